@@ -1,0 +1,104 @@
+import { readFile } from "node:fs/promises";
+import http from "node:http";
+import https from "node:https";
+import { text } from "node:stream/consumers";
+import { type Credentials, loadKubeconfig } from "./kubeconfig.js";
+
+const DEFAULT_TIMEOUT_MS = 10_000;
+
+export interface KarmadaRequest {
+  method?: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+  path: string;
+  body?: unknown;
+  headers?: Record<string, string>;
+  /** Covers the whole exchange. Default: 10 s. */
+  timeoutMs?: number;
+}
+
+export class KarmadaError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export function hasStatus(error: unknown, ...statuses: number[]): error is KarmadaError {
+  return error instanceof KarmadaError && statuses.includes(error.status);
+}
+
+/**
+ * Plain JSON over shared connections. client-node supplies the credentials; its own calls would open a connection
+ * each, have no deadline, and drop the fields of a user's object that its models do not know.
+ */
+export class KarmadaClient {
+  private readonly credentials: Credentials;
+  private readonly transport: typeof http | typeof https;
+  private readonly agent: http.Agent;
+
+  constructor(kubeconfig: string | undefined, context?: string) {
+    this.credentials = loadKubeconfig(kubeconfig, context);
+    this.transport = this.credentials.server.startsWith("http:") ? http : https;
+    this.agent = new this.transport.Agent({ keepAlive: true, timeout: 30_000 });
+  }
+
+  async request<T>(request: KarmadaRequest): Promise<T> {
+    return JSON.parse(await this.text(request)) as T;
+  }
+
+  /** Undefined for an object that does not exist. */
+  async find<T>(request: KarmadaRequest): Promise<T | undefined> {
+    try {
+      return await this.request<T>(request);
+    } catch (error) {
+      if (hasStatus(error, 404)) return undefined;
+      throw error;
+    }
+  }
+
+  async text(request: KarmadaRequest): Promise<string> {
+    return text(await this.open(request, AbortSignal.timeout(request.timeoutMs ?? DEFAULT_TIMEOUT_MS)));
+  }
+
+  /** Resolves with the body still to be read. */
+  async open(
+    { method = "GET", path, body, headers }: KarmadaRequest,
+    signal: AbortSignal,
+  ): Promise<http.IncomingMessage> {
+    const { config, server, tokenFile } = this.credentials;
+    const contentType = method === "PATCH" ? "application/json-patch+json" : "application/json";
+    const payload = body === undefined ? "" : JSON.stringify(body);
+    const options: https.RequestOptions = {
+      method,
+      signal,
+      headers: {
+        accept: "application/json",
+        "content-type": contentType,
+        "content-length": Buffer.byteLength(payload),
+        "user-agent": "rollout-bot",
+        ...(tokenFile && { Authorization: `Bearer ${(await readFile(tokenFile, "utf8")).trim()}` }),
+        ...headers,
+      },
+    };
+    await config.applyToHTTPSOptions(options);
+    if (!config.getCurrentCluster()?.proxyUrl) options.agent = this.agent;
+
+    const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
+      this.transport
+        .request(server + path, options, resolve)
+        .on("error", reject)
+        .end(payload);
+    });
+    const status = response.statusCode ?? 0;
+    if (status < 300) return response;
+    const answer = await text(response);
+    const isStatusObject = response.headers["content-type"]?.includes("json");
+    const message = isStatusObject ? (JSON.parse(answer) as { message?: string }).message : answer.slice(0, 200);
+    throw new KarmadaError(status, message || `${method} ${path} answered ${status}`);
+  }
+
+  close(): void {
+    this.agent.destroy();
+  }
+}
