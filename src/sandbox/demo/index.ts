@@ -1,0 +1,120 @@
+import { rmSync } from "node:fs";
+import { mkdtemp, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { dump } from "js-yaml";
+import { startBot } from "../../bot.js";
+import { KarmadaClient } from "../../karmada/client.js";
+import { loadKubeconfig } from "../../karmada/kubeconfig.js";
+import { startKarmadaSandbox } from "../karmada/index.js";
+import { startEmbeddedRedis } from "../redis.js";
+import { startSlackSandbox } from "../slack/index.js";
+import { discoverApps, forStandIn, readConfig } from "./apps.js";
+import { CHANNEL, USERS } from "./cast.js";
+import { PodReader } from "./pods.js";
+import type { Setup } from "./protocol.js";
+import { SAMPLE_SUGGESTIONS, seedSampleApp } from "./sample-app.js";
+import { servePage } from "./server.js";
+
+interface DemoOptions {
+  /** Drive this Karmada instead of the stand-in. */
+  kubeconfig?: string;
+  /** Take the apps from this file. */
+  config?: string;
+  /** Default: any free port. */
+  port?: number;
+}
+
+/** Registers how to stop something that has just started. */
+type Defer = (stop: () => unknown) => void;
+
+/** Slow enough to watch a pod start. */
+const POD_START_MS = 1200;
+const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+const SHUTDOWN_MS = 10_000;
+
+// Nothing that changes a real cluster is one click away.
+const REAL_SUGGESTIONS = ["clusters", "status", "help"].map((verb) => ({ label: verb, command: `/rollout ${verb}` }));
+
+async function startStandInKarmada(folder: string, defer: Defer): Promise<string> {
+  const karmada = await startKarmadaSandbox({ podStartMs: POD_START_MS });
+  defer(() => karmada.close());
+  return (await karmada.writeKubeconfigs(folder)).karmada;
+}
+
+async function start(options: DemoOptions, folder: string, defer: Defer): Promise<string> {
+  const given = options.config === undefined ? undefined : readConfig(options.config);
+  const isReal = options.kubeconfig !== undefined;
+  const kubeconfig = options.kubeconfig ?? (await startStandInKarmada(folder, defer));
+  const connect = (context?: string): KarmadaClient => {
+    const client = new KarmadaClient(kubeconfig, context);
+    defer(() => client.close());
+    return client;
+  };
+  const sample = isReal ? undefined : await seedSampleApp(connect(), folder);
+  const config = forStandIn(given ?? sample ?? (await discoverApps(connect())));
+  const configPath = join(folder, "rollout.yaml");
+  await writeFile(configPath, dump(config, { noRefs: true }));
+
+  const redis = await startEmbeddedRedis();
+  defer(() => redis.close());
+  const slack = await startSlackSandbox({ users: USERS, channels: [CHANNEL] });
+  defer(() => slack.close());
+  const bot = await startBot({
+    SLACK_BOT_TOKEN: slack.botToken,
+    SLACK_APP_TOKEN: slack.appToken,
+    SLACK_API_URL: slack.apiUrl,
+    REDIS_URL: redis.url,
+    KUBECONFIG: kubeconfig,
+    ROLLOUT_CONFIG: configPath,
+    HOST: "127.0.0.1",
+    PORT: "0",
+    LOG_LEVEL: "warn",
+  }).catch((error: Error) => {
+    // The copy is about to be removed; name the file that the user can correct.
+    throw new Error(error.message.replaceAll(configPath, options.config ?? configPath), { cause: error });
+  });
+  defer(() => bot.stop());
+
+  const pods = new Map<string, PodReader>();
+  const servers = new Set<string>();
+  for (const [app, { context, namespace = "default", workload = app }] of Object.entries(config.apps)) {
+    const [name = app, kind = "deployment"] = workload.toLowerCase().split("/").reverse();
+    pods.set(app, new PodReader(connect(context), { namespace, kind, name }));
+    servers.add(loadKubeconfig(kubeconfig, context).server);
+  }
+  const setup: Setup = {
+    realKarmada: isReal ? [...servers].join(", ") : undefined,
+    channel: CHANNEL,
+    users: USERS,
+    apps: [...pods.keys()],
+    suggestions: isReal ? REAL_SUGGESTIONS : SAMPLE_SUGGESTIONS,
+  };
+  const page = await servePage({ setup, slack, pods }, options.port ?? 0);
+  defer(() => page.close());
+
+  const about = isReal
+    ? `Slack is a local stand-in, but the clusters are REAL: commands change ${setup.realKarmada}.\n` +
+      "Rollouts are kept in memory, so finalize or abort them before you stop the demo with Ctrl-C."
+    : "The bot is the real one; Slack, Karmada and Redis are local stand-ins. Ctrl-C stops them all.";
+  return `Open ${page.url}\n${about}`;
+}
+
+/** Runs the real bot on stand-ins, all in this process, and resolves once a signal has stopped them. */
+export async function runDemo(options: DemoOptions): Promise<void> {
+  const folder = await mkdtemp(join(tmpdir(), "rollout-bot-demo-"));
+  process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
+  // The listeners stay, because under `npm run` one Ctrl-C arrives twice: from the terminal and from npm.
+  const interrupted = new Promise<void>((resolve) => {
+    for (const signal of SIGNALS) process.on(signal, () => resolve());
+  });
+  void interrupted.then(() => setTimeout(() => process.exit(1), SHUTDOWN_MS).unref());
+
+  const stops: (() => unknown)[] = [];
+  try {
+    console.log(await start(options, folder, (stop) => stops.unshift(stop)));
+    await interrupted;
+  } finally {
+    for (const stop of stops) await stop();
+  }
+}

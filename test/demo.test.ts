@@ -1,0 +1,100 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { request } from "node:http";
+import { tmpdir } from "node:os";
+import { delimiter, join } from "node:path";
+import { chromium } from "playwright-core";
+import { expect, onTestFinished, test } from "vitest";
+
+const executablePath =
+  process.env.CHROMIUM_PATH ??
+  ["chromium", "chromium-browser", "google-chrome"]
+    .flatMap((name) => (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, name)))
+    .find((path) => existsSync(path));
+
+async function startDemo() {
+  const temp = mkdtempSync(join(tmpdir(), "demo-test-"));
+  const child = spawn(process.execPath, ["dist/cli.js", "demo"], {
+    env: { ...process.env, TMPDIR: temp },
+    stdio: ["ignore", "pipe", "inherit"],
+  });
+  const exited = once(child, "exit");
+  onTestFinished(async () => {
+    child.kill("SIGKILL");
+    await exited;
+    rmSync(temp, { recursive: true });
+  });
+  const url = await new Promise<string>((resolve, reject) => {
+    child.stdout.on("data", (data) => {
+      const found = /Open (http:\S+)/.exec(String(data))?.[1];
+      if (found) resolve(found);
+    });
+    child.on("exit", (code) => reject(new Error(`The demo ended with code ${code}`)));
+  });
+  return { url, child, exited, temp };
+}
+
+const needs = executablePath ? "" : " (skipped: no Chromium on PATH or in CHROMIUM_PATH)";
+
+test.skipIf(!executablePath)(`the demo page takes a canary to promotion, and Ctrl-C ends it all${needs}`, async () => {
+  const { url, child, exited, temp } = await startDemo();
+  const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  onTestFinished(() => browser.close());
+  const page = await browser.newPage();
+  const errors: Error[] = [];
+  page.on("pageerror", (error) => errors.push(error));
+  await page.goto(url);
+  const channel = page.getByRole("log", { name: "Channel" });
+  const cluster = (name: string) => page.getByRole("region", { name });
+  const readyPods = (name: string) => cluster(name).locator(".pod.ready .tag").allTextContents();
+  const type = async (command: string) => {
+    await page.getByLabel("Command").fill(command);
+    await page.keyboard.press("Enter");
+  };
+  const six = (tag: string) => Array(6).fill(tag);
+  await expect.poll(() => readyPods("member1")).toEqual(six("v1"));
+
+  await type("/rollout canary member1");
+  await expect.poll(() => readyPods("member1")).toEqual([...six("v1"), "v2"]);
+  expect(await cluster("member1").locator(".copy").allTextContents()).toEqual(["canary"]);
+
+  await channel
+    .getByRole("button", { name: /Promote/ })
+    .first()
+    .click();
+  await page.getByRole("dialog").getByRole("button").last().click();
+  await expect.poll(() => readyPods("member1")).toEqual(six("v2"));
+  expect(await readyPods("member2")).toEqual(six("v1"));
+
+  await channel.getByRole("link", { name: /\d+ repl/ }).click();
+  const replies = page.getByRole("log", { name: "Thread" }).locator("article:not(:first-child)");
+  await expect.poll(async () => (await replies.allTextContents()).join("\n")).toContain("@deployer");
+  await page.getByLabel("Close the thread").click();
+
+  await page.getByLabel("You are").selectOption({ label: "viewer" });
+  await type("/rollout abort");
+  await expect.poll(async () => (await channel.locator(".private").allTextContents()).join("\n")).toMatch(/deployer/);
+  expect(await readyPods("member1")).toEqual(six("v2"));
+  expect(errors).toEqual([]);
+
+  child.kill("SIGINT");
+  expect(await exited).toEqual([0, null]);
+  await expect(fetch(url)).rejects.toThrow("fetch failed");
+  expect(readdirSync(temp)).toEqual([]);
+});
+
+test("the demo takes commands only as JSON from its own page", async () => {
+  const { url } = await startDemo();
+  const post = (headers: Record<string, string>) =>
+    new Promise((resolve, reject) => {
+      const options = { method: "POST", headers: { "content-type": "application/json", ...headers } };
+      request(`${url}act?user=U0DEPLOYER1`, options, (response) => resolve(response.resume().statusCode))
+        .on("error", reject)
+        .end(JSON.stringify({ type: "command", text: "help" }));
+    });
+  expect(await post({ origin: new URL(url).origin })).toBe(200);
+  expect(await post({ origin: "https://elsewhere.example" })).toBe(403);
+  expect(await post({ host: "elsewhere.example" })).toBe(403);
+  expect(await post({ "content-type": "text/plain" })).toBe(415);
+});
