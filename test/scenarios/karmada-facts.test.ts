@@ -51,6 +51,13 @@ describe("health", () => {
       });
   });
 
+  test("a replace of a field that is absent fails the whole override", async () => {
+    const ns = await deploy();
+    await ns.apply(override("release", [replace("/spec/paused", false), setImage(V2)]));
+    await expect.poll(async () => (await ns.list("Event")).map(({ reason }) => reason)).toContain("SyncWorkFailed");
+    expect(imageIn(await workOf(ns))).toBe(V1);
+  });
+
   test("an override that cannot apply leaves the binding healthy, and only an event tells", async () => {
     const ns = await deploy();
     await ns.apply(override("release", [replace("/spec/template/spec/containers/7/image", V2)]));
@@ -189,7 +196,7 @@ describe("overrides", () => {
     expect(running(ns)).toEqual(["mirror.example/shop/http-probe:v1", V1]);
   });
 
-  test("cluster policies go first, then broad ones, then by name, and the Work lists them", async () => {
+  test("cluster policies go first, then broad ones, then by name, but the Work lists them by name alone", async () => {
     const ns = await fleet.namespace();
     const [broad, clusterWide] = [
       override("z-broad", [setImage("broad:1")]),
@@ -211,9 +218,26 @@ describe("overrides", () => {
     const listed = (key: string) =>
       JSON.parse(metadata.annotations[`policy.karmada.io/${key}`]).map((item: any) => item.policyName);
     expect(listed("applied-cluster-overrides")).toEqual([ns.name]);
-    expect(listed("applied-overrides")).toEqual(["z-broad", "a-mirror", "b-release"]);
+    expect(listed("applied-overrides")).toEqual(["a-mirror", "b-release", "z-broad"]);
     const id = "resourcebinding.karmada.io/permanent-id";
     expect(metadata.labels[id]).toBe((await bindingOf(ns)).metadata.labels[id]);
+  });
+
+  test("a template that an override supplies is defaulted in the member as a dry run shows", async () => {
+    const ns = await deploy(smallApp({ replicas: 1 }));
+    const [, deployment] = smallApp({ image: "registry.example/shop/http-probe" });
+    const { body } = await fleet.request("PUT", `${pathOf("Deployment", ns.name, APP)}?dryRun=All`, deployment);
+    expect(body.spec.template.spec.containers[0]).toMatchObject({
+      imagePullPolicy: "Always",
+      ports: [{ protocol: "TCP" }],
+      readinessProbe: { periodSeconds: 10, httpGet: { scheme: "HTTP" } },
+    });
+    expect((await ns.get("Deployment", APP)).metadata.generation).toBe(2);
+
+    await ns.apply(override("release", [replace("/spec/template", deployment.spec.template), setToken(TOKEN)]));
+    await expect.poll(() => echoOf(ns)).toMatchObject({ resourceTemplateGeneration: TOKEN });
+    const inMember = await fleet.memberRequest("member1", "GET", pathOf("Deployment", ns.name, APP));
+    expect(inMember.body.spec.template).toEqual(body.spec.template);
   });
 
   test("an appended variable is doubled, and pods restart, once the template has it too", async () => {
@@ -352,8 +376,8 @@ describe("a late writer", () => {
     );
     expect(await status("DELETE", { preconditions: { uid, resourceVersion } })).toBe(409);
     expect(await status("DELETE", { preconditions: { uid } })).toBe(200);
-    expect.soft(await status("PUT", { ...stale, metadata: { ...stale.metadata, uid: undefined } })).toBe(404);
-    expect.soft(await status("PUT", stale)).toBe(404);
+    expect(await status("PUT", { ...stale, metadata: { ...stale.metadata, uid: undefined } })).toBe(404);
+    expect(await status("PUT", stale)).toBe(404);
 
     await ns.apply(object);
     expect(await status("PUT", stale)).toBe(409);

@@ -5,7 +5,7 @@ import { text } from "node:stream/consumers";
 import type { KubeConfig } from "@kubernetes/client-node";
 import { isNamespaced, KINDS, type Kind } from "../../src/sandbox/karmada/kinds.js";
 
-export const MERGE_PATCH = "application/merge-patch+json";
+const MERGE_PATCH = "application/merge-patch+json";
 
 export function pathOf(kind: Kind, namespace?: string, name?: string) {
   const { apiVersion, plural } = KINDS[kind];

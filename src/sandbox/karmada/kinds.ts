@@ -4,6 +4,9 @@ import type { Labels } from "../../rollout/labels.js";
 
 export type { Labels };
 
+/** The client's models are classes, but these objects are plain JSON. */
+export type Plain<T> = T extends Date ? T : { [Field in keyof T]: Plain<T[Field]> };
+
 interface OwnerReference {
   apiVersion: string;
   kind: string;
@@ -57,8 +60,8 @@ export interface Counts {
   unavailableReplicas?: number;
 }
 
-export type Deployment = Shaped<V1DeploymentSpec & { replicas: number }, Counts & { conditions?: Condition[] }>;
-export type ReplicaSet = Shaped<{ replicas: number; selector: object; template: V1PodTemplateSpec }, Counts>;
+export type Deployment = Shaped<Plain<V1DeploymentSpec> & { replicas: number }, Counts & { conditions?: Condition[] }>;
+export type ReplicaSet = Shaped<{ replicas: number; selector: object; template: Plain<V1PodTemplateSpec> }, Counts>;
 export type Pod = Shaped<
   V1PodSpec,
   { phase: string; conditions?: Condition[]; containerStatuses?: V1ContainerStatus[] }

@@ -1,6 +1,13 @@
 import { randomUUID } from "node:crypto";
 import type { V1Container, V1PodSpec, V1ServiceSpec } from "@kubernetes/client-node";
-import { isDeployment, type Deployment, type OverridePolicy, type PropagationPolicy, type Resource } from "../kinds.js";
+import {
+  isDeployment,
+  type Deployment,
+  type OverridePolicy,
+  type Plain,
+  type PropagationPolicy,
+  type Resource,
+} from "../kinds.js";
 import { isRecord, stamped, withMetadata } from "../objects.js";
 
 /** A copy of the object as the API server and Karmada's webhook would store it. */
@@ -92,7 +99,7 @@ function fillContainer(container: V1Container): void {
   }
 }
 
-function serviceSpec(spec: V1ServiceSpec | undefined): V1ServiceSpec {
+function serviceSpec(spec: Plain<V1ServiceSpec> | undefined): V1ServiceSpec {
   const ports = spec?.ports?.map((port) => ({ protocol: "TCP", targetPort: port.port, ...port }));
   return { type: "ClusterIP", sessionAffinity: "None", ...spec, ports };
 }

@@ -37,7 +37,7 @@ export function templatesNear(store: Store, { metadata, spec }: Policy): Resourc
 
 interface Overridden {
   object: Resource;
-  /** The Work annotations that list what was applied. */
+  /** The Work annotations that list what was applied: by policy name, not in the order of application. */
   annotations: Record<string, string>;
 }
 
@@ -57,7 +57,8 @@ export function override(
   ]) {
     const applied = matches
       .filter((match) => match.scope === scope)
-      .map(({ policy, overriders }) => ({ policyName: policy, overriders }));
+      .map(({ policy, overriders }) => ({ policyName: policy, overriders }))
+      .sort((a, b) => Number(a.policyName > b.policyName) - Number(a.policyName < b.policyName));
     if (applied.length > 0) annotations[`policy.karmada.io/${name}`] = JSON.stringify(applied);
   }
   return { object, annotations };
