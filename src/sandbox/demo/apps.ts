@@ -2,22 +2,14 @@ import { dirname, resolve } from "node:path";
 import { CORE_SCHEMA, mergeTag } from "js-yaml";
 import { z } from "zod";
 import type { KarmadaClient } from "../../karmada/client.js";
+import { COPY_LABEL, pathOf } from "../../karmada/names.js";
 import type { Deployment } from "../../karmada/objects.js";
 import { readYaml } from "../../yaml.js";
 import { CHANNEL, DEPLOYERS } from "./cast.js";
-import { COPY_LABEL } from "./pods.js";
 
 // Only the keys that the demo needs. The bot checks the rest when it starts.
 const configSchema = z.looseObject({
-  apps: z.record(
-    z.string(),
-    z.looseObject({
-      namespace: z.string().optional(),
-      context: z.string().optional(),
-      workload: z.string().optional(),
-      manifest: z.string().optional(),
-    }),
-  ),
+  apps: z.record(z.string(), z.looseObject({ manifest: z.string().optional() })),
 });
 export type DemoConfig = z.infer<typeof configSchema>;
 
@@ -40,8 +32,8 @@ interface Binding {
 /** One app for each Deployment that Karmada propagates. */
 export async function discoverApps(client: KarmadaClient): Promise<DemoConfig> {
   const [bindings, deployments] = await Promise.all([
-    client.request<{ items: Binding[] }>({ path: "/apis/work.karmada.io/v1alpha2/resourcebindings" }),
-    client.request<{ items: Deployment[] }>({ path: "/apis/apps/v1/deployments" }),
+    client.request<{ items: Binding[] }>({ path: pathOf("ResourceBinding") }),
+    client.request<{ items: Deployment[] }>({ path: pathOf("Deployment") }),
   ]);
   const bound = new Set(bindings.items.map(({ spec: { resource: r } }) => `${r.kind}/${r.namespace}/${r.name}`));
   const found = deployments.items

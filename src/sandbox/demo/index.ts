@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { dump } from "js-yaml";
 import { startBot } from "../../bot.js";
+import { loadApps } from "../../config/load.js";
 import { KarmadaClient } from "../../karmada/client.js";
 import { loadKubeconfig } from "../../karmada/kubeconfig.js";
 import { startKarmadaSandbox } from "../karmada/index.js";
@@ -72,16 +73,16 @@ async function start(options: DemoOptions, folder: string, defer: Defer): Promis
     LOG_LEVEL: "warn",
   }).catch((error: Error) => {
     // The copy is about to be removed; name the file that the user can correct.
-    throw new Error(error.message.replaceAll(configPath, options.config ?? configPath), { cause: error });
+    error.message = error.message.replaceAll(configPath, options.config ?? configPath);
+    throw error;
   });
   defer(() => bot.stop());
 
   const pods = new Map<string, PodReader>();
   const servers = new Set<string>();
-  for (const [app, { context, namespace = "default", workload = app }] of Object.entries(config.apps)) {
-    const [name = app, kind = "deployment"] = workload.toLowerCase().split("/").reverse();
-    pods.set(app, new PodReader(connect(context), { namespace, kind, name }));
-    servers.add(loadKubeconfig(kubeconfig, context).server);
+  for (const { name, workload } of loadApps(configPath).values()) {
+    pods.set(name, new PodReader(connect(workload.context), workload));
+    servers.add(loadKubeconfig(kubeconfig, workload.context).server);
   }
   const setup: Setup = {
     realKarmada: isReal ? [...servers].join(", ") : undefined,

@@ -1,9 +1,9 @@
 import type { KarmadaClient } from "../../karmada/client.js";
+import { bindingName, COPY_LABEL, pathOf, proxied } from "../../karmada/names.js";
 import type { Condition, Deployment, Metadata, ResourceBinding } from "../../karmada/objects.js";
 import { labelsMatch, type LabelSelector } from "../../rollout/labels.js";
 import type { FleetPicture, PodPicture } from "./protocol.js";
 
-export const COPY_LABEL = "rollout-bot/copy";
 const MEMBER_TIMEOUT_MS = 2000;
 
 interface Pod {
@@ -50,9 +50,9 @@ export class PodReader {
     const { namespace, kind, name } = this.workload;
     try {
       const [workload, binding] = await Promise.all([
-        this.client.request<Deployment>({ path: `/apis/apps/v1/namespaces/${namespace}/${kind}s/${name}` }),
+        this.client.request<Deployment>({ path: pathOf("Deployment", namespace, name) }),
         this.client.request<ResourceBinding>({
-          path: `/apis/work.karmada.io/v1alpha2/namespaces/${namespace}/resourcebindings/${name}-${kind}`,
+          path: pathOf("ResourceBinding", namespace, bindingName(kind, name)),
         }),
       ]);
       const names = (binding.spec.clusters ?? []).map((cluster) => cluster.name);
@@ -67,8 +67,10 @@ export class PodReader {
     const labelSelector = Object.entries(selector.matchLabels ?? {})
       .map((pair) => pair.join("="))
       .join(",");
-    const proxy = `/apis/cluster.karmada.io/v1alpha1/clusters/${name}/proxy`;
-    const path = `${proxy}/api/v1/namespaces/${this.workload.namespace}/pods?${new URLSearchParams({ labelSelector }).toString()}`;
+    const path = proxied(
+      name,
+      `${pathOf("Pod", this.workload.namespace)}?labelSelector=${encodeURIComponent(labelSelector)}`,
+    );
     try {
       const { items } = await this.client.request<{ items: Pod[] }>({ path, timeoutMs: MEMBER_TIMEOUT_MS });
       const age = ({ metadata }: Pod): string => `${metadata.creationTimestamp} ${metadata.name}`;
@@ -87,6 +89,6 @@ export class PodReader {
     const tag = tagOf(pod.spec.containers[0]?.image ?? "");
     const changed = traitsOf(pod).filter((trait) => !this.firstSeen.get(cluster)?.includes(trait));
     const { name, labels } = pod.metadata;
-    return { name, tag, version: [tag, ...changed].join(" "), copy: labels?.[COPY_LABEL], ...stateOf(pod) };
+    return { name, tag, version: [tag, ...changed].join(" "), canary: !!labels?.[COPY_LABEL], ...stateOf(pod) };
   }
 }

@@ -25,8 +25,8 @@ export interface PodPicture {
   version: string;
   state: "starting" | "ready" | "failing" | "stopping";
   reason?: string;
-  /** Set on the pods of the bot's temporary copy. */
-  copy?: string;
+  /** Belongs to the bot's temporary copy, as a wave's new pods do too. */
+  canary: boolean;
 }
 
 export interface FleetPicture {

@@ -13,9 +13,9 @@ function coloured(element: HTMLElement, version: string): HTMLElement {
   return element;
 }
 
-function drawPod({ name, tag, version, state, reason, copy }: PodPicture): HTMLElement {
+function drawPod({ name, tag, version, state, reason, canary }: PodPicture): HTMLElement {
   const title = `${name}: ${version}, ${reason ?? state}`;
-  const mark = copy !== undefined && el("span", "copy", /wave/.test(copy) ? "wave" : "canary");
+  const mark = canary && el("span", "copy", "canary");
   return coloured(el("li", { className: `pod ${state}`, title }, el("span", "tag", tag), mark), version);
 }
 

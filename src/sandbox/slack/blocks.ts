@@ -102,7 +102,6 @@ export const metadataSchema = z.strictObject({
   event_type: z.string().regex(/^[\w-]{1,255}$/),
   event_payload: z.record(z.string(), z.unknown()),
 });
-export type Metadata = z.infer<typeof metadataSchema>;
 
 const view = {
   blocks: blockList(100),
@@ -135,7 +134,7 @@ export interface Message {
   thread_ts?: string;
   /** Set on a reply that was also sent to the channel. */
   subtype?: "thread_broadcast";
-  metadata?: Metadata;
+  metadata?: z.infer<typeof metadataSchema>;
   /** The only person who sees it, when it is ephemeral. */
   visibleTo?: string;
 }
