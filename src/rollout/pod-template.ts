@@ -14,6 +14,7 @@ export interface Container {
   env?: EnvVar[];
   command?: string[];
   args?: string[];
+  ports?: { name?: string }[];
 }
 
 export interface PodTemplate {

@@ -1,0 +1,125 @@
+// Turns a cluster's stage into orders for its base and its copy.
+import { resolveAmount } from "./amounts.js";
+import { runCanary } from "./canary.js";
+import type { FleetCluster } from "./fleet.js";
+import { currentRelease } from "./model.js";
+import { isRolling, isSent, limitsOf, noOrder, revise, type Side, sideOf, withdraw } from "./orders.js";
+import type { Pass, Touched } from "./pass.js";
+import { rollInPlace } from "./rolling.js";
+import { isAllNew, newPods } from "./stages.js";
+import { shift, type Split } from "./wave.js";
+
+export interface Progress {
+  /** Every pod that the stage calls for is there and available, and no other. */
+  reached: boolean;
+  /** Pods of the release that the stage calls for, and that are available. */
+  wanted: number;
+  ready: number;
+}
+
+export function converge(pass: Pass, { cluster, state }: Touched): Progress {
+  const { rollout, fleet } = pass;
+  const release = rollout.releases.length;
+  const base = baseOf(pass, { cluster, state });
+  const copy = sideOf(state.copy ?? noOrder(cluster, 0), fleet.copies[cluster.name]);
+  const room = limitsOf(rollout, cluster);
+  for (const side of [base, copy]) if (isSent(side.order)) revise(pass, side, { overrides: cluster.overrides }, room);
+
+  const forward = state.stage.kind !== "stable";
+  const carries = needsCarrier(pass, forward, base);
+  if (carries && forward && !rollout.outcome && !isSent(copy.order)) runCanary(pass, copy, release, 0);
+  const holds = forward && (rollout.paused !== undefined || (carries && !cluster.dependenciesArrived));
+  const goal = goalOf(pass, { cluster, state }, base, copy);
+  const canary = canaryPods({ cluster, state }, base, copy, goal);
+  const now = holds ? withoutProgress(goal, base, copy) : goal;
+
+  if (state.skipped !== undefined && rollout.outcome) {
+    // Nothing will be heard from it, so it gets its last orders at once.
+    if (isSent(base.order) || forward) rollInPlace(pass, cluster, base, goal.baseRelease);
+    withdraw(copy);
+  } else if (now.copyPods > 0 || (!copy.order.extra && copy.most > 0)) {
+    shift(pass, cluster, base, copy, now);
+    if (copy.order.replicas === 0 && goal.copyPods === 0 && !carries) withdraw(copy);
+  } else {
+    rollInPlace(pass, cluster, base, now.baseRelease);
+    if (canary === 0 && goal.copyPods === 0 && !carries) withdraw(copy);
+    else if (!holds && !copy.order.leaving && (canary > 0 || isSent(copy.order)))
+      runCanary(pass, copy, release, canary);
+  }
+  state.base = isSent(base.order) ? base.order : undefined;
+  state.copy = isSent(copy.order) ? copy.order : undefined;
+
+  const copyPods = goal.copyPods + canary;
+  const baseIsOurs = state.base !== undefined || goal.baseRelease > 0 || goal.copyPods > 0;
+  const baseDone =
+    base.settled && base.order.release === goal.baseRelease && base.order.replicas === cluster.size - goal.copyPods;
+  const copyDone =
+    copyPods > 0
+      ? copy.settled &&
+        copy.order.release === release &&
+        copy.order.replicas === copyPods &&
+        canary > 0 === Boolean(copy.order.extra)
+      : !state.copy || (carries && copy.most === 0);
+  return {
+    reached: (baseDone || !baseIsOurs) && copyDone && !(copyPods > 0 && fleet.captured),
+    wanted: newPods(state.stage, cluster, fleet.clusters),
+    ready: (copy.deployed?.available ?? 0) + (base.order.release > 0 ? (base.deployed?.available ?? 0) : 0),
+  };
+}
+
+function baseOf({ rollout }: Pass, { cluster, state }: Touched): Side {
+  const order = state.base ?? untouchedOrder(cluster);
+  if (!order.pinned && order.replicas !== cluster.size) {
+    // The scheduler's count reaches the member without any order.
+    const { surge, unavailable } =
+      order.rollingFrom === undefined ? { surge: 0, unavailable: 0 } : limitsOf(rollout, cluster);
+    order.replicas = cluster.size;
+    order.floor = Math.max(0, Math.min(order.floor, cluster.size - unavailable));
+    order.ceiling = Math.max(order.ceiling, cluster.size + surge);
+  }
+  return sideOf(order, cluster.base);
+}
+
+function untouchedOrder(cluster: FleetCluster): Side["order"] {
+  const order = noOrder(cluster, cluster.size, cluster.base?.held);
+  // An update of somebody else's may still be rolling, and it has the surge to itself.
+  const { base, size, surge } = cluster;
+  if (!base || base.echoed !== base.held || base.updated < base.replicas) order.ceiling += resolveAmount(surge, size);
+  return order;
+}
+
+function goalOf({ rollout, fleet }: Pass, { cluster, state: { stage } }: Touched, base: Side, copy: Side): Split {
+  const release = rollout.releases.length;
+  if (isAllNew(stage, cluster, fleet.clusters)) {
+    // The copy keeps its pods while the base rolls the rest in place: fewer pod starts than emptying the base.
+    const handsBack = stage.kind === "promoted" && base.order.release === release && !isRolling(base);
+    const copyPods = handsBack || copy.order.extra ? 0 : Math.min(copy.order.replicas, cluster.size);
+    return { baseRelease: release, copyRelease: copyPods > 0 ? release : drainingRelease(copy), copyPods };
+  }
+  const copyPods = stage.kind === "shifted" ? newPods(stage, cluster, fleet.clusters) : 0;
+  return { baseRelease: 0, copyRelease: copyPods > 0 ? release : drainingRelease(copy), copyPods };
+}
+
+/** A copy stuck in mid-roll holds the surge that the base needs to take over. The stable version gets it moving. */
+function drainingRelease(copy: Side): number {
+  return isRolling(copy) ? 0 : copy.order.release;
+}
+
+/** A canary stays until the base that takes its place is ready. */
+function canaryPods({ state: { stage } }: Touched, base: Side, copy: Side, goal: Split): number {
+  if (stage.kind === "canary") return stage.replicas;
+  const baseTakesOver = goal.baseRelease > 0 && !(base.settled && base.order.release === goal.baseRelease);
+  return baseTakesOver && copy.order.extra ? copy.order.replicas : 0;
+}
+
+function withoutProgress(goal: Split, base: Side, copy: Side): Split {
+  const copyPods = copy.order.extra ? 0 : Math.min(goal.copyPods, copy.order.replicas);
+  return { baseRelease: goal.baseRelease === 0 ? 0 : base.order.release, copyRelease: copy.order.release, copyPods };
+}
+
+/** The copy is what keeps new dependencies in a cluster, until the template names them or no pod does. */
+function needsCarrier({ rollout, fleet }: Pass, forward: boolean, base: Side): boolean {
+  if (currentRelease(rollout).carries.length === 0) return false;
+  if (rollout.outcome?.kind === "finalized") return !fleet.dependenciesHandedOver;
+  return forward || base.order.release > 0 || isRolling(base);
+}

@@ -1,0 +1,147 @@
+// Notices what others do to the workload, its placement and the bot's objects, and never writes over it.
+import { abort, setStage } from "./intents.js";
+import { type BotObject, currentRelease } from "./model.js";
+import { decide, isConfirmed, namesOf, type Pass, tell, touched } from "./pass.js";
+import { isAllNew, PROMOTED, stageOf } from "./stages.js";
+import { listOf } from "./words.js";
+import { OBJECT_NAMES } from "./writes.js";
+
+/** False when the pass should stop until a direct read has confirmed what it saw. */
+export function followOthers(pass: Pass): boolean {
+  followTemplate(pass);
+  followObjects(pass);
+  followRejection(pass);
+  if (pass.confirm) return false;
+  followPlacement(pass);
+  return true;
+}
+
+function followTemplate(pass: Pass): void {
+  const { rollout, fleet } = pass;
+  if (rollout.outcome) return;
+  const release = currentRelease(rollout);
+  const fingerprint = fleet.template?.fingerprint;
+  if (fingerprint === release.base.fingerprint) {
+    if (rollout.paused?.drift) rollout.paused = { reason: "The template is as it was again. Resume to go on." };
+    return;
+  }
+  if (rollout.paused?.drift && fleet.template && fingerprint !== release.fingerprint) {
+    rollout.paused.drift = fleet.template.changes;
+    return;
+  }
+  const expected = fingerprint === release.fingerprint && rollout.phase === "committing";
+  if (!expected && !isConfirmed(pass)) return;
+
+  if (!fleet.template)
+    abort(pass, "The workload was deleted. Removing what the rollout added.", { reason: "The workload was deleted." });
+  else if (fingerprint === release.fingerprint) complete(pass, fleet.template.generation);
+  else {
+    const hidden = namesOf(touched(pass).filter(({ state }) => (state.base?.release ?? 0) > 0));
+    const hiding = hidden.length > 0 ? ` The bot's override hides that in ${listOf(hidden, 20)}.` : "";
+    stop(
+      pass,
+      `Someone else changed the pod template.${hiding} Abort to let their change through, or start again to replace the release.`,
+    );
+    if (rollout.paused) rollout.paused.drift = fleet.template.changes;
+  }
+}
+
+function followRejection(pass: Pass): void {
+  const { rollout, fleet } = pass;
+  if (!fleet.rejection) return;
+  const reason = `Karmada refused a write: ${fleet.rejection}`;
+  if (!rollout.outcome && !rollout.paused) stop(pass, reason);
+  else if (rollout.rejection !== fleet.rejection) tell(pass, "alert", `${reason} The bot keeps trying.`);
+  rollout.rejection = fleet.rejection;
+}
+
+function stop(pass: Pass, reason: string): void {
+  Object.assign(pass.rollout, { phase: "open", paused: { reason } });
+  decide(pass, "alert", `Paused. ${reason}`);
+}
+
+function complete(pass: Pass, generation: number): void {
+  const { rollout, fleet } = pass;
+  if (rollout.phase !== "committing" && !rollout.awaitsGit) {
+    const behind = fleet.clusters.filter(
+      (cluster) => !isAllNew(stageOf(rollout, cluster.name), cluster, fleet.clusters),
+    );
+    const gates = [
+      ...(behind.length > 0
+        ? [
+            `the health gates of ${listOf(
+              behind.map(({ name }) => name),
+              20,
+            )}`,
+          ]
+        : []),
+      ...(rollout.waiting?.kind === "approval" ? ["a pending approval"] : []),
+      ...(pass.rules.freeze ? ["a freeze"] : []),
+      "finalize",
+    ];
+    decide(
+      pass,
+      "alert",
+      `Someone else wrote the release to the template, so the rollout completes. Passed over: ${gates.join("; ")}.`,
+    );
+  } else {
+    decide(pass, "decision", "The template carries the release. Removing what was temporary.");
+  }
+  Object.assign(rollout, { queue: [], phase: "settling", paused: undefined, awaitsGit: undefined, generation });
+  rollout.outcome = { kind: "finalized", by: rollout.finalizedBy };
+  for (const { name } of fleet.clusters) {
+    if (stageOf(rollout, name).kind !== "promoted") setStage(pass, name, PROMOTED);
+    if (rollout.clusters[name]) rollout.clusters[name].failure = undefined;
+  }
+}
+
+function followObjects(pass: Pass): void {
+  const { rollout, fleet } = pass;
+  const missing = rollout.existing.filter((object) => fleet.objects[object] === undefined);
+  if (missing.length === 0 || !isConfirmed(pass)) return;
+  rollout.existing = rollout.existing.filter((object) => !missing.includes(object));
+  const lost = (objects: BotObject[]): boolean => missing.some((object) => objects.includes(object));
+  for (const [name, state] of Object.entries(rollout.clusters)) {
+    // Without its policy the base is on its way back to the template. A token proves that it got there.
+    if (state.base && lost(["baseOverride"])) {
+      const size = fleet.clusters.find((cluster) => cluster.name === name)?.size ?? 0;
+      const rollingFrom = state.base.release > 0 ? state.base.release : state.base.rollingFrom;
+      Object.assign(state.base, {
+        release: 0,
+        pinned: false,
+        replicas: size,
+        limits: undefined,
+        rollingFrom,
+        token: ++rollout.lastToken,
+      });
+      state.base.ceiling = Math.max(state.base.ceiling, size);
+    }
+    if (state.copy && lost(["copy", "copyOverride"]))
+      Object.assign(state.copy, { leaving: true, replicas: 0, floor: 0 });
+  }
+  if (!rollout.outcome && !rollout.paused?.drift) {
+    stop(
+      pass,
+      `Someone removed ${missing.map((object) => OBJECT_NAMES[object]).join(" and ")}. Resume to put the release back, or abort.`,
+    );
+  }
+}
+
+/** A cluster that the app leaves drops out, so that it starts from the stable version if it comes back. */
+function followPlacement(pass: Pass): void {
+  const { rollout, fleet } = pass;
+  const placed = new Set(fleet.clusters.map(({ name }) => name));
+  const copyIsPlaced = (name: string): boolean =>
+    fleet.copyBinding?.clusters.includes(name) === true ||
+    (fleet.objects.copy !== undefined && fleet.objects.placement !== rollout.revisions.placement);
+  for (const [name, state] of Object.entries(rollout.clusters)) {
+    if (!placed.has(name)) {
+      if (state.stage.kind !== "stable")
+        tell(pass, "decision", `${name} no longer runs the app and leaves the rollout.`);
+      delete rollout.clusters[name];
+      continue;
+    }
+    const unheard = state.skipped !== undefined && rollout.outcome !== undefined;
+    if (state.copy?.leaving && (unheard || (!fleet.copies[name] && !copyIsPlaced(name)))) state.copy = undefined;
+  }
+}

@@ -1,0 +1,62 @@
+// What the planner is told of the world.
+import type { Amount } from "./amounts.js";
+import type { Labels } from "./labels.js";
+import type { BotObject, Change, Inspection } from "./model.js";
+
+/** A token is never a real generation. */
+export const FIRST_TOKEN = 1_000_000_000;
+
+/** The base or the copy in one cluster, from its Work. */
+export interface Deployed {
+  /** The token, or the template's generation, in the spec that the Work holds. */
+  held: number;
+  /** The Work's pod template is the one that was ordered. */
+  intact: boolean;
+  /** The token or generation that the member's status is about; 0 while its controller has not caught up. */
+  echoed: number;
+  healthy: boolean;
+  replicas: number;
+  updated: number;
+  available: number;
+  /** Why the member rejected the spec. */
+  error?: string;
+}
+
+export interface FleetCluster {
+  name: string;
+  labels: Labels;
+  ready: boolean;
+  /** The scheduled count, or the live one where the member's autoscaler owns it. */
+  size: number;
+  surge: Amount;
+  unavailable: Amount;
+  /** Fingerprint of the user's own overrides of the pod template. */
+  overrides: string;
+  /** Why the release cannot run here as it is. */
+  conflict?: string;
+  base?: Deployed;
+  dependenciesArrived: boolean;
+  inspection?: Inspection;
+}
+
+export interface Fleet {
+  /** Missing when the workload was deleted. */
+  template?: { fingerprint: string; generation: number; changes: Change[] };
+  /** The clusters that run the app, by name. */
+  clusters: FleetCluster[];
+  /** By cluster, including those that the app has left. */
+  copies: Record<string, Deployed>;
+  /** The revision that each of the bot's objects was written for. */
+  objects: Partial<Record<BotObject, number>>;
+  copyBinding?: { clusters: string[]; scheduled: boolean };
+  /** Somebody else's policy has claimed the copy. */
+  captured: boolean;
+  /** The base's own binding now keeps what the copy carried. */
+  dependenciesHandedOver: boolean;
+  /** Argo CD or Flux would revert a write to the template. */
+  gitops: boolean;
+  /** The template and `objects` were read directly, so that an absence is no lag of a watch. */
+  confirmed: boolean;
+  /** Why Karmada turned a write down for good. */
+  rejection?: string;
+}

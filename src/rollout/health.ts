@@ -1,0 +1,153 @@
+// Judges one cluster: healthy, away, or failed.
+import type { Progress } from "./converge.js";
+import type { CheckResult, ClusterState, Inspection } from "./model.js";
+import { deadlineOf } from "./pace.js";
+import { isDue, type Pass, requestInspection, tell, type Touched } from "./pass.js";
+import { duration, stageName } from "./words.js";
+
+/** Long enough for a registry's hiccup, or a ConfigMap that is a moment behind its pod. */
+const HOPELESS_GRACE = 15_000;
+const FIRST_LOOK = 3000;
+const SLOWEST_LOOK = 10_000;
+const TREND_LENGTH = 8;
+
+export function restartClock(state: ClusterState, now: number): void {
+  state.since = now;
+  state.reachedAt = state.healthyAt = state.held = state.hopelessSince = state.alerted = undefined;
+  if (state.inspection) state.inspection.problem = undefined;
+}
+
+/** Returns the reason if the cluster has failed. */
+export function judge(pass: Pass, member: Touched, progress: Progress): string | undefined {
+  const { cluster, state } = member;
+  const { now } = pass;
+  if (cluster.inspection && cluster.inspection.at > (state.inspection?.at ?? 0)) absorb(state, cluster.inspection);
+  if (isAway(pass, member)) return undefined;
+
+  if (progress.reached) {
+    state.reachedAt ??= now;
+    state.held = progress.ready;
+    state.hopelessSince = undefined;
+    return judgeChecks(pass, member);
+  }
+  if (state.held !== undefined && progress.ready < Math.min(state.held, progress.wanted)) {
+    tell(
+      pass,
+      "decision",
+      `${cluster.name} is down to ${progress.ready} of ${progress.wanted} new pods ready, so its soak starts again.`,
+    );
+    restartClock(state, now);
+  } else if (state.reachedAt !== undefined) {
+    // Scaling: not a success for now, but neither the soak nor the deadline starts over.
+    state.reachedAt = undefined;
+    state.since = now;
+  }
+  return judgeProgress(pass, member);
+}
+
+function absorb(state: ClusterState, { checks, ...inspection }: Inspection): void {
+  state.inspection = inspection;
+  if (inspection.problem?.hopeless) state.hopelessSince ??= inspection.at;
+  if (!checks) return;
+  const trendOf = ({ name, value }: CheckResult): [string, number[]] => [
+    name,
+    [...(state.checks?.trends[name] ?? []), ...(value === undefined ? [] : [value])].slice(-TREND_LENGTH),
+  ];
+  const inconclusive = checks.some(({ verdict }) => verdict === "inconclusive");
+  state.checks = {
+    at: inspection.at,
+    results: checks,
+    trends: Object.fromEntries(checks.map(trendOf)),
+    inconclusiveRuns: inconclusive ? (state.checks?.inconclusiveRuns ?? 0) + 1 : 0,
+  };
+}
+
+/** Karmada goes on calling a dead member healthy, so only a direct look or its Ready condition can tell. */
+function isAway(pass: Pass, { cluster, state }: Touched): boolean {
+  const unanswered = state.inspection?.reach === "unreachable" ? state.inspection : undefined;
+  if (cluster.ready && !unanswered) {
+    if (state.awaySince === undefined) return false;
+    state.since = Math.min(pass.now, state.since + pass.now - state.awaySince);
+    state.awaySince = undefined;
+    tell(pass, "decision", `${cluster.name} answers again.`);
+    return false;
+  }
+  if (state.awaySince === undefined) {
+    if (state.healthyAt !== undefined) state.since = pass.now;
+    state.awaySince = pass.now;
+    state.reachedAt = state.healthyAt = state.held = state.hopelessSince = undefined;
+    tell(
+      pass,
+      "alert",
+      `${cluster.name} is unreachable. Its deadline is stopped; the rollout holds until it returns or is skipped.`,
+    );
+  }
+  if (cluster.ready && unanswered && isDue(pass, unanswered.at + FIRST_LOOK))
+    requestInspection(pass, cluster.name, false);
+  return true;
+}
+
+function judgeChecks(pass: Pass, { cluster, state }: Touched): string | undefined {
+  const interval = pass.rules.checkInterval;
+  if (interval !== undefined && state.stage.kind !== "stable" && !pass.rollout.outcome) {
+    const checks = state.checks && state.checks.at >= (state.reachedAt ?? 0) ? state.checks : undefined;
+    if (!checks || isDue(pass, checks.at + interval)) requestInspection(pass, cluster.name, true);
+    const failed = checks?.results.find(({ verdict }) => verdict === "fail");
+    if (failed) return `check ${failed.name} failed: ${failed.detail}`;
+    const unsure = checks?.results.find(({ verdict }) => verdict === "inconclusive");
+    if (unsure) state.healthyAt = undefined;
+    // The first run often finds no data yet, which is no reason to call anyone.
+    if (unsure && !state.alerted && (checks?.inconclusiveRuns ?? 0) > 1) {
+      state.alerted = true;
+      tell(
+        pass,
+        "alert",
+        `Check ${unsure.name} is inconclusive in ${cluster.name}: ${unsure.detail}. The rollout holds: mend the check, skip the cluster or abort.`,
+      );
+    }
+    if (unsure || !checks) return undefined;
+  }
+  if (state.healthyAt === undefined && !state.failure) {
+    const text =
+      state.stage.kind === "stable" ? "is back on the stable version" : `is healthy (${stageName(state.stage)})`;
+    tell(pass, "decision", `${cluster.name} ${text}.`);
+  }
+  state.healthyAt ??= pass.now;
+  state.alerted = undefined;
+  return undefined;
+}
+
+function judgeProgress(pass: Pass, { cluster, state }: Touched): string | undefined {
+  const { inspection, hopelessSince, since } = state;
+  if (inspection?.reach !== "denied") {
+    const lastLook = Math.max(since, inspection?.at ?? 0);
+    const pause = Math.min(SLOWEST_LOOK, Math.max(FIRST_LOOK, (lastLook - since) / 3));
+    if (isDue(pass, Math.round(lastLook + pause))) requestInspection(pass, cluster.name, false);
+  }
+  const problem = inspection?.problem;
+  if (
+    problem?.hopeless &&
+    inspection &&
+    hopelessSince !== undefined &&
+    inspection.at >= hopelessSince + HOPELESS_GRACE
+  ) {
+    return problem.text;
+  }
+  if (cluster.conflict && state.stage.kind !== "stable" && !pass.rollout.outcome) return cluster.conflict;
+
+  const deadline = deadlineOf(pass.rollout, pass.rules);
+  // A pause holds pods back, which is no fault of the release.
+  const held = pass.rollout.paused !== undefined && state.stage.kind !== "stable";
+  if (state.healthyAt !== undefined || held || !isDue(pass, since + deadline)) return undefined;
+  const cause = problem?.text ?? cluster.base?.error ?? pass.fleet.copies[cluster.name]?.error;
+  return `not healthy within ${duration(deadline)}${cause ? `: ${cause}` : ""}`;
+}
+
+export function isHealthy({ state }: Touched): boolean {
+  return state.reachedAt !== undefined && state.healthyAt !== undefined && !state.failure;
+}
+
+export function inconclusiveCheck(state: ClusterState): CheckResult | undefined {
+  if (state.reachedAt === undefined || state.stage.kind === "stable") return undefined;
+  return state.checks?.results.find(({ verdict }) => verdict === "inconclusive");
+}

@@ -1,0 +1,64 @@
+// What earlier rollouts say about a release. Lists of endings are newest first.
+import { type Change, currentRelease, type Rollout, ROLLOUT_FORMAT } from "./model.js";
+
+export interface Ending {
+  format: typeof ROLLOUT_FORMAT;
+  id: string;
+  at: number;
+  by: string;
+  outcome: "finalized" | "aborted";
+  reason?: string;
+  changes: Change[];
+  isRollback: boolean;
+  /** False if it ended before anything was ordered, which says nothing against the release. */
+  started: boolean;
+  /** Fingerprints: the template before, the last release, and those that it replaced in mid-rollout. */
+  from: string;
+  to: string;
+  replaced: string[];
+}
+
+export function endingOf(rollout: Rollout): Ending | undefined {
+  const { id, closedAt, outcome, releases, rollbackOf } = rollout;
+  if (closedAt === undefined || !outcome) return undefined;
+  const { by, changes, base, fingerprint } = currentRelease(rollout);
+  return {
+    format: ROLLOUT_FORMAT,
+    id,
+    at: closedAt,
+    by,
+    outcome: outcome.kind,
+    reason: outcome.reason,
+    changes: changes.slice(0, 5),
+    isRollback: rollbackOf !== undefined,
+    started: rollout.lastToken > 0,
+    from: base.fingerprint,
+    to: fingerprint,
+    replaced: releases.slice(0, -1).map((release) => release.fingerprint),
+  };
+}
+
+export type Fate = "undone" | "replaced" | "rolled back";
+
+/** The last word on a release, unless that was to finalize it. */
+export function fateOf(endings: Ending[], fingerprint: string): { fate: Fate; id: string } | undefined {
+  for (const { id, outcome, from, to, replaced, isRollback, started } of endings) {
+    const finalized = outcome === "finalized";
+    if (to === fingerprint && finalized) return undefined;
+    if (to === fingerprint && started && !isRollback) return { fate: "undone", id };
+    if (finalized && from === fingerprint) return { fate: isRollback ? "rolled back" : "replaced", id };
+    if (replaced.includes(fingerprint)) return { fate: "replaced", id };
+  }
+  return undefined;
+}
+
+/** The finalized rollout whose starting point a rollback from `current` returns to. */
+export function rollbackTarget(endings: Ending[], current: string): Ending | undefined {
+  let cursor = current;
+  for (const ending of endings) {
+    if (ending.outcome !== "finalized" || ending.isRollback || ending.to !== cursor) continue;
+    if (ending.from !== current && fateOf(endings, ending.from)?.fate !== "rolled back") return ending;
+    cursor = ending.from;
+  }
+  return undefined;
+}

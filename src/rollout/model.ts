@@ -1,0 +1,256 @@
+// The stored record of one rollout. Times are milliseconds since the epoch, durations milliseconds.
+import type { Amount } from "./amounts.js";
+import type { PodTemplate } from "./pod-template.js";
+
+export const ROLLOUT_FORMAT = 1;
+
+export interface Workload {
+  context?: string;
+  namespace: string;
+  kind: string;
+  name: string;
+}
+
+export interface Snapshot {
+  template: PodTemplate;
+  fingerprint: string;
+}
+
+/** One difference between two pod templates, as it may be shown. */
+export interface Change {
+  field: string;
+  from?: string;
+  to?: string;
+}
+
+export interface Dependency {
+  kind: string;
+  name: string;
+}
+
+export interface Release extends Snapshot {
+  /** The workload's pod template that this release changes. */
+  base: Snapshot;
+  by: string;
+  source: string;
+  changes: Change[];
+  /** What only the copy can bring along, because Karmada finds dependencies in templates and never in overrides. */
+  carries: Dependency[];
+  /** Things to know that do not stop it, such as a canary that no Service reaches. */
+  notes: string[];
+}
+
+export type Stage =
+  | { kind: "stable" }
+  | { kind: "canary"; replicas: number }
+  /** With `across`, the percentage is of all pods in those clusters together. */
+  | { kind: "shifted"; percent: number; across?: string[] }
+  | { kind: "promoted" };
+
+export interface Limits {
+  surge?: Amount;
+  unavailable?: Amount;
+}
+
+/** What the bot told the base or the copy in one cluster. */
+export interface Order {
+  /** Echoed by the member once this order has arrived. */
+  token: number;
+  /** Counts from 1 in `releases`. 0 is the workload's own template. */
+  release: number;
+  replicas: number;
+  /** The replicas are the bot's and not the scheduler's. */
+  pinned: boolean;
+  limits?: Limits;
+  /** Fingerprint of the user's own overrides that are replayed. */
+  overrides: string;
+  sentAt: number;
+  /** The release that pods are being replaced from, until none of them is left. */
+  rollingFrom?: number;
+  /** Until the order has arrived, the pods may number anything from `floor` ready to `ceiling` in all. */
+  floor: number;
+  ceiling: number;
+  /** A canary: its pods come on top of the limits. */
+  extra?: boolean;
+  leaving?: boolean;
+}
+
+export type Verdict = "pass" | "fail" | "inconclusive";
+
+export interface CheckResult {
+  name: string;
+  verdict: Verdict;
+  detail: string;
+  value?: number;
+}
+
+/** A direct look at a member. `denied`: the cluster proxy is not open to the bot. */
+export interface Inspection {
+  at: number;
+  reach: "ok" | "unreachable" | "denied";
+  /** Why a pod of the release is not ready. */
+  problem?: { text: string; hopeless: boolean };
+  checks?: CheckResult[];
+}
+
+export interface ClusterState {
+  stage: Stage;
+  /** The move that brought it to this stage. */
+  move: number;
+  base?: Order;
+  copy?: Order;
+  /** When its deadline began to run. */
+  since: number;
+  /** Since when every wanted pod has been there. */
+  reachedAt?: number;
+  /** Since when the checks have held as well. */
+  healthyAt?: number;
+  /** Ready pods of the release when last reached: fewer is a loss, where more being wanted is only scaling. */
+  held?: number;
+  awaySince?: number;
+  hopelessSince?: number;
+  inspection?: Inspection;
+  checks?: { at: number; results: CheckResult[]; trends: Record<string, number[]>; inconclusiveRuns: number };
+  failure?: { reason: string; stage: Stage };
+  skipped?: string;
+  /** People were told that it is stuck. */
+  alerted?: boolean;
+}
+
+export interface Approval {
+  by: string;
+  at: number;
+  /** The gate that it answered. Asking for a move answers none. */
+  gate?: string;
+}
+
+export type MoveKind = "canary" | "rolling" | "wave" | "promote" | "finalize" | "replace";
+
+/** One step that somebody asked for: these clusters to this stage. */
+export interface Move {
+  id: number;
+  kind: MoveKind;
+  to: Stage;
+  clusters: string[];
+  /** Karmada's scheduler has yet to pick this many of `clusters`. */
+  pick?: number;
+  by: string;
+  /** Only health seen after this moment lets it go on. */
+  askedAt: number;
+  /** The soak that `--wait` set. */
+  wait?: number;
+  /** Queued by `--wait`, so that it starts only after a soak. */
+  unasked?: boolean;
+  /** Already cut to the pace, or a rollback. */
+  together?: boolean;
+  /** The approval that asking implies, when the asker may approve. */
+  selfApproved?: boolean;
+  approvals: Approval[];
+  passes?: { freeze: boolean; approvals: boolean };
+  release?: Release;
+}
+
+export type Phase =
+  /** Moves are taken. */
+  | "open"
+  /** The template is being written. */
+  | "committing"
+  /** The outcome is fixed, and clusters converge on it. */
+  | "settling"
+  /** The tokens are dropped; members have to echo the template's own generation. */
+  | "releasing"
+  | "removing"
+  | "closed";
+
+export type BotObject = "copy" | "placement" | "copyOverride" | "baseOverride";
+
+export type Condition = "idle" | "moving" | "healthy" | "held" | "away" | "failed" | "skipped" | "undoing";
+
+/** A cluster as the card shows it. */
+export interface ClusterSummary {
+  name: string;
+  group?: string;
+  stage: Stage;
+  condition: Condition;
+  size: number;
+  oldPods: number;
+  newReady: number;
+  newStarting: number;
+  note?: string;
+}
+
+export interface Waiting {
+  kind: "pods" | "soak" | "click" | "approval" | "freeze" | "person" | "git" | "cleanup";
+  text: string;
+  until?: number;
+  /** Clusters that hold the rollout up and may be skipped. */
+  stuck?: string[];
+  /** Names the approval asked for, so that one given for another cannot count. */
+  gate?: string;
+}
+
+export interface Step {
+  to: Stage;
+  clusters: string[];
+}
+
+export interface Rollout {
+  format: typeof ROLLOUT_FORMAT;
+  id: string;
+  app: string;
+  channel: string;
+  workload: Workload;
+  createdAt: number;
+  /** The last is the current one; the others were replaced. */
+  releases: [Release, ...Release[]];
+  /** The finalized rollout that this one takes back. */
+  rollbackOf?: string;
+  options: Limits & { deadline?: number };
+  /** The steps of the latest wave command. */
+  steps: Stage[];
+  queue: Move[];
+  clusters: Record<string, ClusterState>;
+  approvedGroups: string[];
+  phase: Phase;
+  outcome?: { kind: "finalized" | "aborted"; by?: string; reason?: string };
+  finalizedBy?: string;
+  closedAt?: number;
+  paused?: { reason: string; by?: string; drift?: Change[] };
+  /** Finalized in all but the template, which Git owns. */
+  awaitsGit?: boolean;
+  /** The template's generation once it carried the release. */
+  generation?: number;
+  /** Counts decisions. A button counts only in the turn that it was drawn in. */
+  turn: number;
+  lastDecision: { text: string; by?: string; at: number };
+  /** When a person last acted or a cluster last moved on. */
+  activeAt: number;
+  remindedAt?: number;
+  lastMove: number;
+  lastToken: number;
+  /** Each object carries the revision it was written for, so that a late worker cannot write an older one over it. */
+  revisions: Record<BotObject, number>;
+  signatures: Record<BotObject, string>;
+  /** Objects that were seen to exist: if one of them goes, someone else removed it. */
+  existing: BotObject[];
+  /** The latest writes to each object that are in the audit log already. */
+  logged: Partial<Record<BotObject | "template", string[]>>;
+  summary: ClusterSummary[];
+  waiting?: Waiting;
+  /** The refusal from Karmada that people were last told of. */
+  rejection?: string;
+  /** The gate that approvers were last called to. */
+  requested?: string;
+  /** What a bare `promote` does. */
+  next?: Step;
+}
+
+export interface RolloutEvent {
+  kind: "command" | "refusal" | "decision" | "write" | "approval-request" | "alert" | "ending";
+  text: string;
+  by?: string;
+}
+
+export function currentRelease({ releases }: Rollout): Release {
+  return releases.at(-1) ?? releases[0];
+}

@@ -1,0 +1,67 @@
+// Moves pods between the base and the copy of one cluster, up before down, in either direction.
+import type { FleetCluster } from "./fleet.js";
+import { isRolling, limitsOf, revise, type Side } from "./orders.js";
+import type { Pass } from "./pass.js";
+
+export interface Split {
+  baseRelease: number;
+  copyRelease: number;
+  /** The base gets the rest. */
+  copyPods: number;
+}
+
+interface Bounds {
+  fewestReady: number;
+  mostPods: number;
+}
+
+export function shift(pass: Pass, cluster: FleetCluster, base: Side, copy: Side, goal: Split): void {
+  const { size } = cluster;
+  const { surge, unavailable } = limitsOf(pass.rollout, cluster);
+  const bounds = { fewestReady: size - unavailable, mostPods: size + surge };
+  copy.order.extra = undefined;
+
+  // The base covers for every pod that the copy lacks, which also brings old pods back when new ones fail.
+  const basePods = Math.max(size - goal.copyPods, Math.min(size, bounds.fewestReady - copy.ready));
+  const baseIsWrong = base.order.release !== 0 && base.order.release !== goal.baseRelease;
+  const baseReplicas = resized(base, basePods, baseIsWrong ? 0 : bounds.mostPods - copy.most);
+  resize(pass, base, baseReplicas, baseReplicas !== size);
+
+  // After a scale-down, old pods go before new ones.
+  const oldPodsLeaving = goal.copyPods > 0 && base.order.release === 0 && base.most > basePods;
+  const stillNeeded = oldPodsLeaving ? copy.ready : Math.min(copy.ready, bounds.fewestReady - base.ready);
+  const copyPods = Math.max(0, stillNeeded, Math.min(goal.copyPods, bounds.mostPods - basePods));
+  if (copy.most === 0 && copyPods > 0) revise(pass, copy, { release: goal.copyRelease });
+  const copyIsWrong = copy.order.release !== goal.copyRelease;
+  if (!copy.order.leaving)
+    resize(pass, copy, resized(copy, copyPods, copyIsWrong ? 0 : bounds.mostPods - base.most), true);
+
+  // A template change that overtakes a scale-up starts old pods, so the way forward waits for both sides.
+  const bothInPlace = copy.ready >= goal.copyPods && base.order.floor >= size - goal.copyPods;
+  if (copy.order.replicas > 0) roll(pass, copy, base, goal.copyRelease, bounds);
+  roll(pass, base, copy, baseIsWrong || bothInPlace ? goal.baseRelease : base.order.release, bounds);
+}
+
+/** Shrinks at once; grows only into `room`, and never in mid-roll, where Kubernetes would start old pods. */
+function resized(side: Side, wanted: number, room: number): number {
+  const { replicas } = side.order;
+  return Math.min(wanted, isRolling(side) ? replicas : Math.max(replicas, room));
+}
+
+function resize(pass: Pass, side: Side, replicas: number, pinned: boolean): void {
+  if (replicas !== side.order.replicas || (replicas > 0 && pinned !== side.order.pinned)) {
+    revise(pass, side, { replicas, pinned });
+  }
+}
+
+/** One side rolls at a time, with whatever room the other leaves it. */
+function roll(pass: Pass, side: Side, other: Side, release: number, bounds: Bounds): void {
+  if (!isRolling(side) && (side.order.release === release || isRolling(other))) return;
+  const { replicas } = side.order;
+  const room = {
+    surge: Math.max(0, bounds.mostPods - other.most - replicas),
+    unavailable: Math.max(0, Math.min(replicas, replicas + other.ready - bounds.fewestReady)),
+  };
+  if (room.surge + room.unavailable > 0) revise(pass, side, { release, limits: room }, room);
+  else if (isRolling(side) || replicas === 0) revise(pass, side, { release });
+}

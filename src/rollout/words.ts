@@ -1,0 +1,26 @@
+import prettyMilliseconds from "pretty-ms";
+import type { Stage, Step } from "./model.js";
+
+export function count(amount: number, noun: string): string {
+  return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
+}
+
+export function listOf(names: string[], most = 5): string {
+  return names.length > most
+    ? `${names.slice(0, most - 1).join(", ")} and ${names.length - most + 1} more`
+    : names.join(", ");
+}
+
+export function duration(milliseconds: number): string {
+  return milliseconds === 0 ? "0s" : prettyMilliseconds(milliseconds, { unitCount: 2, secondsDecimalDigits: 0 });
+}
+
+export function stageName(stage: Stage): string {
+  return stage.kind === "shifted" ? `${stage.percent}%` : stage.kind;
+}
+
+export function stepName({ to, clusters }: Step, most?: number): string {
+  const names = listOf(clusters, most);
+  if (to.kind === "shifted") return `Shift ${names} to ${to.percent}%`;
+  return to.kind === "canary" ? `Start a canary in ${names}` : `Promote ${names}`;
+}
