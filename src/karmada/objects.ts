@@ -9,6 +9,7 @@ export interface Metadata {
   resourceVersion?: string;
   generation?: number;
   deletionTimestamp?: string;
+  finalizers?: string[];
   labels?: Labels;
   annotations?: Labels;
   ownerReferences?: { kind: string; name: string }[];
@@ -39,7 +40,7 @@ export interface Deployment extends KubeObject {
 
 export interface Cluster {
   metadata: Metadata;
-  spec?: { provider?: string; region?: string; zones?: string[] };
+  spec?: { syncMode?: string; provider?: string; region?: string; zones?: string[] };
   status?: { conditions?: Condition[] };
 }
 
@@ -126,4 +127,9 @@ export interface Work {
     conditions?: Condition[];
     manifestStatuses?: { health?: string; status?: Record<string, number | undefined> }[];
   };
+}
+
+export interface List<T> {
+  metadata: { resourceVersion: string; continue?: string };
+  items: T[];
 }

@@ -1,0 +1,156 @@
+import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
+import type { Logger } from "pino";
+import { hasStatus, type KarmadaClient, KarmadaError } from "./client.js";
+import type { List, Metadata } from "./objects.js";
+
+/** The server ends each watch after this long, so one that outlasts it has gone silent. */
+const WATCH_SECONDS = 20;
+const SILENCE_GRACE_MS = 5000;
+const PAGE_SIZE = 500;
+
+export interface Source<Raw, Value> {
+  path: string;
+  labelSelector?: string;
+  /** Files an object under a group and a key, keeping only what the bot reads. Undefined drops it. */
+  digest(raw: Raw): { group: string; key: string; value: Value } | undefined;
+  onChange(group: string, key: string): void;
+}
+
+interface WatchEvent<Raw> {
+  type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK" | "ERROR";
+  object: Raw & { code?: number; message?: string };
+}
+
+/** A local copy of one kind of object. client-node's informer stops for good after a connection reset. */
+export class Mirror<Raw extends { metadata: Metadata }, Value> {
+  /** Listed, and the watch is not known to be broken. */
+  live = false;
+  lastError?: string;
+  private groups = new Map<string, Map<string, { value: Value; version: number }>>();
+
+  constructor(
+    private readonly client: KarmadaClient,
+    private readonly source: Source<Raw, Value>,
+    private readonly log: Logger,
+  ) {}
+
+  get(group: string, key: string): Value | undefined {
+    return this.groups.get(group)?.get(key)?.value;
+  }
+
+  entries(group: string): [string, Value][] {
+    return [...(this.groups.get(group) ?? [])].map(([key, { value }]) => [key, value]);
+  }
+
+  values(group: string): Value[] {
+    return [...(this.groups.get(group)?.values() ?? [])].map(({ value }) => value);
+  }
+
+  /** Also takes the answer to a write, so that the next plan does not wait for the watch. */
+  put(raw: Raw, deleted = false): void {
+    const digest = this.source.digest(raw);
+    if (!digest) return;
+    const { group, key, value } = digest;
+    const version = Number(raw.metadata.resourceVersion);
+    const known = this.groups.get(group)?.get(key);
+    if (known && known.version > version) return;
+    if (deleted) return this.forget(group, key, known?.value);
+    if (known && isDeepStrictEqual(known.value, value)) {
+      known.version = version;
+      return;
+    }
+    if (!this.groups.has(group)) this.groups.set(group, new Map());
+    this.groups.get(group)?.set(key, { value, version });
+    this.source.onChange(group, key);
+  }
+
+  /** Does nothing if the watch has brought something other than `expected` in the meantime. */
+  forget(group: string, key: string, expected: Value | undefined): void {
+    const members = this.groups.get(group);
+    if (expected === undefined || members?.get(key)?.value !== expected) return;
+    members.delete(key);
+    if (members.size === 0) this.groups.delete(group);
+    this.source.onChange(group, key);
+  }
+
+  async run(stop: AbortSignal, onState: (live: boolean) => void): Promise<void> {
+    let version: string | undefined;
+    for (let failures = 0; !stop.aborted;) {
+      try {
+        version ??= await this.list();
+        for await (const seen of this.watch(version, stop, onState)) [version, failures] = [seen, 0];
+        failures = 0;
+      } catch (error) {
+        if (stop.aborted) return;
+        if (hasStatus(error, 410)) version = undefined;
+        this.live = false;
+        this.lastError = `${this.source.path}: ${(error as Error).message}`;
+        onState(false);
+        this.log[failures > 0 ? "warn" : "debug"]({ cause: this.lastError }, "watch interrupted");
+        await sleep(Math.min(3000, 50 * 2 ** failures++), undefined, { signal: stop }).catch(() => {});
+      }
+    }
+  }
+
+  private pathWith(query: Record<string, string | number | undefined>): string {
+    const parameters = Object.entries({ labelSelector: this.source.labelSelector, ...query });
+    const given = parameters
+      .filter(([, value]) => value)
+      .map(([name, value]): [string, string] => [name, String(value)]);
+    return `${this.source.path}?${new URLSearchParams(given).toString()}`;
+  }
+
+  private async list(): Promise<string> {
+    const unseen = new Map([...this.groups].map(([group, members]) => [group, new Map(members)]));
+    let page: List<Raw> | undefined;
+    do {
+      const path = this.pathWith({ limit: PAGE_SIZE, continue: page?.metadata.continue });
+      page = await this.client.request<List<Raw>>({ path, timeoutMs: 60_000 });
+      for (const item of page.items) {
+        this.put(item);
+        const digest = unseen.size > 0 ? this.source.digest(item) : undefined;
+        if (digest) unseen.get(digest.group)?.delete(digest.key);
+      }
+    } while (page.metadata.continue);
+    for (const [group, members] of unseen) for (const [key, { value }] of members) this.forget(group, key, value);
+    return page.metadata.resourceVersion;
+  }
+
+  /** Yields the version to resume from after each event. */
+  private async *watch(
+    resourceVersion: string,
+    stop: AbortSignal,
+    onState: (live: boolean) => void,
+  ): AsyncGenerator<string> {
+    const path = this.pathWith({
+      watch: "true",
+      allowWatchBookmarks: "true",
+      timeoutSeconds: WATCH_SECONDS,
+      resourceVersion,
+    });
+    const attempt = new AbortController();
+    const abort = (): void => attempt.abort();
+    const silence = setTimeout(abort, WATCH_SECONDS * 1000 + SILENCE_GRACE_MS);
+    stop.addEventListener("abort", abort);
+    try {
+      stop.throwIfAborted();
+      const input = await this.client.open({ path }, attempt.signal);
+      if (!this.live) {
+        this.live = true;
+        onState(true);
+      }
+      for await (const line of createInterface({ input })) {
+        const { type, object } = JSON.parse(line) as WatchEvent<Raw>;
+        if (type === "ERROR") throw new KarmadaError(object.code ?? 500, object.message ?? "watch failed");
+        if (type !== "BOOKMARK") this.put(object, type === "DELETED");
+        yield object.metadata.resourceVersion ?? resourceVersion;
+      }
+    } finally {
+      clearTimeout(silence);
+      stop.removeEventListener("abort", abort);
+      abort();
+    }
+  }
+}

@@ -1,0 +1,140 @@
+// Turns the mirrors into what the planner is told.
+import type { Deployed, Fleet, FleetCluster } from "../rollout/fleet.js";
+import {
+  type BotObject,
+  currentRelease,
+  type Order,
+  type Rollout,
+  type Snapshot,
+  type Workload,
+} from "../rollout/model.js";
+import type { PodTemplate } from "../rollout/pod-template.js";
+import type { ControlPlane } from "./control-plane.js";
+import type { WorkDigest } from "./digests.js";
+import type { Mirror } from "./mirror.js";
+import { bindingName, COPY_LABEL, KIND_OF, namesOf, REVISION_ANNOTATION } from "./names.js";
+import type { Metadata } from "./objects.js";
+import { gitOpsOwner } from "./owners.js";
+import { conflictOf, type Overlay, render, type Site, sitesOf } from "./placement.js";
+import { changesBetween, fingerprintOf } from "./template.js";
+
+export const BOT_OBJECTS = Object.keys(KIND_OF) as BotObject[];
+
+export interface Observation {
+  fleet: Fleet;
+  sites: Site[];
+  /** The preconditions of this plan's writes. */
+  metadata: Partial<Record<BotObject | "template", Metadata>>;
+}
+
+export function mirrorOf(
+  plane: ControlPlane,
+  object: BotObject,
+): Pick<Mirror<{ metadata: Metadata }, { metadata: Metadata }>, "get" | "values" | "put" | "forget"> {
+  return object === "copy" ? plane.workloads : object === "placement" ? plane.placements : plane.overrides;
+}
+
+export function retainsReplicas(metadata: Metadata | undefined): boolean {
+  return metadata?.labels?.["resourcetemplate.karmada.io/retain-replicas"] === "true";
+}
+
+/** The app's clusters, apart from any rollout. */
+export function clustersOf(plane: ControlPlane, workload: Workload, sites = sitesOf(plane, workload)): FleetCluster[] {
+  const { namespace, name } = workload;
+  const memberOwnsCount = retainsReplicas(plane.workloads.get(namespace, name)?.metadata);
+  return sites.map(({ cluster, scheduled, overlay }) => {
+    const work = plane.works.get(`${namespace}/${name}`, cluster.metadata.name);
+    return {
+      name: cluster.metadata.name,
+      labels: cluster.metadata.labels ?? {},
+      ready: cluster.ready,
+      size: memberOwnsCount && work?.replicas ? work.replicas : (overlay.replicas ?? scheduled),
+      surge: overlay.surge,
+      unavailable: overlay.unavailable,
+      overrides: overlay.fingerprint,
+      base: work && deployed(work),
+      dependenciesArrived: true,
+    };
+  });
+}
+
+export function observe(plane: ControlPlane, rollout: Rollout, gitops: boolean | undefined): Observation {
+  const { namespace, kind, name } = rollout.workload;
+  const names = namesOf(rollout);
+  const release = currentRelease(rollout);
+  const template = plane.workloads.get(namespace, name);
+  const sites = sitesOf(plane, rollout.workload);
+  const dependencies = release.carries.map((carried) =>
+    plane.bindings.get(namespace, bindingName(carried.kind, carried.name)),
+  );
+
+  const memo = new Map<string, string | undefined>();
+  const once = (key: string, compute: () => string | undefined): string | undefined => {
+    if (!memo.has(key)) memo.set(key, compute());
+    return memo.get(key);
+  };
+  const isIntact = (work: WorkDigest, order: Order | undefined, overlay: Overlay, isCopy: boolean): boolean => {
+    const snapshot = order && (order.release > 0 || isCopy) ? snapshotFor(rollout, order) : undefined;
+    // What a field overrider makes of a string cannot be predicted to the byte; there the token has to do.
+    if (!snapshot || overlay.replay.some(({ overriders }) => overriders.fieldOverrider)) return true;
+    const expected = once(`${snapshot.fingerprint} ${overlay.fingerprint} ${isCopy}`, () => {
+      const pods = render(snapshot.template, overlay.replay).template;
+      return fingerprintOf(isCopy ? withCopyLabel(pods, rollout.id) : pods);
+    });
+    return work.template === expected;
+  };
+
+  const copies: Fleet["copies"] = {};
+  for (const [cluster, work] of plane.works.entries(`${namespace}/${names.copy}`)) copies[cluster] = deployed(work);
+  const clusters = clustersOf(plane, rollout.workload, sites);
+  for (const [index, cluster] of clusters.entries()) {
+    const overlay = sites[index]?.overlay;
+    if (!overlay) continue;
+    const state = rollout.clusters[cluster.name];
+    const [base, copy] = [name, names.copy].map((owner) => plane.works.get(`${namespace}/${owner}`, cluster.name));
+    if (base) cluster.base = deployed(base, isIntact(base, state?.base, overlay, false));
+    if (copy) copies[cluster.name] = deployed(copy, isIntact(copy, state?.copy, overlay, true));
+    cluster.conflict = overlay.problem ?? once(overlay.fingerprint, () => conflictOf(release.base, release, overlay));
+    cluster.dependenciesArrived = dependencies.every((binding) => binding?.applied.includes(cluster.name));
+  }
+
+  const metadata: Observation["metadata"] = { template: template?.metadata };
+  const objects: Fleet["objects"] = {};
+  for (const object of BOT_OBJECTS) {
+    metadata[object] = mirrorOf(plane, object).get(namespace, names[object])?.metadata;
+    if (metadata[object]) objects[object] = Number(metadata[object].annotations?.[REVISION_ANNOTATION] ?? 0);
+  }
+  const copyBinding = plane.bindings.get(namespace, bindingName(KIND_OF.copy, names.copy));
+  const isKnown = [release.fingerprint, release.base.fingerprint].includes(template?.fingerprint ?? "");
+  const fleet: Fleet = {
+    template: template && {
+      fingerprint: template.fingerprint,
+      generation: template.metadata.generation ?? 0,
+      changes: isKnown ? [] : changesBetween(release.base.template, template.spec.template),
+    },
+    clusters,
+    copies,
+    objects,
+    copyBinding: copyBinding && { clusters: copyBinding.clusters.map((c) => c.name), scheduled: copyBinding.scheduled },
+    captured: copyBinding !== undefined && copyBinding.policy !== names.placement,
+    dependenciesHandedOver: dependencies.every((binding) => binding?.requiredBy.includes(bindingName(kind, name))),
+    gitops: gitops ?? gitOpsOwner(template?.metadata) !== undefined,
+    confirmed: false,
+  };
+  return { fleet, sites, metadata };
+}
+
+function deployed({ template: _, ...status }: WorkDigest, intact = true): Deployed {
+  return { ...status, intact };
+}
+
+export function snapshotFor(rollout: Rollout, { release }: Pick<Order, "release">): Snapshot {
+  return rollout.releases[release - 1] ?? currentRelease(rollout).base;
+}
+
+export function withCopyLabel(template: PodTemplate, id: string): PodTemplate {
+  return {
+    ...template,
+    metadata: { ...template.metadata, labels: { ...template.metadata?.labels, [COPY_LABEL]: id } },
+  };
+}

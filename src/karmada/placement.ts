@@ -1,0 +1,133 @@
+// Where an app runs, and what its owner's own overrides make of it there.
+import jsonPatch from "fast-json-patch";
+import type { Amount } from "../rollout/amounts.js";
+import type { Snapshot, Workload } from "../rollout/model.js";
+import type { PodTemplate } from "../rollout/pod-template.js";
+import type { ControlPlane } from "./control-plane.js";
+import type { ClusterDigest, WorkloadDigest } from "./digests.js";
+import { bindingName, namesOf, ROLLOUT_LABEL } from "./names.js";
+import type { Deployment, Overriders } from "./objects.js";
+import { applyOverriders, type MatchedOverriders, matchingOverriders } from "./overrides.js";
+import { differencesOf, fieldName, fingerprintOf, keyedByName } from "./template.js";
+
+const POD_TEMPLATE = "/spec/template";
+const byName = new Intl.Collator("en", { numeric: true });
+
+/** The user's overrides in one cluster. Clusters with the same overrides share one. */
+export interface Overlay {
+  /** The overriders that touch the pod template, in Karmada's order. */
+  replay: MatchedOverriders[];
+  fingerprint: string;
+  /** Set where an override fixes the count, whatever the scheduler says. */
+  replicas?: number;
+  surge: Amount;
+  unavailable: Amount;
+  problem?: string;
+}
+
+export interface Site {
+  cluster: ClusterDigest;
+  scheduled: number;
+  overlay: Overlay;
+}
+
+export function sitesOf(plane: ControlPlane, { namespace, kind, name }: Workload): Site[] {
+  const template = plane.workloads.get(namespace, name);
+  const binding = plane.bindings.get(namespace, bindingName(kind, name));
+  if (!template || !binding) return [];
+  const clusterPolicies = plane.clusterOverrides.values("");
+  const policies = plane.overrides.values(namespace).filter(({ metadata }) => !metadata.labels?.[ROLLOUT_LABEL]);
+  const overlays = new Map<string, Overlay>();
+  return binding.clusters
+    .toSorted((a, b) => byName.compare(a.name, b.name))
+    .map(({ name: clusterName, replicas }) => {
+      const cluster = plane.clusters.get("", clusterName) ?? { metadata: { name: clusterName }, ready: false };
+      const matched = matchingOverriders(template, cluster, clusterPolicies, policies);
+      const key = JSON.stringify(matched);
+      const overlay = overlays.get(key) ?? overlayOf(template, matched);
+      overlays.set(key, overlay);
+      return { cluster, scheduled: replicas, overlay };
+    });
+}
+
+function overlayOf(template: WorkloadDigest, matched: MatchedOverriders[]): Overlay {
+  const replay = matched.flatMap((match) => {
+    const overriders = podTemplatePart(match.overriders);
+    return Object.keys(overriders).length > 0 ? [{ ...match, overriders }] : [];
+  });
+  const unscheduled = { ...template, spec: { ...template.spec, replicas: -1 } };
+  const { object, problem } = tryOverriders(unscheduled, matched);
+  const { replicas, strategy, paused } = object.spec;
+  const recreates = strategy?.type === "Recreate";
+  const ours = namesOf({ id: "000000", workload: { ...template.metadata, namespace: "", kind: "" } }).baseOverride;
+  const later = matched.find(({ scope, policy }) => scope === "namespace" && policy > ours);
+  return {
+    replay,
+    fingerprint: fingerprintOf(replay.map(({ overriders }) => overriders)),
+    replicas: replicas === -1 ? undefined : replicas,
+    surge: recreates ? 0 : (strategy?.rollingUpdate?.maxSurge ?? "25%"),
+    unavailable: recreates ? "100%" : (strategy?.rollingUpdate?.maxUnavailable ?? "25%"),
+    problem:
+      problem ??
+      (later && `OverridePolicy ${later.policy} sorts after the bot's and would have the last word; rename it`) ??
+      (paused ? "the Deployment is paused, so its pods would never change" : undefined),
+  };
+}
+
+function podTemplatePart(overriders: Overriders): Overriders {
+  const inside = (path = POD_TEMPLATE): boolean => `${path}/`.startsWith(`${POD_TEMPLATE}/`) || path === "/spec";
+  const parts = {
+    imageOverrider: overriders.imageOverrider?.filter(({ predicate }) => inside(predicate?.path)),
+    commandOverrider: overriders.commandOverrider,
+    argsOverrider: overriders.argsOverrider,
+    fieldOverrider: overriders.fieldOverrider?.filter(({ fieldPath }) => inside(fieldPath)),
+    plaintext: overriders.plaintext?.filter(({ path }) => inside(path)),
+  };
+  return Object.fromEntries(Object.entries(parts).filter(([, list]) => list?.length));
+}
+
+function tryOverriders(start: Deployment, matched: MatchedOverriders[]): { object: Deployment; problem?: string } {
+  let object = start;
+  for (const match of matched) {
+    try {
+      object = applyOverriders(object, match.overriders);
+    } catch (error) {
+      const path = error instanceof jsonPatch.JsonPatchError ? ` at ${error.operation?.path}` : "";
+      return { object, problem: `${policyName(match)} cannot be applied${path}` };
+    }
+  }
+  return { object };
+}
+
+function policyName({ scope, policy }: MatchedOverriders): string {
+  return `${scope === "cluster" ? "ClusterOverridePolicy" : "OverridePolicy"} ${policy}`;
+}
+
+export function render(
+  template: PodTemplate,
+  replay: MatchedOverriders[],
+): { template: PodTemplate; problem?: string } {
+  const shell = { apiVersion: "apps/v1", kind: "Deployment", metadata: { name: "" }, spec: { selector: {}, template } };
+  const { object, problem } = tryOverriders(shell, replay);
+  return { template: object.spec.template, problem };
+}
+
+/** Why a release would not run as written under these overrides. */
+export function conflictOf(stable: Snapshot, release: Snapshot, { replay, problem }: Overlay): string | undefined {
+  if (problem) return problem;
+  const wanted = replay.length > 0 ? differencesOf(stable.template, release.template) : [];
+  for (const [index, match] of replay.entries()) {
+    const before = render(stable.template, replay.slice(0, index + 1));
+    const after = render(release.template, replay.slice(0, index + 1));
+    if (after.problem) return `with this release, ${after.problem}`;
+    const trees = [keyedByName(before.template), keyedByName(after.template)];
+    const masked = wanted.find(({ path }) => {
+      const [from, to] = trees.map((tree) =>
+        path.reduce<unknown>((node, key) => (node as Record<string, unknown>)?.[key], tree),
+      );
+      return fingerprintOf([from]) === fingerprintOf([to]);
+    });
+    if (masked) return `${policyName(match)} sets ${fieldName(masked.path, true)} itself, which masks the release`;
+  }
+  return undefined;
+}

@@ -1,0 +1,99 @@
+// Identity and differences of pod templates.
+import { hash } from "node:crypto";
+import diff from "microdiff";
+import { redactingReplacer, redactValue } from "../redact.js";
+import type { Change, Dependency, Snapshot } from "../rollout/model.js";
+import type { PodTemplate } from "../rollout/pod-template.js";
+
+/** Ignores the order of keys and nulls, which differ between API servers and mean nothing. */
+export function fingerprintOf(value: unknown): string {
+  const canonical = JSON.stringify(value, (_, item: unknown) => {
+    if (item === null) return undefined;
+    if (typeof item !== "object" || Array.isArray(item)) return item;
+    return Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1)));
+  });
+  return hash("sha256", canonical, "base64url").slice(0, 22);
+}
+
+export function snapshotOf(template: PodTemplate): Snapshot {
+  return { template, fingerprint: fingerprintOf(template) };
+}
+
+/** Lists of named things become maps, so that an insertion is one difference and not a shift of all that follow. */
+export function keyedByName(template: PodTemplate): Record<string, unknown> {
+  const isNamed = (item: unknown): item is { name: string } => typeof (item as { name?: unknown })?.name === "string";
+  return JSON.parse(JSON.stringify(template), (_, item: unknown) => {
+    if (item === null) return undefined;
+    if (!Array.isArray(item)) return item;
+    const named = item.filter(isNamed);
+    const isMap = new Set(named.map(({ name }) => name)).size === item.length;
+    return isMap
+      ? Object.fromEntries(named.map((entry) => [entry.name, entry]))
+      : JSON.stringify(item, redactingReplacer);
+  }) as Record<string, unknown>;
+}
+
+export function differencesOf(from: PodTemplate, to: PodTemplate): { path: string[]; from?: unknown; to?: unknown }[] {
+  return diff(keyedByName(from), keyedByName(to), { cyclesFix: false }).map((difference) => ({
+    path: difference.path.map(String),
+    from: "oldValue" in difference ? difference.oldValue : undefined,
+    to: "value" in difference ? difference.value : undefined,
+  }));
+}
+
+export function changesBetween(from: PodTemplate, to: PodTemplate): Change[] {
+  const onlyContainer = from.spec.containers.length === 1 && to.spec.containers.length === 1;
+  return differencesOf(from, to).map((difference) => {
+    const field = fieldName(difference.path, onlyContainer);
+    return { field, from: show(field, difference.from), to: show(field, difference.to) };
+  });
+}
+
+export function fieldName(path: string[], onlyContainer: boolean): string {
+  const [, list, container, ...rest] = path;
+  if (list !== "containers" || rest.length === 0) return path.slice(1).join(".") || path.join();
+  const field = rest[0] === "env" && rest[1] ? `env ${rest[1]}` : rest.join(".");
+  return onlyContainer ? field : `${container}: ${field}`;
+}
+
+function show(field: string, value: unknown): string | undefined {
+  if (value === undefined) return undefined;
+  const plain = typeof value === "string" ? value : (value as { value?: unknown }).value;
+  const text = typeof plain === "string" ? plain : JSON.stringify(value, redactingReplacer);
+  // The name of a Secret is no secret, but the value of a variable or an annotation may be.
+  return redactValue(/env |annotations|httpHeaders/.test(field) ? field : "", text);
+}
+
+const REFERENCES: Record<string, [kind: string, nameField: string]> = {
+  configMap: ["ConfigMap", "name"],
+  configMapRef: ["ConfigMap", "name"],
+  configMapKeyRef: ["ConfigMap", "name"],
+  secretRef: ["Secret", "name"],
+  secretKeyRef: ["Secret", "name"],
+  imagePullSecrets: ["Secret", "name"],
+  secret: ["Secret", "secretName"],
+  persistentVolumeClaim: ["PersistentVolumeClaim", "claimName"],
+};
+
+export interface Reference extends Dependency {
+  optional: boolean;
+}
+
+/** The objects that a pod names, by "Kind/name". */
+export function referencesOf({ spec }: PodTemplate): Map<string, Reference> {
+  const found = new Map<string, Reference>();
+  const add = (kind: string, name: unknown, optional: boolean): void => {
+    const id = `${kind}/${String(name)}`;
+    if (typeof name === "string")
+      found.set(id, { kind, name, optional: optional && found.get(id)?.optional !== false });
+  };
+  JSON.stringify(spec, (key, value: unknown) => {
+    if (key === "serviceAccountName" && value !== "default") add("ServiceAccount", value, false);
+    const [kind, nameField] = Object.hasOwn(REFERENCES, key) ? (REFERENCES[key] ?? []) : [];
+    for (const item of kind && value ? ([value].flat() as Record<string, unknown>[]) : []) {
+      add(kind ?? "", item[nameField ?? ""] ?? item.name, item.optional === true);
+    }
+    return value;
+  });
+  return found;
+}
