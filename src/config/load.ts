@@ -1,0 +1,68 @@
+import { dirname, resolve } from "node:path";
+import { CORE_SCHEMA, mergeTag } from "js-yaml";
+import { z } from "zod";
+import { didYouMean } from "../values.js";
+import { readYaml } from "../yaml.js";
+import { type App, configFile } from "./schema.js";
+
+/** A mistake in the configuration or the environment. Its message is all that a person needs. */
+export class ConfigError extends Error {}
+
+export type Apps = ReadonlyMap<string, App>;
+
+export function loadApps(path = "rollout.yaml"): Apps {
+  const parsed = configFile.safeParse(readDocument(path), { reportInput: true });
+  if (!parsed.success)
+    throw new ConfigError(parsed.error.issues.map((issue) => `${path}: ${explain(issue)}`).join("\n"));
+
+  const apps = new Map<string, App>();
+  const owners = new Map<string, string>();
+  for (const [name, app] of Object.entries(parsed.data.apps)) {
+    const { context, namespace } = app;
+    const workload = {
+      context,
+      namespace,
+      kind: "Deployment",
+      name: app.workload?.split("/")[1]?.toLowerCase() ?? name,
+    };
+    const owner = owners.get(JSON.stringify(workload));
+    if (owner) throw new ConfigError(`${path}: apps.${name}: it names the same workload as apps.${owner}`);
+    owners.set(JSON.stringify(workload), name);
+    apps.set(name, { ...app, name, workload, manifest: app.manifest && resolve(dirname(path), app.manifest) });
+  }
+  return apps;
+}
+
+function readDocument(path: string): unknown {
+  let documents: unknown[];
+  try {
+    documents = readYaml(path, CORE_SCHEMA.withTags(mergeTag));
+  } catch (error) {
+    const isMissing = (error as NodeJS.ErrnoException).code === "ENOENT";
+    throw new ConfigError(
+      `${path}: ${isMissing ? "no such file. Create it, or name another in ROLLOUT_CONFIG" : (error as Error).message}`,
+    );
+  }
+  if (documents.length > 1) throw new ConfigError(`${path}: expected one YAML document, found ${documents.length}`);
+  return documents[0] ?? {};
+}
+
+export function explain(issue: z.core.$ZodIssue): string {
+  const at = (path: PropertyKey[]): string => z.core.toDotPath(path).replace(/\["([^"]+)"\]/g, ".$1") || "the file";
+  if (issue.code === "unrecognized_keys") {
+    const known = [...JSON.stringify(z.toJSONSchema(configFile, { io: "input" })).matchAll(/"(\w+)":\{/g)].map(
+      ([, key = ""]) => key,
+    );
+    return issue.keys
+      .map(
+        (key) =>
+          `${at([...issue.path, key])}: unknown key.${didYouMean(
+            key,
+            known.filter((other) => other !== key),
+          )}`,
+      )
+      .join(" ");
+  }
+  if (issue.code === "invalid_type" && issue.input === undefined) return `${at(issue.path)}: missing`;
+  return `${at(issue.path)}: ${issue.code === "invalid_key" ? issue.issues[0]?.message : issue.message}`;
+}

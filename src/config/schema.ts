@@ -1,0 +1,81 @@
+import { z } from "zod";
+import { repositoryOf } from "../karmada/image.js";
+import type { Workload } from "../rollout/model.js";
+import { duration } from "../values.js";
+import { check } from "./checks.js";
+import { freezeWindow } from "./freezes.js";
+import { group, rolloutStrategy, strategyOf } from "./strategy.js";
+
+const dnsName = z
+  .string()
+  .regex(/^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$/, "expected a lower-case Kubernetes name of up to 63 characters");
+const people = z.array(
+  z.string().regex(/^[UWS][A-Z0-9]{2,}$/, "expected the id of a user (U…, W…) or a user group (S…), not a name"),
+);
+
+const allowedImage = z.string().transform((text, context) => {
+  try {
+    if (/(:[\w.-]+|@.*)$/.test(text)) throw new Error("leave out the tag");
+    // Two path parts keep a bare Docker Hub name from being read as one of `library`.
+    return text.endsWith("/*") ? repositoryOf(`${text.slice(0, -1)}x`).slice(0, -1) : repositoryOf(text);
+  } catch (error) {
+    context.addIssue({
+      code: "custom",
+      message: `expected a repository, or a prefix that ends in /*: ${(error as Error).message}`,
+    });
+    return z.NEVER;
+  }
+});
+
+export const appFields = z.strictObject({
+  namespace: dnsName,
+  channel: z.string().regex(/^[CG][A-Z0-9]{2,}$/, "expected a channel id such as C0123456789, not a name"),
+  deployers: people.min(1),
+  context: z.string().optional(),
+  workload: z
+    .string()
+    .regex(/^deployment\/[a-z0-9][a-z0-9.-]{0,62}$/i, "expected deployment/NAME")
+    .optional(),
+  manifest: z.string().optional(),
+  links: z.record(z.string().max(60), z.url({ protocol: /^https?$/ }).max(500)).default({}),
+  gitops: z.boolean().optional(),
+  approvers: people.min(1).optional(),
+  approvals: z.int().min(1).max(10).default(1),
+  approvalExpiry: duration.prefault("12h"),
+  selfApproval: z.boolean().default(true),
+  emergency: people.default([]),
+  images: z.array(allowedImage).optional(),
+  env: z.array(z.string()).optional(),
+  groups: z.array(group).default([]),
+  rolloutStrategy: rolloutStrategy.optional(),
+  checks: z.array(check).max(10).default([]),
+  checkInterval: duration.pipe(z.number().min(1000, "expected at least 1s")).prefault("30s"),
+  onFailure: z.enum(["rollback", "pause"]).default("rollback"),
+  freezes: z.array(freezeWindow).default([]),
+});
+
+const app = appFields.transform(({ rolloutStrategy: strategy, approvers, ...fields }, context) => {
+  const fail = (key: string, message: string): void => context.addIssue({ code: "custom", path: [key], message });
+  const eligible = [...new Set(approvers ?? fields.deployers)];
+  if (eligible.every((id) => !id.startsWith("S"))) {
+    const mayLoseOne = !fields.selfApproval && fields.deployers.every((id) => eligible.includes(id));
+    const available = eligible.length - (mayLoseOne ? 1 : 0);
+    if (available < fields.approvals)
+      fail("approvals", `needs ${fields.approvals}, but only ${available} could ever approve`);
+  }
+  for (const key of ["groups", "checks"] as const) {
+    const names = fields[key].map(({ name }) => name);
+    const twice = names.find((name, index) => names.indexOf(name) !== index);
+    if (twice) fail(key, `the name ${twice} is used twice`);
+  }
+  return { ...fields, approvers: eligible, strategy: strategy && strategyOf(strategy, fields.groups, context) };
+});
+
+export const configFile = z.strictObject({
+  apps: z.record(dnsName, app).refine((apps) => Object.keys(apps).length > 0, "expected at least one app"),
+});
+
+export interface App extends Omit<z.output<typeof app>, "workload"> {
+  name: string;
+  workload: Workload;
+}

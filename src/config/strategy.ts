@@ -1,0 +1,99 @@
+// `groups`, and `rolloutStrategy` in Open Cluster Management's form.
+import { z } from "zod";
+import type { Group, Strategy } from "../rollout/rules.js";
+import { amount, didYouMean, duration, parseSelector } from "../values.js";
+
+const selectorText = z.string().transform((text, context) => {
+  const selector = parseSelector(text);
+  if (!selector) context.addIssue({ code: "custom", message: "expected a selector such as region=eu,tier!=dev" });
+  return selector ?? z.NEVER;
+});
+
+const selectorObject = z.strictObject({
+  matchLabels: z.record(z.string(), z.string()).optional(),
+  matchExpressions: z
+    .array(
+      z.strictObject({
+        key: z.string(),
+        operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]),
+        values: z.array(z.string()).optional(),
+      }),
+    )
+    .optional(),
+});
+
+export const group = z
+  .strictObject({
+    name: z
+      .string()
+      .regex(/^[a-z][a-z0-9-]{0,39}$/, "expected lower-case letters, digits and dashes")
+      .refine((name) => name !== "all" && name !== "any", "`all` and `any` mean something else in commands"),
+    clusters: z.array(z.string()).min(1).optional(),
+    selector: z
+      .union(
+        [selectorText, selectorObject],
+        "expected a selector such as region=eu, or matchLabels and matchExpressions",
+      )
+      .optional(),
+    approval: z.boolean().default(false),
+  })
+  .refine(({ clusters, selector }) => !clusters !== !selector, "a group needs either `clusters` or `selector`");
+
+const common = {
+  minSuccessTime: duration.optional(),
+  progressDeadline: z
+    .union([z.literal("None").transform(() => Infinity), duration], "expected a duration such as 10m, or None")
+    .optional(),
+  maxFailures: amount.default(0),
+};
+const mandatoryDecisionGroups = z
+  .array(z.strictObject({ groupName: z.string().optional(), groupIndex: z.int().min(0).optional() }))
+  .optional();
+
+const SECTIONS = { All: "all", Progressive: "progressive", ProgressivePerGroup: "progressivePerGroup" } as const;
+
+export const rolloutStrategy = z
+  .strictObject({
+    type: z.enum(["All", "Progressive", "ProgressivePerGroup"]),
+    all: z.strictObject(common).optional(),
+    progressive: z
+      .strictObject({
+        ...common,
+        mandatoryDecisionGroups,
+        maxConcurrency: amount
+          .refine((value) => Number.parseInt(String(value), 10) > 0, "expected at least 1")
+          .optional(),
+      })
+      .optional(),
+    progressivePerGroup: z.strictObject({ ...common, mandatoryDecisionGroups }).optional(),
+  })
+  .superRefine((strategy, context) => {
+    for (const section of Object.values(SECTIONS)) {
+      if (section === SECTIONS[strategy.type] || !strategy[section]) continue;
+      context.addIssue({
+        code: "custom",
+        path: [section],
+        message: `type ${strategy.type} reads \`${SECTIONS[strategy.type]}\`, not this`,
+      });
+    }
+  });
+
+export function strategyOf(
+  written: z.output<typeof rolloutStrategy>,
+  groups: Group[],
+  context: z.RefinementCtx,
+): Strategy {
+  const section = SECTIONS[written.type];
+  const { mandatoryDecisionGroups: mandatory = [], ...settings }: Partial<NonNullable<typeof written.progressive>> =
+    written[section] ?? {};
+  const names = groups.map(({ name }) => name);
+  const mandatoryGroups = mandatory.map(({ groupName, groupIndex = 0 }, index) => {
+    const name = groupName ?? names[groupIndex] ?? `number ${groupIndex}`;
+    if (!names.includes(name)) {
+      const path = ["rolloutStrategy", section, "mandatoryDecisionGroups", index];
+      context.addIssue({ code: "custom", path, message: `\`groups\` has no group ${name}.${didYouMean(name, names)}` });
+    }
+    return name;
+  });
+  return { type: written.type, maxFailures: 0, ...settings, mandatoryGroups };
+}

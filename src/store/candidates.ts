@@ -1,0 +1,18 @@
+// The release that CI has staged for an app.
+import type { Redis } from "ioredis";
+import type { Origin } from "../commands/release.js";
+import { type Operation, parseRecord } from "./commit.js";
+import { key } from "./redis.js";
+
+const CANDIDATE_FORMAT = 1;
+
+export type Candidate = Origin & { format: typeof CANDIDATE_FORMAT; id: string; at: number };
+
+export async function candidateOf(redis: Redis, app: string): Promise<Candidate | undefined> {
+  const json = await redis.hget(key("candidates"), app);
+  return json ? parseRecord<Candidate>(json, CANDIDATE_FORMAT) : undefined;
+}
+
+export function setCandidate(app: string, candidate: Origin & { id: string; at: number }): Operation {
+  return ["HSET", key("candidates"), app, JSON.stringify({ format: CANDIDATE_FORMAT, ...candidate })];
+}

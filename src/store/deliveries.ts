@@ -1,0 +1,112 @@
+// What Slack has been told of each rollout or channel, and what is still to be posted.
+import type { Redis } from "ioredis";
+import { AUDIT_FORMAT, type AuditEntry, type Operation, parseRecord } from "./commit.js";
+import { key, script } from "./redis.js";
+
+export interface Delivery {
+  /** Rises with every change that Slack should hear of. */
+  changes?: string;
+  card?: string;
+  permalink?: string;
+  /** Hash of the card as drawn, what it asked of people, and when. */
+  drawn?: string;
+  attention?: string;
+  drawnAt?: string;
+  /** Set while a post may have been made without its answer arriving: when it was tried. */
+  unsureCard?: string;
+  unsurePost?: string;
+  /** Entries posted so far. */
+  posted?: string;
+  /** Where to tell the asker if the card cannot be posted. */
+  responseUrl?: string;
+}
+
+/**
+ * KEYS[1] the delivery, KEYS[2] its outbox
+ * ARGV[1] entries posted before, ARGV[2] entries posted now
+ * Drops them from the outbox, unless another worker already has.
+ */
+const markPosted = script(
+  "rolloutBotPosted",
+  `
+if (redis.call("HGET", KEYS[1], "posted") or "0") ~= ARGV[1] then return 0 end
+redis.call("LTRIM", KEYS[2], ARGV[2], -1)
+redis.call("HINCRBY", KEYS[1], "posted", ARGV[2])
+return redis.call("HDEL", KEYS[1], "unsurePost")`,
+);
+
+/**
+ * KEYS[1] the delivery, KEYS[2] the undelivered
+ * ARGV[1] the id, ARGV[2] `changes` when the delivery began, ARGV[3] when to go on, or "" if all is done
+ * A change since then stays due.
+ */
+const settle = script(
+  "rolloutBotSettle",
+  `
+if (redis.call("HGET", KEYS[1], "changes") or "") ~= ARGV[2] then return 0 end
+if ARGV[3] == "" then return redis.call("ZREM", KEYS[2], ARGV[1]) end
+return redis.call("ZADD", KEYS[2], ARGV[3], ARGV[1])`,
+);
+
+/**
+ * KEYS[1] the delivery
+ * ARGV[1] the mark, ARGV[2] its value as read, ARGV[3] and ARGV[4] another field and its value as read, ARGV[5] now
+ * Returns 1 having set the mark, or 0 if another worker has come between.
+ */
+const claim = script(
+  "rolloutBotClaim",
+  `
+if (redis.call("HGET", KEYS[1], ARGV[1]) or "") ~= ARGV[2] then return 0 end
+if (redis.call("HGET", KEYS[1], ARGV[3]) or "") ~= ARGV[4] then return 0 end
+redis.call("HSET", KEYS[1], ARGV[1], ARGV[5])
+return 1`,
+);
+
+/** The outbox of messages that belong to a channel and to no rollout. */
+export function channelOutbox(channel: string): string {
+  return `#${channel}`;
+}
+
+export function answerTo(id: string, responseUrl: string): Operation {
+  return ["HSET", key("delivery", id), "responseUrl", responseUrl];
+}
+
+export class Deliveries {
+  constructor(private readonly redis: Redis) {}
+
+  get(id: string): Promise<Delivery> {
+    return this.redis.hgetall(key("delivery", id));
+  }
+
+  /** An empty value stands for none. */
+  async update(id: string, fields: Delivery): Promise<void> {
+    await this.redis.hset(key("delivery", id), fields);
+  }
+
+  async claim(
+    id: string,
+    mark: keyof Delivery,
+    tried: string | undefined,
+    expected: [keyof Delivery, string],
+  ): Promise<boolean> {
+    return (await claim(this.redis, [key("delivery", id)], [mark, tried ?? "", ...expected, Date.now()])) === 1;
+  }
+
+  /** Read after `get`, so that a claim on what was read there also covers these. */
+  async outbox(id: string, count: number): Promise<AuditEntry[]> {
+    const stored = await this.redis.lrange(key("outbox", id), 0, count - 1);
+    return stored.map((json) => parseRecord<AuditEntry>(json, AUDIT_FORMAT));
+  }
+
+  async markPosted(id: string, before: number, count: number): Promise<void> {
+    await markPosted(this.redis, [key("delivery", id), key("outbox", id)], [before, count]);
+  }
+
+  async settle(id: string, { changes = "" }: Delivery, goOnAt: number | undefined): Promise<void> {
+    await settle(this.redis, [key("delivery", id), key("undelivered")], [id, changes, goOnAt ?? ""]);
+  }
+
+  due(time: number): Promise<string[]> {
+    return this.redis.zrangebyscore(key("undelivered"), "-inf", time);
+  }
+}

@@ -1,0 +1,90 @@
+import { readFileSync } from "node:fs";
+import { Redis, type RedisOptions } from "ioredis";
+import type { Logger } from "pino";
+import type { StorageSettings } from "../config/environment.js";
+import { ConfigError } from "../config/load.js";
+
+export const COMMAND_TIMEOUT_MS = 4000;
+
+export function key(...parts: string[]): string {
+  return ["rollout-bot", ...parts].join(":");
+}
+
+/** With sentinels, the host in REDIS_URL is the name of the master. */
+export function redisOptions(settings: StorageSettings): RedisOptions {
+  const url = new URL(settings.REDIS_URL);
+  const host = url.hostname.replace(/^\[|\]$/g, "");
+  const tls =
+    url.protocol === "rediss:" ? { ca: settings.REDIS_CA_FILE && readFileSync(settings.REDIS_CA_FILE) } : undefined;
+  const sentinels = settings.REDIS_SENTINELS?.split(",").map((address) => {
+    const { hostname, port } = new URL(`redis://${address.trim()}`);
+    return { host: hostname, port: Number(port) };
+  });
+  return {
+    ...(sentinels
+      ? {
+          sentinels,
+          name: host,
+          sentinelPassword: settings.REDIS_SENTINEL_PASSWORD,
+          sentinelTLS: tls,
+          enableTLSForSentinelMode: Boolean(tls),
+        }
+      : { host, port: Number(url.port || 6379) }),
+    username: decodeURIComponent(url.username) || undefined,
+    password: decodeURIComponent(url.password) || undefined,
+    db: Number(url.pathname.slice(1)),
+    tls,
+    retryStrategy: (attempt) => Math.min(attempt * 100, 1000),
+    // After a failover, the old master answers so.
+    reconnectOnError: (error) => error.message.startsWith("READONLY"),
+  };
+}
+
+/** Commands fail at once while Redis is away and are never sent again, so none runs after it was reported failed. */
+export async function connect(settings: StorageSettings, log: Logger): Promise<Redis> {
+  const redis = new Redis({
+    ...redisOptions(settings),
+    lazyConnect: true,
+    enableOfflineQueue: false,
+    autoResendUnfulfilledCommands: false,
+    maxRetriesPerRequest: 0,
+    commandTimeout: COMMAND_TIMEOUT_MS,
+  });
+  let lastError: string | undefined;
+  redis.on("ready", () => (lastError = undefined));
+  redis.on("error", (error: Error) => {
+    if (error.message !== lastError) log.warn({ cause: error.message }, "Redis is away");
+    lastError = error.message;
+  });
+  try {
+    await redis.connect();
+    const policy = (await serverInfo(redis)).maxmemory_policy ?? "noeviction";
+    if (policy !== "noeviction")
+      throw new Error(`its maxmemory-policy is ${policy}, so it may drop rollouts and audit entries. Set noeviction`);
+  } catch (error) {
+    redis.disconnect();
+    throw new ConfigError(
+      `REDIS_URL: cannot use ${new URL(settings.REDIS_URL).host}: ${lastError ?? (error as Error).message}`,
+    );
+  }
+  return redis;
+}
+
+export async function serverInfo(redis: Redis): Promise<Record<string, string | undefined>> {
+  return Object.fromEntries((await redis.info()).split("\r\n").map((line) => line.split(":", 2))) as Record<
+    string,
+    string
+  >;
+}
+
+/** A Lua script that runs by its hash once Redis knows it. */
+export function script(
+  name: string,
+  lua: string,
+): <T>(redis: Redis, keys: string[], args: (string | number)[]) => Promise<T> {
+  return (redis, keys, args) => {
+    if (!(name in redis)) redis.defineCommand(name, { lua });
+    const commands = redis as unknown as Record<string, (...values: (string | number)[]) => Promise<never>>;
+    return commands[name]!(keys.length, ...keys, ...args);
+  };
+}

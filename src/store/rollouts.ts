@@ -1,0 +1,98 @@
+import type { Redis } from "ioredis";
+import { type Ending, endingOf } from "../rollout/lineage.js";
+import { type Inspection, type Rollout, ROLLOUT_FORMAT, type RolloutEvent } from "../rollout/model.js";
+import { commit, type CommitResult, entriesOf, type Operation, parseRecord } from "./commit.js";
+import { key } from "./redis.js";
+
+export interface Stored {
+  rollout: Rollout;
+  version: number;
+  /** As read, to tell whether a plan changed anything. */
+  json: string;
+}
+
+export interface Saving {
+  /** Undefined for a new rollout. */
+  before: Stored | undefined;
+  events: RolloutEvent[];
+  now: number;
+  /** When it needs a look even if its job was lost. */
+  due?: number;
+  request?: string;
+  also?: Operation[];
+}
+
+export class Rollouts {
+  constructor(private readonly redis: Redis) {}
+
+  async get(id: string): Promise<Stored | undefined> {
+    const [version, json] = await this.redis.hmget(key("rollout", id), "version", "record");
+    return json ? { rollout: parseRecord<Rollout>(json, ROLLOUT_FORMAT), version: Number(version), json } : undefined;
+  }
+
+  async open(app: string): Promise<Stored | undefined> {
+    const id = await this.redis.hget(key("open"), app);
+    return id ? this.get(id) : undefined;
+  }
+
+  /** The id of each app's open rollout. */
+  openIds(): Promise<Record<string, string>> {
+    return this.redis.hgetall(key("open"));
+  }
+
+  /** Compare-and-set. With nothing changed it still proves that the record is current. */
+  async save(
+    rollout: Rollout,
+    { before, events, now, due, request, also = [] }: Saving,
+  ): Promise<CommitResult | "unchanged"> {
+    const { id, app } = rollout;
+    const json = JSON.stringify(rollout);
+    const changed = json !== before?.json || events.length > 0;
+    const ending = before?.rollout.phase === "closed" ? undefined : endingOf(rollout);
+    const operations: Operation[] = [...also];
+    if (changed) operations.push(["HSET", key("rollout", id), "version", (before?.version ?? 0) + 1, "record", json]);
+    if (!before) operations.push(["HSET", key("open"), app, id]);
+    if (ending) {
+      operations.push(
+        ["HDEL", key("open"), app],
+        ["LPUSH", key("endings", app), JSON.stringify(ending)],
+        ["DEL", key("inspections", id)],
+      );
+    }
+    if (before?.rollout.phase !== "closed")
+      operations.push(due === undefined ? ["ZREM", key("due"), app] : ["ZADD", key("due"), due, app]);
+
+    const result = await commit(this.redis, {
+      expect: [before ? [key("rollout", id), "version", String(before.version)] : [key("open"), app, ""]],
+      operations,
+      entries: entriesOf(events, { app, context: rollout.workload.context, rollout: id }, now),
+      outbox: changed ? id : undefined,
+      request,
+    });
+    return result === "done" && !changed ? "unchanged" : result;
+  }
+
+  /** Newest first. */
+  async endings(app: string, start = 0, count = 1000): Promise<Ending[]> {
+    const stored = await this.redis.lrange(key("endings", app), start, start + count - 1);
+    return stored.map((json) => parseRecord<Ending>(json, ROLLOUT_FORMAT));
+  }
+
+  /** Apps that should have been looked at by this time. */
+  due(time: number): Promise<string[]> {
+    return this.redis.zrangebyscore(key("due"), "-inf", time);
+  }
+
+  async saveInspection(id: string, cluster: string, inspection: Inspection): Promise<void> {
+    await this.redis
+      .multi()
+      .hset(key("inspections", id), cluster, JSON.stringify(inspection))
+      .expire(key("inspections", id), 3600)
+      .exec();
+  }
+
+  async inspections(id: string): Promise<Map<string, Inspection>> {
+    const stored = Object.entries(await this.redis.hgetall(key("inspections", id)));
+    return new Map(stored.map(([cluster, json]) => [cluster, JSON.parse(json) as Inspection]));
+  }
+}
