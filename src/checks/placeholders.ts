@@ -1,0 +1,53 @@
+import { PLACEHOLDER } from "../config/checks.js";
+import { namesOf } from "../karmada/names.js";
+import type { Labels } from "../rollout/labels.js";
+import type { Rollout } from "../rollout/model.js";
+
+export interface Subject {
+  rollout: Rollout;
+  cluster: string;
+  labels: Labels;
+  /** The names of the release's pods, where the member could be asked. */
+  pods?: string[];
+}
+
+function valueOf(name: string, { rollout, cluster, labels }: Subject): string {
+  const fixed = { app: rollout.app, namespace: rollout.workload.namespace, workload: rollout.workload.name, cluster };
+  const known = new Map([
+    ...Object.entries(fixed),
+    ...Object.entries(labels).map(([key, value]) => [`labels.${key}`, value] as const),
+  ]);
+  const value = known.get(name);
+  if (value === undefined) throw new Error(`${cluster} has no value for {{${name}}}`);
+  return value;
+}
+
+export function fillUrl(url: string, subject: Subject): string {
+  return url.replace(PLACEHOLDER, (_, name: string) => encodeURIComponent(valueOf(name, subject)));
+}
+
+/** Values are escaped for a PromQL string, and as a literal too where that string is a regular expression. */
+export function fillQuery(query: string, subject: Subject, pods: string): string {
+  return query.replace(PLACEHOLDER, (_, name: string, offset: number) => {
+    const inPattern = /[=!]~\s*["'][^"']*$/.test(query.slice(0, offset));
+    const value = name === "pods" ? pods : inPattern ? literal(valueOf(name, subject)) : valueOf(name, subject);
+    return value.replace(/["'\\\n]/g, (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, "0")}`);
+  });
+}
+
+function literal(text: string): string {
+  return text.replace(/[^\w-]/g, "\\$&");
+}
+
+/** Where no old pod is left, they are compared as they were when the rollout began. */
+export function podPatterns({ rollout, cluster, pods }: Subject): { new: string; old: string; oldAt?: number } {
+  const of = (deployment: string): string => `${literal(deployment)}-[a-z0-9]+-[a-z0-9]{5}`;
+  const baseIsNew = (rollout.clusters[cluster]?.base?.release ?? 0) > 0;
+  const old = of(rollout.workload.name);
+  const byOwner = [of(namesOf(rollout).copy), ...(baseIsNew ? [old] : [])];
+  return {
+    new: (pods?.length ? pods.map(literal) : byOwner).join("|"),
+    old,
+    oldAt: baseIsNew ? rollout.createdAt : undefined,
+  };
+}

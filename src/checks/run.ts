@@ -1,0 +1,119 @@
+// Runs an app's checks for one cluster. Whatever leaves the answer unknown is inconclusive, never a pass.
+import { z } from "zod";
+import type { Check } from "../config/checks.js";
+import { redactText } from "../redact.js";
+import type { CheckResult } from "../rollout/model.js";
+import { fillQuery, fillUrl, podPatterns, type Subject } from "./placeholders.js";
+
+const TIMEOUT_MS = 5000;
+
+const sample = z.tuple([z.number(), z.string()]);
+const answer = z.union([
+  z.object({ status: z.literal("error"), error: z.string() }),
+  z.object({
+    status: z.literal("success"),
+    warnings: z.array(z.string()).optional(),
+    data: z.union([
+      z.object({ resultType: z.literal("scalar"), result: sample.transform((value) => [{ value }]) }),
+      z.object({ resultType: z.literal("vector"), result: z.array(z.object({ value: sample })) }),
+    ]),
+  }),
+]);
+
+type Judgement = Omit<CheckResult, "name">;
+
+export function runChecks(
+  checks: Check[],
+  subject: Subject,
+  environment: Record<string, string | undefined>,
+): Promise<CheckResult[]> {
+  const run = async (check: Check): Promise<Judgement> => {
+    const token = check.tokenEnv && environment[check.tokenEnv]?.trim();
+    if (check.tokenEnv && !token) throw new Error(`the variable ${check.tokenEnv} is not set`);
+    const request: RequestInit = {
+      headers: token ? { authorization: `Bearer ${token}` } : {},
+      // A login page that answers 200 is no sign of health.
+      redirect: "manual",
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    };
+    return check.http ? probe(check, fillUrl(check.http, subject), request) : measure(check, subject, request);
+  };
+  return Promise.all(
+    checks.map(async (check) => ({
+      name: check.name,
+      ...(await run(check).catch((error: Error): Judgement => ({ verdict: "inconclusive", detail: causeOf(error) }))),
+    })),
+  );
+}
+
+function causeOf(error: Error): string {
+  if (error.name === "TimeoutError") return `no answer within ${TIMEOUT_MS / 1000}s`;
+  // Errors from fetch can quote the request, token and all.
+  if (error instanceof TypeError)
+    return `no answer (${(error.cause as NodeJS.ErrnoException | undefined)?.code ?? "request failed"})`;
+  return redactText(error.message).slice(0, 200);
+}
+
+async function probe(check: Check, url: string, request: RequestInit): Promise<Judgement> {
+  const response = await fetch(url, request);
+  await response.body?.cancel();
+  const passed = response.status === check.status;
+  return {
+    verdict: passed ? "pass" : "fail",
+    detail: `HTTP ${response.status}${passed ? "" : `, expected ${check.status}`}`,
+  };
+}
+
+async function measure(check: Check, subject: Subject, request: RequestInit): Promise<Judgement> {
+  const { min = -Infinity, max = Infinity, minRatio, maxRatio } = check;
+  const pods = podPatterns(subject);
+  const values = await query(check, subject, pods.new, request);
+  // Every series has to hold, so the one shown is the one nearest to failing.
+  const value =
+    values.find((each) => each < min || each > max) ??
+    (check.max === undefined ? Math.min(...values) : Math.max(...values));
+  if (value > max) return { verdict: "fail", value, detail: `${show(value)} is above ${show(max)}` };
+  if (value < min) return { verdict: "fail", value, detail: `${show(value)} is below ${show(min)}` };
+  if ((minRatio ?? maxRatio) === undefined) return { verdict: "pass", value, detail: show(value) };
+
+  const old = await query(check, subject, pods.old, request, pods.oldAt).catch((error: Error) => {
+    throw new Error(`old pods: ${causeOf(error)}`);
+  });
+  const [baseline] = old;
+  if (baseline === undefined || old.length > 1 || values.length > 1)
+    throw new Error("a comparison needs one series; aggregate the query");
+  const detail = `${show(value)} against ${show(baseline)} on old pods`;
+  if (maxRatio !== undefined && value > baseline * maxRatio)
+    return { verdict: "fail", value, detail: `${detail}, over ${maxRatio} times` };
+  if (minRatio !== undefined && value < baseline * minRatio)
+    return { verdict: "fail", value, detail: `${detail}, under ${minRatio} times` };
+  return { verdict: "pass", value, detail };
+}
+
+async function query(
+  check: Check,
+  subject: Subject,
+  pods: string,
+  request: RequestInit,
+  at?: number,
+): Promise<number[]> {
+  const url = `${fillUrl(check.prometheus ?? "", subject).replace(/\/$/, "")}/api/v1/query`;
+  const body = new URLSearchParams({
+    query: fillQuery(check.query ?? "", subject, pods),
+    ...(at && { time: String(at / 1000) }),
+  });
+  const response = await fetch(url, { ...request, method: "POST", body });
+  const parsed = answer.safeParse(await response.json().catch(() => undefined));
+  if (!parsed.success) throw new Error(`Prometheus answered HTTP ${response.status} with no instant vector`);
+  if (parsed.data.status === "error") throw new Error(`Prometheus: ${parsed.data.error}`);
+  // Thanos and Mimir say so when part of the data was out of reach.
+  if (parsed.data.warnings?.length) throw new Error(`Prometheus warns: ${parsed.data.warnings[0]}`);
+  const values = parsed.data.data.result.map(({ value: [, text] }) => Number(text));
+  if (values.length === 0) throw new Error("no data");
+  if (!values.every(Number.isFinite)) throw new Error("the value is NaN or infinite");
+  return values;
+}
+
+function show(value: number): string {
+  return String(Number(value.toPrecision(4)));
+}

@@ -1,0 +1,13 @@
+import { type Role, startBot } from "../bot.js";
+
+/** Kubernetes kills 30 s after it asks. */
+const SHUTDOWN_MS = 15_000;
+
+export async function start({ role }: { role?: Role }): Promise<void> {
+  const asked = new Promise((resolve) => process.on("SIGTERM", resolve).on("SIGINT", resolve));
+  const bot = await startBot(process.env, role);
+  await asked;
+  setTimeout(() => process.exit(1), SHUTDOWN_MS).unref();
+  await bot.stop();
+  process.exit(0);
+}

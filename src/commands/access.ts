@@ -1,0 +1,69 @@
+import type { App } from "../config/schema.js";
+import type { MoveRequest } from "../rollout/intents.js";
+import type { AppContext, Context } from "./context.js";
+import type { Options } from "./parse.js";
+import { Refusal } from "./refusal.js";
+
+export interface Directory {
+  membersOf(group: string): Promise<string[]>;
+  /** A guest, or someone of another organisation. */
+  isOutsider(user: string): Promise<boolean>;
+}
+
+export type Role = "deployers" | "approvers" | "emergency";
+
+/** Being listed by id is enough. Through a group, only the workspace's own full members count. */
+export async function hasRole(
+  { directory, request: { user } }: Pick<Context, "directory"> & { request: { user: string } },
+  app: App,
+  role: Role,
+): Promise<boolean> {
+  if (app[role].includes(user)) return true;
+  const groups = app[role].filter((id) => id.startsWith("S"));
+  try {
+    const members = await Promise.all(groups.map((group) => directory.membersOf(group)));
+    return members.flat().includes(user) && !(await directory.isOutsider(user));
+  } catch (error) {
+    const cause = (error as Error).message;
+    throw new Refusal(
+      "unavailable",
+      `Slack could not say who is among the \`${role}\` of ${app.name} (${cause}), so the bot refuses. Try again shortly.`,
+    );
+  }
+}
+
+export async function requireRole(context: AppContext, ...roles: Role[]): Promise<void> {
+  for (const role of roles) if (await hasRole(context, context.app, role)) return;
+  const listed = roles.map((role) => `\`${role}\``).join(" or ");
+  throw new Refusal(
+    "forbidden",
+    `You are not among the ${listed} of ${context.app.name}. Ask one of them. Guests and people of other organisations count only when listed by id.`,
+  );
+}
+
+export interface Asker extends Pick<MoveRequest, "by" | "passes"> {
+  isApprover: boolean;
+}
+
+export async function askerOf(context: AppContext, { emergency }: Options): Promise<Asker> {
+  const { app, request } = context;
+  const isApprover = await hasRole(context, app, "approvers");
+  if (!emergency) return { by: request.user, isApprover };
+  const approvals = await hasRole(context, app, "emergency");
+  if (!approvals && !isApprover) {
+    throw new Refusal(
+      "forbidden",
+      `\`--emergency\` is for the \`approvers\` of ${app.name}, who may pass a freeze, and those listed in \`emergency\`.`,
+    );
+  }
+  return { by: request.user, isApprover, passes: { freeze: true, approvals } };
+}
+
+/** The part of a move that says who asks. `author` is who brought the release. */
+export function signed(
+  { by, passes, isApprover }: Asker,
+  app: App,
+  author: string,
+): Pick<MoveRequest, "by" | "passes" | "selfApproved"> {
+  return { by, passes, selfApproved: isApprover && (app.selfApproval || by !== author) };
+}

@@ -1,0 +1,123 @@
+// Stores a change of intent with its audit entry, once.
+import { setTimeout as sleep } from "node:timers/promises";
+import { freezeOf } from "../config/rules.js";
+import type { Rollout } from "../rollout/model.js";
+import { type Draft, tell } from "../rollout/pass.js";
+import { duration } from "../rollout/words.js";
+import type { CommitResult, Operation } from "../store/commit.js";
+import { freezesOf } from "../store/freezes.js";
+import type { Asker } from "./access.js";
+import type { AppContext } from "./context.js";
+import type { Options } from "./parse.js";
+import { Refusal } from "./refusal.js";
+
+const ATTEMPTS = 30;
+
+/** Slack delivered the request before, and it was answered then. */
+export class Redelivered extends Error {}
+
+export function requireDone(result: CommitResult | "unchanged"): void {
+  if (result === "duplicate") throw new Redelivered();
+  if (result === "late" || result === "conflict")
+    throw new Refusal("unavailable", "The store was too busy. Nothing was changed; try again.");
+}
+
+/**
+ * `mutate` may run again on a newer record, so it checks all that it relies on and does no I/O.
+ * With `create`, there may be no open rollout yet.
+ */
+export async function change<T>(
+  context: AppContext,
+  mutate: (draft: Draft) => T,
+  create?: { rollout: Rollout; also: Operation[] },
+): Promise<T> {
+  const { app, rollouts, request, wake } = context;
+  for (let attempt = 1; ; attempt++) {
+    const before = await rollouts.open(app.name);
+    await requireCurrentButton(context, before?.rollout, create !== undefined);
+    if (before && create)
+      throw new Refusal("state", `Someone has just opened a rollout of ${app.name}. Look at its card, then try again.`);
+    const rollout = structuredClone(before?.rollout ?? create?.rollout);
+    if (!rollout)
+      throw new Refusal(
+        "state",
+        `${app.name} has no open rollout, so nothing was changed. Start one with \`/rollout canary CLUSTER\`.`,
+      );
+
+    const draft: Draft = { rollout, now: Date.now(), events: [] };
+    const answer = mutate(draft);
+    const { events, now } = draft;
+    const result = await rollouts.save(rollout, {
+      before,
+      events,
+      now,
+      due: now,
+      request: request.id,
+      also: create?.also,
+    });
+    if (result === "conflict" && attempt < ATTEMPTS) {
+      await sleep(Math.random() * attempt * 2);
+      continue;
+    }
+    requireDone(result);
+    if (before) wake.now("reconcile", app.name);
+    wake.now("deliver", rollout.id);
+    return answer;
+  }
+}
+
+async function requireCurrentButton(
+  { request: { button }, rollouts }: AppContext,
+  open: Rollout | undefined,
+  creates: boolean,
+): Promise<void> {
+  if (!button || (creates && !open) || (open?.id === button.rollout && open.turn === button.turn)) return;
+  throw staleButton(open ?? (await rollouts.get(button.rollout))?.rollout);
+}
+
+export function staleButton(rollout: Rollout | undefined): Refusal {
+  return new Refusal("stale", "That button is out of date, so nothing was changed.", rollout?.lastDecision);
+}
+
+/** A step is refused, not queued, so that it does not start unwatched when the freeze ends. */
+export async function requireNoFreeze({ app, redis }: AppContext, { passes }: Asker): Promise<void> {
+  const now = Date.now();
+  const freeze = freezeOf(app, await freezesOf(redis, app.name), now);
+  if (!freeze || passes?.freeze) return;
+  const lasts =
+    freeze.until === undefined ? "until someone unfreezes it" : `for another ${duration(freeze.until - now)}`;
+  throw new Refusal(
+    "frozen",
+    `${app.name} is frozen ${lasts}: ${freeze.reason}\nAbort and rollback still work. An approver may add \`--emergency --reason TEXT\`.`,
+  );
+}
+
+/** Limits and the deadline hold for the rest of the rollout. An emergency covers the moves that are queued too. */
+export function applyOptions(draft: Draft, { surge, unavailable, deadline, reason }: Options, asker?: Asker): void {
+  const { rollout } = draft;
+  const { options } = rollout;
+  rollout.options = {
+    surge: surge ?? options.surge,
+    unavailable: unavailable ?? options.unavailable,
+    deadline: deadline ?? options.deadline,
+  };
+  const passes = asker?.passes;
+  if (!passes) return;
+  for (const move of rollout.queue)
+    move.passes = { freeze: true, approvals: passes.approvals || move.passes?.approvals === true };
+  tell(
+    draft,
+    "alert",
+    `declared an emergency, which passes freezes${passes.approvals ? " and approvals" : ""}: ${reason}`,
+    asker.by,
+  );
+}
+
+export function requireOpen({ app, phase, outcome }: Rollout): void {
+  if (phase === "open") return;
+  const ending =
+    outcome?.kind === "aborted"
+      ? "undone. Start again when its card says so"
+      : "finalized. When it is done, `/rollout rollback` goes back";
+  throw new Refusal("state", `The rollout of ${app} is being ${ending}.`);
+}

@@ -1,0 +1,70 @@
+import type { App } from "../config/schema.js";
+import type { ControlPlane } from "../karmada/control-plane.js";
+import type { Change, Rollout } from "../rollout/model.js";
+import type { PreviewStep } from "../rollout/preview.js";
+import type { Services } from "../services.js";
+import type { Directory } from "./access.js";
+import type { AppStatus, ClusterRow, HistoryPage } from "./overview.js";
+import { Refusal } from "./refusal.js";
+
+export interface Request {
+  user: string;
+  channel: string;
+  /** The same when Slack delivers it again. */
+  id: string;
+  /** What the person did, for the record: "typed `/rollout abort`". */
+  act: string;
+  responseUrl?: string;
+  /** What a clicked button was drawn for. */
+  button?: { rollout: string; turn: number; gate?: string };
+  /** What the person has seen and agreed to. */
+  agreed?: string;
+}
+
+export interface Context extends Services {
+  request: Request;
+  directory: Directory;
+}
+
+export interface AppContext extends Context {
+  app: App;
+}
+
+export interface Preview {
+  steps: PreviewStep[];
+  policies: string;
+}
+
+/** Goes to the sender alone. Texts are plain, but for code in backticks. */
+export type Reply =
+  | { kind: "none" }
+  | { kind: "text"; text: string }
+  | { kind: "refusal"; text: string; since?: Rollout["lastDecision"] }
+  | {
+      kind: "confirm";
+      app: string;
+      texts: string[];
+      changes: Change[];
+      source: string;
+      button: string;
+      draft: string;
+      preview?: Preview;
+    }
+  | { kind: "form"; draft: string; apps: string[]; asksRelease: boolean }
+  | { kind: "status"; apps: AppStatus[] }
+  | { kind: "clusters"; app: string; clusters: ClusterRow[] }
+  | ({ kind: "history" } & HistoryPage)
+  | { kind: "logs"; title: string; text: string }
+  | { kind: "help" };
+
+export const NO_REPLY: Reply = { kind: "none" };
+
+export function livePlane({ planes, app }: Pick<AppContext, "planes" | "app">): ControlPlane {
+  const plane = planes.of(app);
+  if (!plane.live)
+    throw new Refusal(
+      "unavailable",
+      `The bot cannot see Karmada just now (${plane.problem}). Nothing was changed; try again shortly.`,
+    );
+  return plane;
+}

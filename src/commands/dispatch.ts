@@ -1,0 +1,154 @@
+// The one way in for commands, clicks and forms: finds the app, runs the verb, and records what was refused.
+import type { App } from "../config/schema.js";
+import { KarmadaError } from "../karmada/client.js";
+import { redactText } from "../redact.js";
+import type { RolloutEvent } from "../rollout/model.js";
+import { listOf } from "../rollout/words.js";
+import { take } from "../store/buckets.js";
+import { commit, entriesOf, UnsureError } from "../store/commit.js";
+import { didYouMean } from "../values.js";
+import { Redelivered } from "./change.js";
+import { type AppContext, type Context, NO_REPLY, type Reply } from "./context.js";
+import { hasEdits } from "./edit.js";
+import { approve, finalize, promote } from "./forward.js";
+import { freeze, unfreeze } from "./freeze.js";
+import { clusters, history, logs, statusOf } from "./overview.js";
+import { type Command, isStrategy, type Verb } from "./parse.js";
+import { Refusal } from "./refusal.js";
+import { rollback } from "./rollback.js";
+import { pending, start } from "./start.js";
+import { abort, pause, resume, retry, skip } from "./steer.js";
+
+export const REQUESTS_A_MINUTE = 120;
+
+type Handler = (context: AppContext, command: Command) => Promise<Reply>;
+
+const HANDLERS: Partial<Record<Verb, Handler>> = {
+  promote,
+  finalize,
+  approve,
+  abort,
+  pause,
+  resume,
+  retry,
+  skip,
+  rollback,
+  clusters,
+  history,
+  logs,
+};
+
+/** `read` gives the command, or refuses it. */
+export async function dispatch(context: Context, read: () => Command | Promise<Command>): Promise<Reply> {
+  const { request, redis, log } = context;
+  const about: { app?: App } = {};
+  const record = async (kind: RolloutEvent["kind"], text: string): Promise<boolean> => {
+    const subject = { app: about.app?.name, context: about.app?.context, rollout: request.button?.rollout };
+    const entries = entriesOf([{ kind, text: redactText(text), by: request.user }], subject, Date.now());
+    return (await commit(redis, { entries, request: request.id })) !== "duplicate";
+  };
+
+  try {
+    const wait = await take(redis, {
+      name: `person:${request.user}`,
+      size: REQUESTS_A_MINUTE,
+      refill: 60_000 / REQUESTS_A_MINUTE,
+    });
+    // Not recorded, or the limit would not protect the log.
+    if (wait > 0)
+      return {
+        kind: "refusal",
+        text: `That is over ${REQUESTS_A_MINUTE} requests a minute. Wait a second and try again.`,
+      };
+    const reply = await run(context, await read(), about);
+    const isRecorded = reply.kind === "none" || reply.kind === "text";
+    if (isRecorded) return request.button ? NO_REPLY : reply;
+    return (await record("command", request.act)) ? reply : NO_REPLY;
+  } catch (error) {
+    if (error instanceof Redelivered) return NO_REPLY;
+    if (error instanceof UnsureError) {
+      return {
+        kind: "refusal",
+        text: "Redis stopped answering while it took this, so it may or may not count. It will not start later. Check `/rollout status`.",
+      };
+    }
+    const refusal = error instanceof Refusal ? error : unexpected(error as Error);
+    if (refusal !== error) log.error({ cause: redactText(String((error as Error).stack)) }, "request failed");
+    const isFirst = await record("refusal", `${request.act} — refused (${refusal.code}): ${refusal.message}`).catch(
+      () => true,
+    );
+    return isFirst ? { kind: "refusal", text: refusal.message, since: refusal.since } : NO_REPLY;
+  }
+}
+
+function unexpected(error: Error): Refusal {
+  const culprit = error instanceof KarmadaError ? "Karmada answered" : "The bot could not reach Redis or Karmada";
+  return new Refusal(
+    "unavailable",
+    `${culprit}: ${redactText(error.message).slice(0, 300)}\nNothing was changed; try again shortly.`,
+  );
+}
+
+async function run(context: Context, command: Command, about: { app?: App }): Promise<Reply> {
+  const { verb, options } = command;
+  if (verb === "help") return { kind: "help" };
+  if (options.all && options.app) throw new Refusal("syntax", "Give `--app` or `--all`, not both.");
+  const here = appsHere(context, options.app);
+  if (here.length === 1) about.app = here[0];
+  if (verb === "status") return { kind: "status", apps: await Promise.all(here.map((app) => statusOf(context, app))) };
+  if (options.all) return (verb === "freeze" ? freeze : unfreeze)(context, [...context.apps.values()], command);
+
+  const app = (about.app ??= await onlyCandidate(context, here, command));
+  if (!app) {
+    if (!isStrategy(verb))
+      throw new Refusal(
+        "unknown",
+        `This channel has several apps: ${listOf(
+          here.map(({ name }) => name),
+          20,
+        )}. Name one with \`--app\`.`,
+      );
+    return {
+      kind: "form",
+      draft: await pending(context, command),
+      apps: here.map(({ name }) => name),
+      asksRelease: !hasEdits(options),
+    };
+  }
+  if (verb === "freeze" || verb === "unfreeze") return (verb === "freeze" ? freeze : unfreeze)(context, [app], command);
+  const handler = HANDLERS[verb];
+  return handler
+    ? handler({ ...context, app }, command)
+    : start({ ...context, app }, command as Parameters<typeof start>[1]);
+}
+
+/** An app is operated in its own channel and nowhere else. */
+function appsHere({ apps, request }: Context, named: string | undefined): App[] {
+  const here = [...apps.values()].filter(({ channel }) => channel === request.channel);
+  const names = here.map(({ name }) => name);
+  if (named && apps.has(named) && !names.includes(named))
+    throw new Refusal("forbidden", `${named} is operated in its own channel, not in this one.`);
+  if (here.length === 0) {
+    throw new Refusal(
+      "unknown",
+      `No app is operated in this channel. Go to the app's channel, or set \`channel: ${request.channel}\` for it in the configuration.`,
+    );
+  }
+  if (named && !names.includes(named))
+    throw new Refusal(
+      "unknown",
+      `There is no app \`${named}\`.${didYouMean(named, names)} This channel has ${listOf(names, 20)}.`,
+    );
+  return named ? here.filter(({ name }) => name === named) : here;
+}
+
+/** A verb that steers a rollout means the only one that is open here. */
+async function onlyCandidate({ rollouts }: Context, here: App[], { verb }: Command): Promise<App | undefined> {
+  if (!["promote", "finalize", "approve", "abort", "pause", "resume", "retry", "skip", "logs"].includes(verb))
+    return undefined;
+  const open = await rollouts.openIds();
+  const candidates = here.filter(({ name }) => Object.hasOwn(open, name));
+  if (candidates.length === 0)
+    throw new Refusal("state", "No app of this channel has an open rollout, so nothing was changed.");
+  return candidates.length === 1 ? candidates[0] : undefined;
+}

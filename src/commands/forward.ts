@@ -1,0 +1,126 @@
+// `promote`, `finalize` and `approve`.
+import { approvalsGiven } from "../rollout/gates.js";
+import { approve as recordApproval, enqueue } from "../rollout/intents.js";
+import { currentRelease, type Rollout } from "../rollout/model.js";
+import { decide, type Draft } from "../rollout/pass.js";
+import { isAllNew, PROMOTED, stageOf } from "../rollout/stages.js";
+import { listOf, stepName } from "../rollout/words.js";
+import { type Asker, askerOf, requireRole, signed } from "./access.js";
+import { applyOptions, change, requireNoFreeze, requireOpen, staleButton } from "./change.js";
+import type { AppContext, Reply } from "./context.js";
+import { itineraryOf } from "./moves.js";
+import type { Command } from "./parse.js";
+import { Refusal } from "./refusal.js";
+import { survey, targetsOf } from "./situation.js";
+import { requireMovable } from "./start.js";
+
+async function goingOn(
+  context: AppContext,
+  { options }: Command,
+  act: (draft: Draft, asker: Asker) => string,
+): Promise<Reply> {
+  const { request } = context;
+  await requireRole(context, "deployers");
+  const asker = await askerOf(context, options);
+  await requireNoFreeze(context, asker);
+  const text = await change(context, (draft) => {
+    const outcome = act(draft, asker);
+    decide(draft, "command", `${request.act} — ${outcome}`, request.user);
+    applyOptions(draft, options, asker);
+    return outcome;
+  });
+  return { kind: "text", text };
+}
+
+/** In an emergency, asking again for what is held lets it through. */
+function releasesHold({ waiting }: Rollout, { passes }: Asker): boolean {
+  return passes !== undefined && (waiting?.kind === "freeze" || waiting?.kind === "approval");
+}
+
+export async function promote(context: AppContext, command: Command): Promise<Reply> {
+  const { app, rollouts, request } = context;
+  const { wait, emergency } = command.options;
+  const isBare = command.clusters.length === 0;
+  const answersGate =
+    isBare && !emergency && !request.button && (await rollouts.open(app.name))?.rollout.waiting?.kind === "approval";
+  if (answersGate) return approve(context);
+
+  const seen = await survey(context);
+  const targets = isBare ? undefined : targetsOf(context, command.clusters, seen.fleet);
+  return goingOn(context, command, (draft, asker) => {
+    const { rollout } = draft;
+    if (isBare && releasesHold(rollout, asker)) return "Going on.";
+    requireMovable(rollout);
+    const signature = signed(asker, app, currentRelease(rollout).by);
+    if (targets) {
+      const { moves } = itineraryOf({ ...seen, rollout }, command, targets, signature);
+      for (const move of moves) enqueue(draft, move);
+      return `${stepName({ to: PROMOTED, clusters: targets.clusters })}.`;
+    }
+    const { next, queue, steps } = rollout;
+    if (queue.length > 0)
+      throw new Refusal(
+        "state",
+        `A step is still under way. ${rollout.waiting?.text ?? ""} Promote again when the card offers it, or name the clusters.`,
+      );
+    if (!next) throw new Refusal("idle", "Every cluster runs the release. `/rollout finalize` makes it the template.");
+    const kind = next.to.kind === "shifted" ? "wave" : "promote";
+    enqueue(draft, { ...signature, ...next, kind, wait, together: kind === "promote" });
+    const later =
+      wait === undefined || kind === "promote"
+        ? []
+        : steps.slice(steps.findIndex((step) => JSON.stringify(step) === JSON.stringify(next.to)) + 1);
+    for (const to of later) enqueue(draft, { ...signature, kind, to, clusters: next.clusters, wait, unasked: true });
+    return `${stepName(next)}.`;
+  });
+}
+
+export async function finalize(context: AppContext, command: Command): Promise<Reply> {
+  const { fleet } = await survey(context);
+  return goingOn(context, command, (draft, asker) => {
+    const { rollout } = draft;
+    if (rollout.queue.some(({ kind }) => kind === "finalize") && releasesHold(rollout, asker)) return "Going on.";
+    requireMovable(rollout);
+    const clusters = fleet.map(({ name }) => name);
+    const signature = signed(asker, context.app, currentRelease(rollout).by);
+    enqueue(draft, { ...signature, kind: "finalize", to: PROMOTED, clusters, wait: command.options.wait });
+    const remaining = fleet
+      .filter((cluster) => !isAllNew(stageOf(rollout, cluster.name), cluster, fleet))
+      .map(({ name }) => name);
+    const skipped = remaining.filter((name) => rollout.clusters[name]?.skipped !== undefined);
+    const gated = remaining.filter((name) => !skipped.includes(name));
+    return [
+      gated.length > 0
+        ? `First ${listOf(gated, 30)} go through the gates; then the release becomes the template.`
+        : "The release becomes the template.",
+      ...(skipped.length > 0 ? [`Skipped ${listOf(skipped)} will get it from there, unwatched.`] : []),
+    ].join(" ");
+  });
+}
+
+export async function approve(context: AppContext): Promise<Reply> {
+  const { app, request } = context;
+  await requireRole(context, "approvers");
+  const text = await change(context, (draft) => {
+    const { rollout, now } = draft;
+    const {
+      waiting,
+      queue: [move],
+    } = rollout;
+    requireOpen(rollout);
+    if (request.button && request.button.gate !== waiting?.gate) throw staleButton(rollout);
+    if (waiting?.kind !== "approval" || !move) throw new Refusal("idle", "Nothing is waiting for approval.");
+    if (!app.selfApproval && request.user === (move.release ?? currentRelease(rollout)).by) {
+      throw new Refusal(
+        "forbidden",
+        `You started this release, and ${app.name} has \`selfApproval: false\`. Someone else has to approve it.`,
+      );
+    }
+    if (approvalsGiven(rollout, app.approvalExpiry, now).some(({ by }) => by === request.user)) {
+      throw new Refusal("idle", `Your approval is counted already. ${waiting.text}`);
+    }
+    recordApproval(draft, move, `${request.act} — approved.`, request.user);
+    return "Your approval is counted.";
+  });
+  return { kind: "text", text };
+}

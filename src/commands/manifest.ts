@@ -1,0 +1,126 @@
+// Reads a release out of manifests, as kubectl would understand them.
+import diff from "microdiff";
+import { z } from "zod";
+import type { ControlPlane } from "../karmada/control-plane.js";
+import { pathOfAny } from "../karmada/names.js";
+import type { Deployment } from "../karmada/objects.js";
+import type { Workload } from "../rollout/model.js";
+import type { PodTemplate } from "../rollout/pod-template.js";
+import { listOf } from "../rollout/words.js";
+import { Refusal } from "./refusal.js";
+
+const RESTARTED_AT = "kubectl.kubernetes.io/restartedAt";
+const MOST_DOCUMENTS = 200;
+
+const kubeObject = z.looseObject({
+  apiVersion: z.string().regex(/^[\w.-]+(\/\w+)?$/),
+  kind: z.string().regex(/^\w+$/),
+  metadata: z.looseObject({
+    name: z.string(),
+    namespace: z
+      .string()
+      .regex(/^[a-z0-9-]*$/)
+      .nullish(),
+  }),
+});
+const list = z.object({ kind: z.string().endsWith("List"), items: z.array(z.unknown()) });
+const container = z.looseObject({ name: z.string(), image: z.string() });
+const withPodTemplate = z.object({
+  spec: z.object({
+    template: z.looseObject({
+      spec: z.looseObject({ containers: z.array(container).min(1), initContainers: z.array(container).nullish() }),
+    }),
+  }),
+});
+
+type Document = z.output<typeof kubeObject>;
+
+export interface Manifest {
+  template: PodTemplate;
+  /** The workload without its pod template, and every other object. */
+  rest: Document[];
+}
+
+export function manifestFrom(documents: unknown[], source: string, workload: Workload, stable: PodTemplate): Manifest {
+  const invalid = (where: string, { issues: [issue] }: z.ZodError): Refusal =>
+    new Refusal(
+      "release",
+      `In ${source}, ${where} has a bad \`${z.core.toDotPath(issue?.path ?? []) || "value"}\`: ${issue?.message}.`,
+    );
+  const items = documents.flatMap((document) => list.safeParse(document).data?.items ?? [document]);
+  if (items.length > MOST_DOCUMENTS)
+    throw new Refusal("limit", `There are over ${MOST_DOCUMENTS} objects in ${source}.`);
+  const objects = items.map((item, index) => {
+    const parsed = kubeObject.safeParse(item);
+    if (!parsed.success) throw invalid(`document ${index + 1}`, parsed.error);
+    return parsed.data;
+  });
+
+  const matches = objects.filter(
+    ({ kind, metadata }) =>
+      kind === workload.kind &&
+      metadata.name === workload.name &&
+      (metadata.namespace || workload.namespace) === workload.namespace,
+  );
+  const [found] = matches;
+  const wanted = `${workload.kind} \`${workload.name}\``;
+  if (!found || matches.length > 1) {
+    const has =
+      listOf(
+        objects.map(({ kind, metadata: { namespace, name } }) => `${kind} ${namespace ? `${namespace}/` : ""}${name}`),
+      ) || "nothing";
+    throw new Refusal(
+      "release",
+      `Expected one ${wanted} of namespace ${workload.namespace} in ${source}, which has ${has}.`,
+    );
+  }
+  const parsed = withPodTemplate.safeParse(found);
+  if (!parsed.success) throw invalid(wanted, parsed.error);
+
+  const template = structuredClone(parsed.data.spec.template) as PodTemplate;
+  // `kubectl apply` would leave this in place too, and dropping it is no release.
+  const restartedAt = stable.metadata?.annotations?.[RESTARTED_AT];
+  if (restartedAt)
+    (template.metadata ??= {}).annotations = { [RESTARTED_AT]: restartedAt, ...template.metadata.annotations };
+  const { template: _, ...spec } = found.spec as Deployment["spec"];
+  return { template, rest: objects.map((object) => (object === found ? { ...found, spec } : object)) };
+}
+
+/** What else in the manifest differs from Karmada. Only field names are given, never values. */
+export async function changesLeftOut(
+  plane: ControlPlane,
+  { namespace }: Workload,
+  rest: Document[],
+): Promise<string[]> {
+  const differences = await Promise.all(
+    rest.map(async ({ status: _, ...object }) => {
+      const { apiVersion, kind, metadata } = object;
+      const title = `${kind} ${metadata.name}`;
+      const path = pathOfAny(apiVersion, kind, metadata.namespace || namespace, metadata.name);
+      const live = await plane.client.find<Document>({ path }).catch(() => null);
+      if (live === null) return `${title} (cannot be compared)`;
+      if (!live) return `${title} (new)`;
+      const fields = diff(withSecretText(live), object, { cyclesFix: false })
+        // What only Karmada has is a default or a status, unless it is a key of a ConfigMap or a list's item.
+        .filter(
+          ({ type, path }) =>
+            type !== "REMOVE" ||
+            (path[0] === "data" && path.length > 1 && !object.stringData) ||
+            typeof path.at(-1) === "number",
+        )
+        .filter((difference) => !("value" in difference) || difference.value !== null)
+        .map(({ path }) => path.join("."));
+      return fields.length > 0 ? `${title} (${listOf(fields, 4)})` : undefined;
+    }),
+  );
+  return differences.filter((difference) => difference !== undefined);
+}
+
+function withSecretText(live: Document): Document {
+  if (live.kind !== "Secret") return live;
+  const data = Object.entries((live.data ?? {}) as Record<string, string>);
+  return {
+    ...live,
+    stringData: Object.fromEntries(data.map(([key, value]) => [key, Buffer.from(value, "base64").toString()])),
+  };
+}

@@ -1,0 +1,207 @@
+import { parseArgs } from "node:util";
+import { z } from "zod";
+import { amount, didYouMean, duration } from "../values.js";
+import { Refusal } from "./refusal.js";
+import { wordsOf } from "./words.js";
+
+export const COMMAND_LIMITS = { length: 2000, steps: 20 };
+const DEFAULT_STEPS = [25, 50, 100];
+
+const text = z.string().min(1, "expected a value");
+const whole = (most: number): z.ZodType<number, string> =>
+  z
+    .string()
+    .regex(/^\d+$/, "expected a whole number")
+    .transform(Number)
+    .pipe(z.number().min(1, "expected at least 1").max(most, `expected at most ${most}`));
+
+const options = z
+  .object({
+    app: text.toLowerCase(),
+    tag: text,
+    image: text,
+    container: text,
+    env: z.array(z.string().regex(/^[A-Za-z_][\w.-]*=/, "expected NAME=VALUE")),
+    replicas: whole(1000),
+    wait: duration,
+    deadline: duration.refine((value) => value >= 1000, "expected at least 1s"),
+    surge: amount,
+    unavailable: amount,
+    reason: text.max(300, "expected at most 300 characters"),
+    for: duration.refine((value) => value >= 1000, "expected at least 1s"),
+    page: whole(100_000),
+    "across-fleet": z.boolean(),
+    emergency: z.boolean(),
+    all: z.boolean(),
+  })
+  .partial();
+
+export type Options = z.output<typeof options>;
+type Option = keyof Options;
+
+const OPTIONS = Object.keys(options.shape) as Option[];
+const SWITCHES: string[] = ["across-fleet", "emergency", "all"];
+const GOING_ON: Option[] = ["wait", "deadline", "surge", "unavailable", "emergency"];
+const STARTING: Option[] = [...GOING_ON, "tag", "image", "env", "container"];
+
+/** For each verb: whether it takes CLUSTERS, and its options beside --app and --reason. */
+const GRAMMAR = {
+  canary: ["required", [...STARTING, "replicas"]],
+  rolling: ["required", STARTING],
+  wave: ["required", [...STARTING, "across-fleet"]],
+  promote: ["optional", GOING_ON],
+  finalize: ["none", GOING_ON],
+  abort: ["optional", ["surge", "unavailable"]],
+  skip: ["required", []],
+  pause: ["none", []],
+  resume: ["none", ["emergency"]],
+  retry: ["none", ["emergency"]],
+  approve: ["none", []],
+  rollback: ["optional", ["wait", "deadline", "surge", "unavailable"]],
+  freeze: ["none", ["for", "all"]],
+  unfreeze: ["none", ["all"]],
+  status: ["none", []],
+  history: ["none", ["page"]],
+  clusters: ["none", []],
+  logs: ["required", []],
+  help: ["none", []],
+} satisfies Record<string, ["required" | "optional" | "none", Option[]]>;
+
+export type Verb = keyof typeof GRAMMAR;
+
+export interface Command {
+  verb: Verb;
+  /** `plan` stood before the verb. */
+  preview: boolean;
+  /** Names, groups or selector terms, as typed. */
+  clusters: string[];
+  steps: number[];
+  options: Options;
+}
+
+export function isStrategy(verb: string | undefined): verb is "canary" | "rolling" | "wave" {
+  return verb === "canary" || verb === "rolling" || verb === "wave";
+}
+
+export function bare(verb: Verb, more: Partial<Command> = {}): Command {
+  return { verb, preview: false, clusters: [], steps: [], options: {}, ...more };
+}
+
+function refuse(message: string): never {
+  throw new Refusal("syntax", message);
+}
+
+export function parseCommand(input: string): Command {
+  if (input.length > COMMAND_LIMITS.length) {
+    throw new Refusal(
+      "limit",
+      `That command has ${input.length} characters; the limit is ${COMMAND_LIMITS.length}. Put a large change in the app's manifest file.`,
+    );
+  }
+  const { positionals, given } = separate(wordsOf(input));
+  const preview = positionals[0]?.toLowerCase() === "plan";
+  const [typedVerb, ...rest] = positionals.slice(preview ? 1 : 0);
+  const verb = typedVerb?.toLowerCase() ?? "help";
+  if (preview && !isStrategy(verb))
+    refuse("`plan` goes before `canary`, `rolling` or `wave`, as in `/rollout plan canary member1`.");
+  if (verb === "help" || given.has("help")) return bare("help");
+  if (!Object.hasOwn(GRAMMAR, verb)) {
+    refuse(
+      `There is no command \`${typedVerb}\`.${didYouMean(verb, [...Object.keys(GRAMMAR), "plan"])} \`/rollout help\` lists them all.`,
+    );
+  }
+
+  const [takesClusters, allowed] = GRAMMAR[verb as Verb];
+  const terms = rest
+    .join(" ")
+    .replace(/ ?(!=|==|=) ?/g, "$1")
+    .split(/[ ,]+/)
+    .filter(Boolean);
+  const isStep = (term: string): boolean => verb === "wave" && /^-?[\d.]+%?$/.test(term);
+  const clusters = terms.filter((term) => !isStep(term));
+  if (takesClusters === "none" && clusters.length > 0)
+    refuse(`\`${verb}\` takes no \`${clusters[0]}\`. To name an app, use \`--app\`.`);
+  if (takesClusters === "required" && clusters.length === 0) {
+    refuse(`Name the clusters, as in \`/rollout ${verb} member1\`. \`/rollout clusters\` lists them.`);
+  }
+  const steps = verb === "wave" ? parseSteps(terms.filter(isStep)) : [];
+  return {
+    verb: verb as Verb,
+    preview,
+    clusters,
+    steps,
+    options: parseOptions(verb, ["app", "reason", ...allowed], given),
+  };
+}
+
+function separate(words: string[]): { positionals: string[]; given: Map<string, (string | undefined)[]> } {
+  const args = words.map((word) => word.replace(/^--[^=]+/, (name) => name.toLowerCase()));
+  const types = OPTIONS.map((name) => [name, { type: SWITCHES.includes(name) ? "boolean" : "string" }] as const);
+  const { tokens } = parseArgs({ args, options: Object.fromEntries(types), strict: false, tokens: true });
+  const positionals: string[] = [];
+  const given = new Map<string, (string | undefined)[]>();
+  // People do not quote a reason, so it runs on to the next option.
+  let reason: (string | undefined)[] | undefined;
+  for (const token of tokens) {
+    if (token.kind === "option") {
+      const word = args[token.index] ?? "";
+      if (!word.startsWith("--"))
+        refuse(
+          `Options start with two dashes, unlike \`${word}\`.${didYouMean(
+            `-${word}`,
+            OPTIONS.map((name) => `--${name}`),
+          )}`,
+        );
+      if (!token.inlineValue && token.value?.startsWith("--")) refuse(`\`--${token.name}\` needs a value.`);
+      given.set(token.name, [...(given.get(token.name) ?? []), token.value]);
+      reason = token.name === "reason" ? given.get("reason") : undefined;
+    } else if (token.kind === "positional") {
+      if (reason) reason.push(`${reason.pop()} ${token.value}`);
+      else positionals.push(token.value);
+    }
+  }
+  return { positionals, given };
+}
+
+function parseOptions(verb: string, allowed: string[], given: Map<string, (string | undefined)[]>): Options {
+  const entries = [...given].map(([name, values]) => {
+    if (!allowed.includes(name)) {
+      const listed = allowed.map((option) => `--${option}`);
+      refuse(
+        `\`${verb}\` has no option \`--${name}\`.${didYouMean(`--${name}`, listed) || ` It takes ${listed.map((option) => `\`${option}\``).join(", ")}.`}`,
+      );
+    }
+    if (SWITCHES.includes(name))
+      return values.some((value) => value !== undefined) ? refuse(`\`--${name}\` takes no value.`) : [name, true];
+    if (values.includes(undefined)) refuse(`\`--${name}\` needs a value.`);
+    if (name !== "env" && new Set(values).size > 1) refuse(`\`--${name}\` is given twice, with different values.`);
+    return [name, name === "env" ? values : values[0]];
+  });
+  return checkOptions(Object.fromEntries(entries) as object);
+}
+
+/** Forms and the HTTP API bring options too. */
+export function checkOptions(given: object): Options {
+  const parsed = options.safeParse(given);
+  const [issue] = parsed.error?.issues ?? [];
+  if (!parsed.success) refuse(`\`--${String(issue?.path[0])}\`: ${issue?.message}.`);
+  const { surge, unavailable, emergency, reason, env = [] } = parsed.data;
+  if ([surge, unavailable].every((limit) => Number.parseInt(String(limit), 10) === 0)) {
+    refuse("`--surge` and `--unavailable` cannot both be 0: no pod could ever be replaced.");
+  }
+  if (emergency && !reason) refuse("`--emergency` needs a `--reason`.");
+  const names = [...new Set(env)].map((assignment) => assignment.split("=")[0]);
+  const twice = names.find((name, index) => names.indexOf(name) !== index);
+  if (twice) refuse(`\`--env ${twice}\` is given twice, with different values.`);
+  return parsed.data;
+}
+
+function parseSteps(terms: string[]): number[] {
+  if (terms.length > COMMAND_LIMITS.steps)
+    throw new Refusal("limit", `A wave has at most ${COMMAND_LIMITS.steps} steps.`);
+  const steps = terms.map((term) => Number(term.replace("%", "")));
+  const rising = steps.every((step, index) => Number.isInteger(step) && step > (steps[index - 1] ?? 0) && step <= 100);
+  if (!rising)
+    refuse(`Steps are rising whole percentages from 1 to 100, such as \`25,50,100\`, not \`${terms.join()}\`.`);
+  return steps.length > 0 ? steps : DEFAULT_STEPS;
+}

@@ -1,0 +1,105 @@
+// Works out which release a command means.
+import { basename } from "node:path";
+import type { App } from "../config/schema.js";
+import { hasStatus } from "../karmada/client.js";
+import type { ControlPlane } from "../karmada/control-plane.js";
+import type { WorkloadDigest } from "../karmada/digests.js";
+import { pathOf } from "../karmada/names.js";
+import type { Deployment } from "../karmada/objects.js";
+import { changesBetween, snapshotOf } from "../karmada/template.js";
+import { redactText } from "../redact.js";
+import type { Release, Snapshot } from "../rollout/model.js";
+import type { PodTemplate } from "../rollout/pod-template.js";
+import { readYaml } from "../yaml.js";
+import { edited, type Edits, hasEdits, requireAllowedImages } from "./edit.js";
+import { changesLeftOut, manifestFrom } from "./manifest.js";
+import { Refusal } from "./refusal.js";
+
+/** Where a release comes from: flags, or the documents of a manifest. */
+export type Origin = { source: string } & ({ edits: Edits } | { documents: unknown[] });
+
+export interface Proposal {
+  release: Release;
+  /** Changes in its manifest that the bot does not roll out. */
+  leftOut: string[];
+}
+
+export function requireWorkload(plane: ControlPlane, { name, workload }: App): WorkloadDigest {
+  const found = plane.workloads.get(workload.namespace, workload.name);
+  if (found) return found;
+  throw new Refusal(
+    "unknown",
+    `Karmada has no ${workload.kind} \`${workload.name}\` in namespace \`${workload.namespace}\`. Check \`namespace\`, \`workload\` and \`context\` of ${name}.`,
+  );
+}
+
+export function typedOrigin({ image, tag, env, container }: Edits): Origin | undefined {
+  if (hasEdits({ image, tag, env })) return { source: "the command", edits: { image, tag, env, container } };
+  if (container) throw new Refusal("syntax", "`--container` goes with `--tag`, `--image` or `--env`.");
+  return undefined;
+}
+
+export function manifestOrigin({ manifest }: App): Origin | undefined {
+  if (!manifest) return undefined;
+  const source = `manifest ${basename(manifest)}`;
+  try {
+    return { source, documents: readYaml(manifest) };
+  } catch (error) {
+    // Further lines of a YAML error quote the file, which may hold a Secret.
+    const cause =
+      (error as NodeJS.ErrnoException).code === "ENOENT" ? "no such file" : (error as Error).message.split("\n")[0];
+    throw new Refusal(
+      "release",
+      `The bot cannot read ${source}: ${cause}. Mend it, or name the release with \`--tag\`.`,
+    );
+  }
+}
+
+export async function propose(plane: ControlPlane, app: App, origin: Origin, by: string): Promise<Proposal> {
+  const stable = requireWorkload(plane, app).spec.template;
+  const { template, rest } =
+    "edits" in origin
+      ? { template: edited(app, stable, origin.edits), rest: [] }
+      : manifestFrom(origin.documents, origin.source, app.workload, stable);
+  requireAllowedImages(app, stable, template);
+  const [release, leftOut] = await Promise.all([
+    releaseOf(plane, app, template, origin.source, by),
+    changesLeftOut(plane, app.workload, rest),
+  ]);
+  return { release, leftOut };
+}
+
+export async function releaseOf(
+  plane: ControlPlane,
+  app: App,
+  template: PodTemplate,
+  source: string,
+  by: string,
+): Promise<Release> {
+  const workload = requireWorkload(plane, app);
+  const base = snapshotOf(workload.spec.template);
+  const snapshot = await defaulted(plane, workload, template);
+  return {
+    ...snapshot,
+    base,
+    by,
+    source,
+    changes: changesBetween(base.template, snapshot.template),
+    carries: [],
+    notes: [],
+  };
+}
+
+/** As the API server would store it. Otherwise its defaults would make finalize restart the pods. */
+async function defaulted(plane: ControlPlane, { metadata }: WorkloadDigest, template: PodTemplate): Promise<Snapshot> {
+  const path = `${pathOf("Deployment", metadata.namespace, metadata.name)}?dryRun=All&fieldValidation=Strict`;
+  try {
+    const body = [{ op: "replace", path: "/spec/template", value: template }];
+    return snapshotOf((await plane.client.request<Deployment>({ method: "PATCH", path, body })).spec.template);
+  } catch (error) {
+    if (!hasStatus(error, 400, 403, 422)) throw error;
+    // A decoding error quotes the whole object before it names the fault.
+    const cause = redactText(error.message.replace(/Invalid value: "\{.*\}": /s, "")).slice(0, 600);
+    throw new Refusal("release", `Karmada would not accept this release: ${cause}`);
+  }
+}

@@ -1,0 +1,60 @@
+// Resolves CLUSTERS.
+import type { App } from "../config/schema.js";
+import type { FleetCluster } from "../rollout/fleet.js";
+import { labelsMatch } from "../rollout/labels.js";
+import { inGroup } from "../rollout/rules.js";
+import { listOf } from "../rollout/words.js";
+import { didYouMean, parseSelector } from "../values.js";
+import { Refusal } from "./refusal.js";
+
+type Candidate = Pick<FleetCluster, "name" | "labels">;
+
+export interface Targets {
+  clusters: string[];
+  pick?: number;
+}
+
+/** `placed` run the app; `known` are all of Karmada's clusters. */
+export function resolveTargets(
+  terms: string[],
+  app: Pick<App, "name" | "groups">,
+  placed: Candidate[],
+  known: string[],
+): Targets {
+  const names = placed.map(({ name }) => name);
+  const runsIn = `${app.name} runs in ${listOf(names, 20)}.`;
+  const matching = (what: string, matches: (cluster: Candidate) => boolean): string[] => {
+    const found = placed.filter(matches).map(({ name }) => name);
+    if (found.length === 0) throw new Refusal("unknown", `No cluster ${what} runs the app. ${runsIn}`);
+    return found;
+  };
+
+  if (terms.some((term) => term.includes("="))) {
+    const selector = parseSelector(terms.join());
+    if (!selector) {
+      throw new Refusal(
+        "syntax",
+        `\`${terms.join(" ")}\` is neither a list of names nor a selector such as \`region=eu,tier!=dev\`. Each variable needs its own \`--env\`.`,
+      );
+    }
+    return { clusters: matching(`with \`${terms.join()}\``, ({ labels }) => labelsMatch(labels, selector)) };
+  }
+  const any = terms.length === 1 ? /^any(?::(\d+))?$/i.exec(terms.join()) : null;
+  if (any) return { clusters: names, pick: Number(any[1] ?? 1) };
+
+  const resolve = (term: string): string[] => {
+    const group = app.groups.find(({ name }) => name === term);
+    if (term === "all") return names;
+    if (group && known.includes(term))
+      throw new Refusal("unknown", `\`${term}\` is both a cluster and a group. Rename the group, or use a selector.`);
+    if (group) return matching(`of group \`${term}\``, (cluster) => inGroup(group, cluster));
+    if (names.includes(term)) return [term];
+    if (known.includes(term)) throw new Refusal("unknown", `\`${term}\` does not run the app. ${runsIn}`);
+    throw new Refusal(
+      "unknown",
+      `There is no cluster or group \`${term}\`.${didYouMean(term, [...names, ...app.groups.map(({ name }) => name), "all"])} ${runsIn}`,
+    );
+  };
+  const chosen = new Set(terms.flatMap((term) => resolve(term.toLowerCase())));
+  return { clusters: names.filter((name) => chosen.has(name)) };
+}

@@ -1,0 +1,22 @@
+// Looking into a member can take seconds, so it is a job of its own and never holds up an abort.
+import { runChecks } from "../checks/run.js";
+import { inspect } from "../karmada/inspect.js";
+import type { Services } from "../services.js";
+import type { Jobs } from "./queues.js";
+
+export async function inspectCluster(
+  { apps, planes, rollouts, environment }: Services,
+  job: Jobs["inspect"],
+): Promise<void> {
+  const at = Date.now();
+  const app = apps.get(job.id);
+  const rollout = (await rollouts.get(job.rollout))?.rollout;
+  if (!app || !rollout || rollout.phase === "closed") return;
+  const plane = planes.of(rollout.workload);
+  const { pods, ...seen } = await inspect(plane, rollout, job.cluster);
+  const labels = plane.clusters.get("", job.cluster)?.metadata.labels ?? {};
+  const subject = { rollout, cluster: job.cluster, labels, pods };
+  const checks =
+    job.withChecks && seen.reach !== "unreachable" ? await runChecks(app.checks, subject, environment) : undefined;
+  await rollouts.saveInspection(rollout.id, job.cluster, { at, ...seen, checks });
+}

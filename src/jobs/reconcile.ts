@@ -1,0 +1,88 @@
+// One job for one app: observe, plan, record, write.
+import { rulesOf } from "../config/rules.js";
+import type { App } from "../config/schema.js";
+import { apply, rereadAll } from "../karmada/apply.js";
+import { rolloutIdsOn } from "../karmada/leftovers.js";
+import { observe } from "../karmada/observe.js";
+import type { Rollout } from "../rollout/model.js";
+import { type Plan, plan } from "../rollout/plan.js";
+import type { Services } from "../services.js";
+import { freezesOf } from "../store/freezes.js";
+import type { Stored } from "../store/rollouts.js";
+import type { Jobs } from "./queues.js";
+
+/** Creating an object and then filling it in takes several rounds; more than this means that someone is in the way. */
+const MOST_ROUNDS = 8;
+const RETRY_MS = 1000;
+
+export async function reconcile(services: Services, { id: name, seenAt }: Jobs["reconcile"]): Promise<void> {
+  const { apps, planes, rollouts, deliveries } = services;
+  const app = apps.get(name);
+  // A plan from a broken watch would count Karmada's silence against the release.
+  if (!app || !planes.of(app).live) return;
+
+  const open = await rollouts.open(name);
+  const delivery = open && (await deliveries.get(open.rollout.id));
+  // Nothing is written before the card is posted. A card that is lost later holds nothing up.
+  if (open && (delivery?.drawnAt || open.rollout.outcome)) await drive(services, app, open, seenAt);
+
+  // A late worker may have created something after its rollout closed.
+  for (const id of rolloutIdsOn(planes.of(app), app.workload).filter((other) => other !== open?.rollout.id)) {
+    const stored = await rollouts.get(id);
+    if (stored?.rollout.phase === "closed") await drive(services, app, stored);
+  }
+}
+
+async function drive(services: Services, app: App, first: Stored, seenAt?: number): Promise<void> {
+  const { planes, rollouts, redis, wake, metrics } = services;
+  const { id, workload } = first.rollout;
+  const plane = planes.of(workload);
+  let stored: Stored | undefined = first;
+  let confirmed = false;
+  let rejection: string | undefined;
+
+  for (let round = 0; stored && round < MOST_ROUNDS; round++) {
+    const [freezes, inspections] = await Promise.all([freezesOf(redis, app.name), rollouts.inspections(id)]);
+    const now = Date.now();
+    const observation = observe(plane, stored.rollout, app.gitops);
+    Object.assign(observation.fleet, { confirmed, rejection });
+    for (const cluster of observation.fleet.clusters) cluster.inspection = inspections.get(cluster.name);
+    const next = plan(stored.rollout, observation.fleet, rulesOf(app, freezes, now), now);
+    confirmed = next.confirm;
+    if (next.confirm) {
+      await rereadAll(plane, stored.rollout);
+      continue;
+    }
+
+    // Saving after observing proves that the writes below answer the latest decision.
+    const unfinished = next.writes.length > 0 || next.inspect.size > 0;
+    const due = unfinished ? Math.min(now + RETRY_MS, next.wakeAt ?? Infinity) : next.wakeAt;
+    const result = await rollouts.save(next.rollout, { before: stored, events: next.events, now, due });
+    if (result === "conflict") {
+      stored = await rollouts.get(id);
+      continue;
+    }
+    const writing = rejection ? [] : next.writes.map((write) => apply(plane, next.rollout, observation, write));
+    if (writing.length > 0 && seenAt !== undefined && round === 0)
+      metrics.reactionSeconds.observe((Date.now() - seenAt) / 1000);
+    for (const [cluster, withChecks] of next.inspect) wake.inspect({ id: app.name, rollout: id, cluster, withChecks });
+    if (result === "done") {
+      wake.now("deliver", id);
+      report(services, stored.rollout, next);
+    }
+    if (writing.length === 0)
+      return next.wakeAt === undefined ? undefined : wake.at("reconcile", app.name, next.wakeAt);
+    rejection = (await Promise.all(writing)).find(Boolean);
+    stored = await rollouts.get(id);
+  }
+}
+
+function report({ metrics, log }: Services, before: Rollout, { rollout, events }: Plan): void {
+  for (const { kind, text } of events) log.info({ app: rollout.app, rollout: rollout.id, kind }, text);
+  for (const [name, { stage, since, healthyAt }] of Object.entries(rollout.clusters)) {
+    if (healthyAt === undefined || before.clusters[name]?.healthyAt !== undefined) continue;
+    metrics.stepSeconds.observe({ stage: stage.kind }, (healthyAt - since) / 1000);
+  }
+  if (rollout.phase === "closed" && before.phase !== "closed")
+    metrics.ended.inc({ app: rollout.app, outcome: rollout.outcome?.kind });
+}

@@ -1,0 +1,74 @@
+import { type ConnectionOptions, Worker } from "bullmq";
+import type { WebClient } from "@slack/web-api";
+import type { RedisOptions } from "ioredis";
+import type { Services } from "../services.js";
+import { deliver } from "../slack/deliver.js";
+import { inspectCluster } from "./inspect.js";
+import { type Jobs, QUEUE_PREFIX } from "./queues.js";
+import { reconcile } from "./reconcile.js";
+
+const SWEEP_MS = 1000;
+/** A killed worker's job runs again after the lock and two checks. Running one twice is safe, so both are short. */
+const LOCK_MS = 2000;
+const STALL_CHECK_MS = 500;
+const STOP_GRACE_MS = 3000;
+
+/** Returns the way to stop them. */
+export function startWorkers(services: Services, slack: WebClient, connection: RedisOptions): () => Promise<void> {
+  const { wake, log, rollouts, deliveries } = services;
+  const running = new Set<Promise<void>>();
+  const work = <Name extends keyof Jobs>(
+    name: Name,
+    concurrency: number,
+    handle: (job: Jobs[Name]) => Promise<void>,
+  ): Worker<Jobs[Name]> =>
+    new Worker<Jobs[Name]>(
+      name,
+      async ({ data }) => {
+        // What failed is still due in the store, so the sweep is the retry.
+        const job = handle(data).catch((error: Error) =>
+          log.warn({ job: name, id: data.id, cause: error.message }, "job failed"),
+        );
+        running.add(job);
+        await job;
+        running.delete(job);
+      },
+      {
+        connection: { ...connection, maxRetriesPerRequest: null } as ConnectionOptions,
+        prefix: QUEUE_PREFIX,
+        concurrency,
+        lockDuration: LOCK_MS,
+        stalledInterval: STALL_CHECK_MS,
+        maxStalledCount: 1000,
+        skipVersionCheck: true,
+      },
+    ).on("error", (error) => log.debug({ job: name, cause: error.message }, "worker error"));
+
+  // A timer only asks for the real job, so that two never run side by side for one id.
+  const ring = async (queue: "reconcile" | "deliver", id: string): Promise<void> => {
+    wake.forget(queue, id);
+    wake.now(queue, id);
+  };
+  const workers = [
+    work("reconcile", 32, (job) => (job.timer ? ring("reconcile", job.id) : reconcile(services, job))),
+    work("deliver", 16, (job) => (job.timer ? ring("deliver", job.id) : deliver(services, slack, job.id))),
+    work("inspect", 64, (job) => inspectCluster(services, job)).on("completed", ({ data }) =>
+      wake.now("reconcile", data.id),
+    ),
+  ];
+
+  const sweep = async (): Promise<void> => {
+    const overdue = Date.now() - SWEEP_MS;
+    for (const app of await rollouts.due(overdue)) wake.now("reconcile", app);
+    for (const id of await deliveries.due(overdue)) wake.now("deliver", id);
+  };
+  const sweeper = setInterval(() => void sweep().catch(() => {}), SWEEP_MS);
+
+  return async () => {
+    clearInterval(sweeper);
+    // A graceful close waits for Redis for ever, if that is away.
+    const grace = new Promise((resolve) => setTimeout(resolve, STOP_GRACE_MS).unref());
+    await Promise.race([Promise.allSettled([...workers.map((worker) => worker.pause()), ...running]), grace]);
+    await Promise.allSettled(workers.map((worker) => worker.close(true)));
+  };
+}

@@ -1,0 +1,125 @@
+// The Bolt app on either transport.
+import type { RequestListener } from "node:http";
+import { App as Bolt, HTTPReceiver, SocketModeReceiver } from "@slack/bolt";
+import type { WebClient } from "@slack/web-api";
+import type { Settings } from "../config/environment.js";
+import { ConfigError } from "../config/load.js";
+import { redactText } from "../redact.js";
+import type { Services } from "../services.js";
+import { CALL_TIMEOUT_MS, slackLogger } from "./client.js";
+import { type Identity, slackDirectory } from "./directory.js";
+import { listen } from "./listeners.js";
+import { slackErrorOf } from "./post.js";
+
+const RECONNECT_MS = 1000;
+const BAD_TOKEN = [
+  "invalid_auth",
+  "not_authed",
+  "account_inactive",
+  "token_revoked",
+  "token_expired",
+  "not_allowed_token_type",
+];
+
+export interface SlackApp {
+  /** Serves POST /slack/events, without Socket Mode. */
+  events?: RequestListener;
+  /** Why commands cannot arrive, if so. */
+  problem(): string | undefined;
+  stop(): Promise<void>;
+}
+
+/** Stops the start for a bad token. An outage does not: workers must be able to roll back without Slack. */
+function requireGoodToken(name: string, error: unknown): void {
+  const refusal = slackErrorOf(error) ?? "";
+  if (BAD_TOKEN.includes(refusal)) throw new ConfigError(`environment: ${name}: Slack does not accept it (${refusal})`);
+}
+
+export async function identifier(slack: WebClient): Promise<() => Promise<Identity>> {
+  let identity: Identity | undefined;
+  const identify = async (): Promise<Identity> => {
+    if (identity) return identity;
+    const { team_id: teamId, enterprise_id: enterpriseId } = await slack.auth.test();
+    return (identity = { teamId, enterpriseId });
+  };
+  await identify().catch((error: unknown) => requireGoodToken("SLACK_BOT_TOKEN", error));
+  return identify;
+}
+
+export async function startSlackApp(
+  services: Services,
+  settings: Settings,
+  slack: WebClient,
+  identify: () => Promise<Identity>,
+): Promise<SlackApp> {
+  const { SLACK_APP_TOKEN: appToken, SLACK_SIGNING_SECRET: signingSecret, SLACK_API_URL: slackApiUrl } = settings;
+  const logger = slackLogger(services.log);
+  const clientOptions = {
+    slackApiUrl,
+    timeout: CALL_TIMEOUT_MS,
+    retryConfig: { retries: 0 },
+    rejectRateLimitedCalls: true,
+  };
+  const receiver = appToken
+    ? new SocketModeReceiver({ appToken, logger, autoReconnectEnabled: false, installerOptions: { clientOptions } })
+    : signingSecret && new HTTPReceiver({ signingSecret, logger });
+  if (!receiver)
+    throw new ConfigError("environment: set SLACK_APP_TOKEN for Socket Mode, or SLACK_SIGNING_SECRET for HTTP");
+
+  // With a token, Bolt would call Slack before each acknowledgement until that succeeds. The listeners bring their own client.
+  const bolt = new Bolt({ receiver, logger, clientOptions, convoStore: false, authorize: async () => ({}) });
+  bolt.error(async (error) =>
+    services.log.warn({ cause: redactText(error.message) }, "a Slack request went unanswered"),
+  );
+  const handling = new Set<Promise<void>>();
+  bolt.use(async ({ next }) => {
+    const handled = next();
+    handling.add(handled);
+    await handled.finally(() => handling.delete(handled));
+  });
+  listen(bolt, services, slack, slackDirectory(slack, identify));
+
+  const transport =
+    receiver instanceof HTTPReceiver
+      ? { events: receiver.requestListener, problem: () => undefined }
+      : await keepConnected(receiver, services);
+  return {
+    ...transport,
+    async stop() {
+      if ("stop" in transport) await transport.stop();
+      // These were acknowledged, so Slack will not send them again.
+      await Promise.allSettled(handling);
+    },
+  };
+}
+
+/** The library's own reconnection waits five seconds longer each time, and its failure is an unhandled rejection. */
+async function keepConnected({ client }: SocketModeReceiver, { log }: Services): Promise<SlackApp> {
+  let stopped = false;
+  let retry: NodeJS.Timeout | undefined;
+  let failures = 0;
+  const later = (): void => {
+    clearTimeout(retry);
+    if (!stopped)
+      retry = setTimeout(() => void connect().catch(() => {}), Math.min(failures++ * RECONNECT_MS, 10 * RECONNECT_MS));
+  };
+  const connect = (): Promise<unknown> =>
+    client.start().catch((error: unknown) => {
+      if (!stopped) log.warn({ cause: (error as Error | undefined)?.message }, "cannot open a socket to Slack");
+      later();
+      throw error;
+    });
+  client.on("connected", () => (failures = 0)).on("disconnected", later);
+  const stop = async (): Promise<void> => {
+    stopped = true;
+    clearTimeout(retry);
+    await Promise.race([client.disconnect(), new Promise((resolve) => setTimeout(resolve, 1000).unref())]);
+  };
+  try {
+    await connect().catch((error: unknown) => requireGoodToken("SLACK_APP_TOKEN", error));
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+  return { problem: () => (client.websocket?.isActive() ? undefined : "the socket is not connected"), stop };
+}

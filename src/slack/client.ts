@@ -1,0 +1,48 @@
+import { type Logger as SlackLogger, LogLevel, WebClient } from "@slack/web-api";
+import type { Logger } from "pino";
+import type { Settings } from "../config/environment.js";
+import { redactText } from "../redact.js";
+import type { Message } from "./views/kit.js";
+
+export const CALL_TIMEOUT_MS = 5000;
+
+/** Slack's debug lines hold whole payloads, tokens included, so they are dropped. */
+export function slackLogger(log: Logger): SlackLogger {
+  const ignore = (): void => {};
+  const to =
+    (level: "debug" | "warn") =>
+    (...parts: unknown[]): void =>
+      log[level](redactText(parts.map(String).join(" ")));
+  return {
+    debug: ignore,
+    info: to("debug"),
+    warn: to("warn"),
+    error: to("warn"),
+    setLevel: ignore,
+    setName: ignore,
+    getLevel: () => LogLevel.INFO,
+  };
+}
+
+/** Never retries: a call whose answer was lost may have posted, and only the caller can look. */
+export function webClient(settings: Pick<Settings, "SLACK_BOT_TOKEN" | "SLACK_API_URL">, log: Logger): WebClient {
+  return new WebClient(settings.SLACK_BOT_TOKEN, {
+    slackApiUrl: settings.SLACK_API_URL,
+    retryConfig: { retries: 0 },
+    rejectRateLimitedCalls: true,
+    timeout: CALL_TIMEOUT_MS,
+    logger: slackLogger(log),
+  });
+}
+
+/** Answers the sender alone, even where the bot is no member. `replace` is for a private message's own buttons. */
+export async function answer(responseUrl: string, message: Message, replace = false): Promise<void> {
+  const response = await fetch(responseUrl, {
+    method: "POST",
+    headers: { "content-type": "application/json" },
+    body: JSON.stringify({ ...message, response_type: "ephemeral", replace_original: replace }),
+    signal: AbortSignal.timeout(CALL_TIMEOUT_MS),
+  });
+  const text = await response.text();
+  if (!response.ok) throw new Error(`a private answer was refused: ${response.status} ${text.slice(0, 100)}`);
+}

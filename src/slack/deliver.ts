@@ -1,0 +1,188 @@
+// Brings Slack up to date with one rollout, or with a channel's notices. It can be repeated at any point.
+import { hash } from "node:crypto";
+import type { WebClient } from "@slack/web-api";
+import { abort } from "../rollout/intents.js";
+import { currentRelease, type Rollout } from "../rollout/model.js";
+import type { Draft } from "../rollout/pass.js";
+import type { Services } from "../services.js";
+import type { Delivery } from "../store/deliveries.js";
+import type { Stored } from "../store/rollouts.js";
+import { answer } from "./client.js";
+import { EDITS, RESERVE } from "./limits.js";
+import { Deferred, paced, postOnce, slackErrorOf } from "./post.js";
+import { card } from "./views/card.js";
+import { offersFor } from "./views/offers.js";
+import { replyMessage } from "./views/reply.js";
+import { entriesMessage, isLoud } from "./views/thread.js";
+
+const PROGRESS_EVERY_MS = 1000;
+const RETRY_MS = 1000;
+const CLOSED_CHANNEL_RETRY_MS = 30_000;
+const ENTRIES_A_MESSAGE = 30;
+const LOOK_AHEAD = 300;
+const CLOSED_CHANNEL = ["not_in_channel", "channel_not_found", "is_archived", "restricted_action"];
+
+export async function deliver(services: Services, slack: WebClient, id: string): Promise<void> {
+  const { deliveries, rollouts, wake, log } = services;
+  // Read before the record, so that a change in between stays due.
+  const delivery = await deliveries.get(id);
+  const stored = id.startsWith("#") ? undefined : await rollouts.get(id);
+
+  const waitAfter = async (step: () => Promise<void>): Promise<number> => {
+    try {
+      await step();
+      return Infinity;
+    } catch (error) {
+      if (error instanceof Deferred) return error.wait;
+      log.warn({ delivery: id, cause: (error as Error).message }, "Slack delivery failed");
+      const refusal = slackErrorOf(error) ?? "";
+      if (!CLOSED_CHANNEL.includes(refusal)) return RETRY_MS;
+      if (stored && !delivery.drawnAt && !stored.rollout.outcome) await callOff(services, stored, delivery, refusal);
+      return delivery.drawnAt || !stored ? CLOSED_CHANNEL_RETRY_MS : Infinity;
+    }
+  };
+  const cardWait = stored ? await waitAfter(() => drawCard(services, slack, stored.rollout, delivery)) : Infinity;
+  const hasPlace = stored ? Boolean(delivery.card) : id.startsWith("#");
+  const postWait = hasPlace
+    ? await waitAfter(() => postEntries(services, slack, id, stored?.rollout, delivery))
+    : Infinity;
+
+  const wait = Math.min(cardWait, postWait);
+  const goOnAt = wait === Infinity ? undefined : Date.now() + wait;
+  await deliveries.settle(id, delivery, goOnAt);
+  if (goOnAt !== undefined) wake.at("deliver", id, goOnAt);
+}
+
+/** Updates `delivery` along with the store. */
+async function drawCard(services: Services, slack: WebClient, rollout: Rollout, delivery: Delivery): Promise<void> {
+  const { apps, deliveries, wake } = services;
+  const { id, channel, waiting, outcome } = rollout;
+  const now = Date.now();
+  const message = card(rollout, apps.get(rollout.app), now);
+  const needsPerson =
+    waiting?.kind === "approval" || waiting?.kind === "person" || (outcome?.kind === "aborted" && !outcome.by);
+  const state = {
+    drawn: hash("sha1", JSON.stringify(message)),
+    attention: hash(
+      "sha1",
+      JSON.stringify([offersFor(rollout), needsPerson, rollout.phase === "closed", rollout.lastDecision]),
+    ),
+    drawnAt: String(now),
+  };
+  const remember = async (fields: Delivery): Promise<void> => {
+    await deliveries.update(id, fields);
+    Object.assign(delivery, fields);
+  };
+
+  if (!delivery.card) {
+    // A rollout that was called off for want of a channel gets no card later.
+    if (!delivery.drawnAt && outcome && !outcome.by) return;
+    const { ts } = await postOnce(
+      services,
+      slack,
+      {
+        delivery: id,
+        mark: "unsureCard",
+        expect: ["card", ""],
+        key: `${id}/card`,
+        count: 0,
+        channel,
+        message,
+        reserve: RESERVE.post.card,
+      },
+      delivery.unsureCard,
+    );
+    // A card that was found may show an earlier state.
+    await remember({
+      ...state,
+      ...(delivery.unsureCard && { drawn: "", attention: "" }),
+      card: ts,
+      unsureCard: "",
+      responseUrl: "",
+    });
+    wake.now("reconcile", rollout.app);
+    const { permalink = "" } = await slack.chat
+      .getPermalink({ channel, message_ts: ts })
+      .catch(() => ({ permalink: "" }));
+    await remember({ permalink });
+  }
+  if (state.drawn === delivery.drawn) return;
+
+  const urgency = state.attention === delivery.attention ? "progress" : needsPerson ? "alert" : "buttons";
+  const early = Number(delivery.drawnAt) + PROGRESS_EVERY_MS - now;
+  if (urgency === "progress" && early > 0) throw new Deferred(early);
+  try {
+    await paced(services, EDITS, RESERVE.edit[urgency], async () => {
+      // If the answer is lost, what the card shows is unknown, even should the record return to what was drawn before.
+      await remember({ drawn: "" });
+      await slack.chat.update({ channel, ts: delivery.card ?? "", ...message });
+    });
+  } catch (error) {
+    if (slackErrorOf(error) !== "message_not_found") throw error;
+    await remember({ card: "" });
+    throw new Deferred(0);
+  }
+  await remember(state);
+}
+
+async function postEntries(
+  services: Services,
+  slack: WebClient,
+  id: string,
+  rollout: Rollout | undefined,
+  delivery: Delivery,
+): Promise<void> {
+  const { apps, deliveries, metrics } = services;
+  const waiting = await deliveries.outbox(id, LOOK_AHEAD);
+  const [first] = waiting;
+  if (!first) return;
+  // What also goes to the channel, or has buttons, gets a message of its own.
+  const differs = waiting.findIndex((entry, index) => index > 0 && (!rollout || isLoud(entry) !== isLoud(first)));
+  const entries = waiting.slice(0, Math.min(ENTRIES_A_MESSAGE, differs < 0 ? Infinity : differs));
+  const before = Number(delivery.posted ?? 0);
+  const isUrgent = !rollout || waiting.some(({ kind }) => kind === "alert" || kind === "approval-request");
+  const { count } = await postOnce(
+    services,
+    slack,
+    {
+      delivery: id,
+      mark: "unsurePost",
+      expect: ["posted", delivery.posted ?? ""],
+      key: `${id}/${before}/${first.at}`,
+      count: entries.length,
+      channel: rollout?.channel ?? id.slice(1),
+      thread: delivery.card,
+      broadcast: isLoud(first),
+      reserve: RESERVE.post[isUrgent ? "alert" : "routine"],
+      message: entriesMessage(entries, apps.get(first.app ?? ""), rollout && currentRelease(rollout).by),
+    },
+    delivery.unsurePost,
+  );
+  await deliveries.markPosted(id, before, count);
+  for (const { kind, at } of waiting.slice(0, count))
+    metrics.slackLagSeconds.observe({ kind }, (Date.now() - at) / 1000);
+  if (count < waiting.length) throw new Deferred(0);
+}
+
+/** Without a card nothing has been written, so the rollout simply ends. */
+async function callOff(
+  { rollouts, wake }: Services,
+  stored: Stored,
+  { responseUrl }: Delivery,
+  refusal: string,
+): Promise<void> {
+  const draft: Draft = { rollout: structuredClone(stored.rollout), now: Date.now(), events: [] };
+  const reason = `The bot cannot post in this channel (${refusal}), so nothing was started.`;
+  abort(draft, reason, { reason });
+  if (
+    (await rollouts.save(draft.rollout, { before: stored, events: draft.events, now: draft.now, due: draft.now })) !==
+    "done"
+  )
+    return;
+  wake.now("reconcile", stored.rollout.app);
+  if (responseUrl)
+    await answer(
+      responseUrl,
+      replyMessage({ kind: "refusal", text: `${reason} Invite it with \`/invite\` and try again.` }),
+    );
+}

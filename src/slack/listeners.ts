@@ -1,0 +1,103 @@
+// Hands what people do in Slack to the commands, and their replies back.
+import type { App as Bolt, BlockButtonAction } from "@slack/bolt";
+import type { WebClient } from "@slack/web-api";
+import type { Directory } from "../commands/access.js";
+import { commandOfClick, readForm, requirePending } from "../commands/click.js";
+import type { Context, Reply, Request } from "../commands/context.js";
+import { dispatch } from "../commands/dispatch.js";
+import { homeOf } from "../commands/overview.js";
+import { type Command, COMMAND_LIMITS, parseCommand } from "../commands/parse.js";
+import { asTyped } from "../commands/words.js";
+import { redactText } from "../redact.js";
+import type { Services } from "../services.js";
+import { answer } from "./client.js";
+import { form, FORM_ID } from "./views/form.js";
+import { homeBlocks } from "./views/overview.js";
+import { replyMessage } from "./views/reply.js";
+
+export function listen(bolt: Bolt, services: Services, slack: WebClient, directory: Directory): void {
+  /** `replaces`: the reply takes the place of the private message that was clicked. */
+  async function handle(
+    request: Request,
+    trigger: string,
+    read: (context: Context) => Command | Promise<Command>,
+    replaces = false,
+  ): Promise<void> {
+    const context = { ...services, directory, request };
+    let reply: Reply = await dispatch(context, () => read(context));
+    if (reply.kind === "form") {
+      const opened = await slack.views.open({ trigger_id: trigger, view: form(reply) }).then(Boolean, () => false);
+      if (opened) return;
+      reply = {
+        kind: "refusal",
+        text: `Name the ${reply.apps.length > 0 ? "app with `--app`" : "release with `--tag`, `--image` or `--env`"}: the bot knows of no new one.`,
+      };
+    }
+    if (reply.kind === "none" && replaces) reply = { kind: "text", text: "Started. Its card is in the channel." };
+    if (reply.kind === "none") return;
+    const message = replyMessage(reply);
+    const post = (): Promise<unknown> =>
+      slack.chat.postEphemeral({ channel: request.channel, user: request.user, ...message });
+    // A response URL lasts for 30 minutes, and a form may stay open for longer.
+    await (request.responseUrl
+      ? answer(request.responseUrl, message, replaces && reply.kind !== "refusal").catch(post)
+      : post());
+  }
+
+  bolt.command(
+    /^\//,
+    async ({
+      ack,
+      command: { text, user_id: user, channel_id: channel, trigger_id: id, response_url: responseUrl },
+    }) => {
+      await ack();
+      const typed = redactText(asTyped(text.slice(0, COMMAND_LIMITS.length)).replace(/ +/g, " "));
+      await handle({ user, channel, id, responseUrl, act: `typed \`${`/rollout ${typed}`.trim()}\`` }, id, () =>
+        parseCommand(text),
+      );
+    },
+  );
+
+  bolt.action<BlockButtonAction>(/./, async ({ ack, body, action }) => {
+    await ack();
+    const { user, channel, trigger_id: id, response_url: responseUrl, container } = body;
+    const request = { user: user.id, channel: channel?.id ?? "", id, responseUrl, act: `clicked ${action.text.text}` };
+    await handle(
+      request,
+      id,
+      (context) => commandOfClick(context, action.action_id, action.value),
+      container.is_ephemeral === true,
+    );
+  });
+
+  bolt.view(FORM_ID, async ({ ack, body, view }) => {
+    const fields = Object.entries(view.state.values).map(([name, { [name]: input }]) => [
+      name,
+      input?.selected_option?.value ?? input?.value ?? undefined,
+    ]);
+    const filled = readForm(Object.fromEntries(fields) as Record<string, string | undefined>);
+    if ("errors" in filled) return ack({ response_action: "errors", errors: filled.errors });
+    const pending = await requirePending(services, view.private_metadata).catch((error: Error) => error);
+    if (pending instanceof Error)
+      return ack({ response_action: "errors", errors: { [String(fields[0]?.[0])]: pending.message } });
+    await ack();
+    const { command, channel, act, responseUrl } = pending;
+    const request = {
+      user: body.user.id,
+      channel,
+      id: view.id,
+      responseUrl,
+      act: `${act} and filled in \`${filled.told}\``,
+    };
+    await handle(request, "trigger_id" in body ? body.trigger_id : "", () => ({
+      ...command,
+      options: { ...command.options, ...filled.options },
+    }));
+  });
+
+  bolt.event("app_home_opened", async ({ event: { tab, user } }) => {
+    if (tab !== "home") return;
+    const blocks = homeBlocks(await homeOf({ ...services, directory }, user), Date.now());
+    await slack.views.publish({ user_id: user, view: { type: "home", blocks } });
+  });
+}

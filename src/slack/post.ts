@@ -1,0 +1,128 @@
+// Paced calls to Slack, and posting at most once without an idempotency key.
+import { type WebClient, WebAPIPlatformError, WebAPIRateLimitedError } from "@slack/web-api";
+import type { Services } from "../services.js";
+import { type Bucket, drain, take } from "../store/buckets.js";
+import { CALL_TIMEOUT_MS } from "./client.js";
+import { postsIn } from "./limits.js";
+import type { Message } from "./views/kit.js";
+
+const EVENT_TYPE = "rollout_bot_post";
+/** Slack's clock and the bot's may differ by this much. */
+const CLOCK_SKEW_MS = 300_000;
+/** Slack documents that after these, the call may have taken effect all the same. */
+const UNSURE_ERRORS = ["fatal_error", "internal_error", "request_timeout", "service_unavailable"];
+
+/** Not a failure: the delivery goes on later. */
+export class Deferred extends Error {
+  constructor(readonly wait: number) {
+    super(`deferred for ${wait} ms`);
+  }
+}
+
+export function slackErrorOf(error: unknown): string | undefined {
+  return error instanceof WebAPIPlatformError ? error.data.error : undefined;
+}
+
+export async function paced<T>(
+  { redis }: Services,
+  bucket: Bucket,
+  reserve: number,
+  call: () => Promise<T>,
+): Promise<T> {
+  const wait = await take(redis, bucket, reserve);
+  if (wait > 0) throw new Deferred(wait);
+  try {
+    return await call();
+  } catch (error) {
+    if (!(error instanceof WebAPIRateLimitedError)) throw error;
+    await drain(redis, bucket, error.retryAfter * 1000);
+    throw new Deferred(error.retryAfter * 1000);
+  }
+}
+
+export interface Post {
+  /** Whose delivery this is, and the field of it that marks an attempt without an answer. */
+  delivery: string;
+  mark: "unsureCard" | "unsurePost";
+  /** The field that changes once it is posted, as it was read. */
+  expect: [field: "card" | "posted", value: string];
+  /** Tells this post from any other in the same place. */
+  key: string;
+  /** How many entries it covers. */
+  count: number;
+  channel: string;
+  thread?: string;
+  broadcast?: boolean;
+  reserve: number;
+  message: Message;
+}
+
+export interface Posted {
+  ts: string;
+  count: number;
+}
+
+/** `tried` is the mark as it was read: when an earlier attempt was made, if its outcome is unknown. */
+export async function postOnce(
+  services: Services,
+  slack: WebClient,
+  post: Post,
+  tried: string | undefined,
+): Promise<Posted> {
+  const { deliveries } = services;
+  const { delivery, mark, key, count, channel, thread, broadcast, message } = post;
+  if (tried) {
+    const found = await findPost(slack, post, Number(tried));
+    if (found) return found;
+    // The attempt may still be on its way, from a worker that is slow and not dead.
+    const patience = Number(tried) + CALL_TIMEOUT_MS - Date.now();
+    if (patience > 0) throw new Deferred(Math.min(patience, 1000));
+  }
+  return paced(services, postsIn(channel), post.reserve, async () => {
+    if (!(await deliveries.claim(delivery, mark, tried, post.expect))) throw new Deferred(100);
+    try {
+      const place = thread ? { thread_ts: thread, reply_broadcast: broadcast === true } : {};
+      const metadata = { event_type: EVENT_TYPE, event_payload: { key, count } };
+      const { ts = "" } = await slack.chat.postMessage({
+        channel,
+        ...message,
+        ...place,
+        metadata,
+        unfurl_links: false,
+        unfurl_media: false,
+      });
+      return { ts, count };
+    } catch (error) {
+      const refusal = slackErrorOf(error);
+      if (error instanceof WebAPIRateLimitedError || (refusal && !UNSURE_ERRORS.includes(refusal)))
+        await deliveries.update(delivery, { [mark]: "" });
+      throw error;
+    }
+  });
+}
+
+async function findPost(slack: WebClient, { channel, thread, key }: Post, since: number): Promise<Posted | undefined> {
+  const range = {
+    channel,
+    oldest: ((since - CLOCK_SKEW_MS) / 1000).toFixed(6),
+    include_all_metadata: true,
+    limit: 200,
+  };
+  let cursor: string | undefined;
+  try {
+    do {
+      const page = await (thread
+        ? slack.conversations.replies({ ...range, ts: thread, cursor })
+        : slack.conversations.history({ ...range, cursor }));
+      for (const { ts = "", metadata } of page.messages ?? []) {
+        const payload = metadata?.event_payload as { key?: string; count?: number } | undefined;
+        if (metadata?.event_type === EVENT_TYPE && payload?.key === key) return { ts, count: Number(payload.count) };
+      }
+      cursor = page.response_metadata?.next_cursor;
+    } while (cursor);
+  } catch (error) {
+    if (error instanceof WebAPIRateLimitedError) throw new Deferred(error.retryAfter * 1000);
+    if (slackErrorOf(error) !== "thread_not_found") throw error;
+  }
+  return undefined;
+}

@@ -1,0 +1,130 @@
+import type { App } from "../../config/schema.js";
+import { approvalsGiven } from "../../rollout/gates.js";
+import { currentRelease, type Rollout } from "../../rollout/model.js";
+import { stageName } from "../../rollout/words.js";
+import { LIMITS } from "../limits.js";
+import {
+  buttons,
+  changeLines,
+  clip,
+  code,
+  context,
+  escape,
+  fit,
+  header,
+  link,
+  mention,
+  type Message,
+  sections,
+  time,
+} from "./kit.js";
+import { offersFor } from "./offers.js";
+import { checkLines, clusterRows } from "./rows.js";
+
+export function headline(rollout: Rollout): { icon: string; words: string } {
+  const { phase, outcome, paused, waiting, summary, queue, rollbackOf } = rollout;
+  const say = (icon: string, words: string): { icon: string; words: string } => ({ icon, words });
+  const failed = outcome?.kind === "aborted" && !outcome.by;
+  if (phase === "closed") {
+    if (outcome?.kind === "finalized") return say("✅", rollbackOf ? "rolled back" : "finalized");
+    return failed ? say("🔴", "failed and was undone") : say("↩️", "aborted");
+  }
+  if (waiting?.kind === "person" || waiting?.stuck)
+    return paused ? say(paused.by ? "⏸️" : "🔴", "paused") : say("🟠", "needs a decision");
+  if (outcome?.kind === "aborted") return failed ? say("🔴", "failed, undoing") : say("↩️", "aborting");
+  if (phase !== "open") return say("⏳", "finalizing");
+  if (waiting?.kind === "approval") return say("✋", "needs approval");
+  if (waiting?.kind === "freeze") return say("❄️", "frozen");
+  if (waiting?.kind === "git") return say("📝", "waiting for Git");
+  const stages = [
+    ...new Set(summary.filter(({ stage }) => stage.kind !== "stable").map(({ stage }) => stageName(stage))),
+  ];
+  if (waiting?.kind === "click")
+    return say("🟢", stages.length === 1 && stages[0] !== "promoted" ? `healthy at ${stages[0]}` : "healthy so far");
+  if (summary.some(({ note, condition }) => note && condition === "moving")) return say("🟡", "pods not ready");
+  const [move] = queue;
+  if (rollbackOf) return say("⏳", "rolling back");
+  if (waiting?.kind === "soak") return say("⏳", "soaking");
+  if (!move) return say("⏳", "settling");
+  return say(
+    "⏳",
+    {
+      canary: "starting canary",
+      shifted: `shifting to ${stageName(move.to)}`,
+      promoted: "promoting",
+      stable: "undoing",
+    }[move.to.kind],
+  );
+}
+
+function statusLines(rollout: Rollout, app: App | undefined, now: number): string[] {
+  const { waiting, outcome, paused, queue, closedAt } = rollout;
+  const why = outcome?.reason ? [`*${outcome.by ? "Reason" : "Cause"}:* ${escape(outcome.reason)}`] : [];
+  if (closedAt !== undefined || !waiting) return why;
+  if (waiting.kind === "click") return [];
+
+  const until =
+    waiting.until === undefined
+      ? ""
+      : ` Until ${time(waiting.until, waiting.kind === "soak" ? "{time_secs}" : undefined)}.`;
+  const lines = [
+    ...why,
+    `${["pods", "soak", "cleanup"].includes(waiting.kind) ? escape(waiting.text) : `*Waiting:* ${escape(waiting.text)}`}${until}`,
+  ];
+  if (waiting.kind === "approval" && app) {
+    const given = approvalsGiven(rollout, app.approvalExpiry, now).map(
+      ({ by, at }) => `${mention(by)} ${time(at, "{time}")}`,
+    );
+    lines.push(
+      `Approvers: ${app.approvers.slice(0, 20).map(mention).join(" ")}${given.length > 0 ? `. Approved by ${given.join(", ")}` : ""}`,
+    );
+  }
+  const hotfix = queue[0]?.release;
+  if (hotfix) lines.push("*The replacement:*", ...changeLines(hotfix.changes));
+  if (paused?.drift) lines.push("*Their change:*", ...changeLines(paused.drift));
+  if (waiting.kind === "git") {
+    lines.push(`*Commit this* to the pod template of ${code(rollout.workload.name)}:`);
+    lines.push(
+      ...currentRelease(rollout)
+        .changes.slice(0, 20)
+        .map(({ field, to }) => `${escape(field)}: ${to === undefined ? "remove it" : code(to, 400)}`),
+    );
+  }
+  return lines;
+}
+
+export function card(rollout: Rollout, app: App | undefined, now: number): Message {
+  const { id, workload, summary, lastDecision, phase } = rollout;
+  const release = currentRelease(rollout);
+  const { icon, words } = headline(rollout);
+  const title = `${rollout.app}${workload.context ? ` (${workload.context})` : ""}: ${words}`;
+  const links = Object.entries(app?.links ?? {}).map(([label, url]) => link(url, label));
+  const notes = rollout.outcome?.kind === "aborted" ? [] : release.notes.map((note) => `⚠️ ${escape(note)}`);
+  const last = lastDecision.by
+    ? `${mention(lastDecision.by)} ${escape(clip(lastDecision.text, 200))}`
+    : phase === "closed" && escape(lastDecision.text);
+  const ender = phase === "closed" && rollout.outcome?.by && `by ${mention(rollout.outcome.by)}`;
+
+  const body = [
+    header(`${icon} ${title}`),
+    ...sections(changeLines(release.changes)),
+    ...sections(statusLines(rollout, app, now)),
+    ...sections(clusterRows(summary)),
+    ...sections(checkLines(rollout)),
+    ...sections(notes),
+  ];
+  const foot = [
+    ...buttons(offersFor(rollout)),
+    ...context(last, ender, last && time(lastDecision.at)),
+    ...context(
+      `Release by ${mention(release.by)}, from ${escape(release.source)}`,
+      code(`${workload.namespace}/${workload.name}`),
+      `rollout ${id}`,
+      ...links,
+    ),
+  ];
+  return {
+    text: clip(escape(title), LIMITS.fallback),
+    blocks: [...fit(body, LIMITS.messageBlocks - foot.length), ...foot],
+  };
+}

@@ -1,0 +1,78 @@
+// The buttons that apply to a rollout now, named for what they will do.
+import type { ClusterSummary, Rollout } from "../../rollout/model.js";
+import { count, listOf, stepName } from "../../rollout/words.js";
+import type { ButtonSpec } from "./kit.js";
+
+/** A button's value has room for this many names. */
+const MOST_SKIPPED = 20;
+
+function isAllNew({ stage, oldPods }: ClusterSummary): boolean {
+  return stage.kind === "promoted" || (stage.kind === "shifted" && oldPods === 0);
+}
+
+export function offersFor(rollout: Rollout): ButtonSpec[] {
+  const { id, turn, phase, outcome, waiting, paused, next, summary } = rollout;
+  const offer = (
+    action: string,
+    label: string,
+    confirm?: string,
+    style?: ButtonSpec["style"],
+    more = {},
+  ): ButtonSpec[] => [{ action, label, confirm, style, value: { rollout: id, turn, ...more } }];
+  if (phase === "closed") {
+    const question = "Return every cluster, all at once, to the release before this one?";
+    return outcome?.kind === "finalized" && !rollout.rollbackOf
+      ? offer("rollback", "Roll back", question, "danger")
+      : [];
+  }
+
+  const stuck = waiting?.stuck?.slice(0, MOST_SKIPPED) ?? [];
+  const skipping = `Go on without ${listOf(stuck)}. It is no longer watched, and follows the template when the rollout ends.`;
+  const skip =
+    stuck.length > 0 ? offer("skip", `Skip ${listOf(stuck, 2)}`, skipping, undefined, { clusters: stuck }) : [];
+  if (phase !== "open") return skip;
+
+  const failed = summary.filter(({ condition }) => condition === "failed");
+  const ailing = summary.find(
+    ({ note, condition, stage }) =>
+      note && stage.kind !== "stable" && (condition === "failed" || condition === "moving"),
+  );
+  const touched = summary.filter(({ stage }) => stage.kind !== "stable").map(({ name }) => name);
+  const remaining = summary.filter((cluster) => !isAllNew(cluster)).map(({ name }) => name);
+  const isReady = waiting?.kind === "click";
+  const finalizing = `${remaining.length > 0 ? `First ${listOf(remaining, 8)} go through the gates. Then the` : "The"} release becomes the template, and what was temporary is removed.`;
+  const promoting =
+    next &&
+    (next.to.kind === "shifted"
+      ? `Move ${next.to.percent}% of the pods in ${listOf(next.clusters, 8)} to the release.`
+      : `Replace every pod in ${listOf(next.clusters, 8)} with the release, in place.`);
+  const nextLabel =
+    next &&
+    (next.clusters.length > 3
+      ? stepName({ ...next, clusters: [count(next.clusters.length, "cluster")] })
+      : stepName(next));
+  const mayResume = paused && !paused.drift && failed.every(({ stage }) => stage.kind === "stable");
+
+  return [
+    ...(waiting?.kind === "approval"
+      ? offer("approve", "Approve", waiting.text, "primary", { gate: waiting.gate })
+      : []),
+    ...(isReady && nextLabel ? offer("promote", nextLabel, promoting, "primary") : []),
+    ...(isReady ? offer("finalize", "Finalize", finalizing, next ? undefined : "primary") : []),
+    ...(mayResume ? offer("resume", "Resume", "Go on from where the rollout stopped.", "primary") : []),
+    ...(failed.length > 0 && !paused?.drift
+      ? offer("retry", "Retry", `Try the release again in ${listOf(failed.map(({ name }) => name))}.`)
+      : []),
+    ...skip,
+    ...(ailing ? offer("logs", "Show logs", undefined, undefined, { clusters: [ailing.name] }) : []),
+    ...(!paused && !isReady && rollout.queue.length > 0
+      ? offer("pause", "Pause", "Let no further cluster or step start until someone resumes.")
+      : []),
+    ...offer(
+      "abort",
+      "Abort",
+      touched.length > 0 ? `Undo the release in ${listOf(touched, 8)} and end the rollout.` : "End the rollout.",
+      "danger",
+    ),
+  ];
+}

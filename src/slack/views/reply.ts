@@ -1,0 +1,85 @@
+// Private answers.
+import type { Preview, Reply } from "../../commands/context.js";
+import type { PreviewStep } from "../../rollout/preview.js";
+import { listOf, stageName } from "../../rollout/words.js";
+import { LIMITS } from "../limits.js";
+import { HELP } from "./help.js";
+import {
+  type Block,
+  buttons,
+  changeLines,
+  clip,
+  codeSections,
+  context,
+  escape,
+  fit,
+  mention,
+  type Message,
+  section,
+  sections,
+  time,
+} from "./kit.js";
+import { clusterBlocks, historyBlocks, statusBlocks } from "./overview.js";
+
+export function replyMessage(reply: Exclude<Reply, { kind: "none" | "form" }>): Message {
+  const message = (text: string, blocks: Block[]): Message => ({ text: clip(escape(text), LIMITS.fallback), blocks });
+  switch (reply.kind) {
+    case "text":
+      return message(reply.text, [section(escape(reply.text))]);
+    case "refusal": {
+      const { since } = reply;
+      const news = since
+        ? `\nSince then, ${time(since.at, "{time_secs}")}: ${since.by ? `${mention(since.by)} ` : ""}${escape(since.text)}`
+        : "";
+      return message(reply.text, [section(`🚫 ${escape(reply.text)}${news}`)]);
+    }
+    case "confirm": {
+      const { app, texts, changes, source, button, draft, preview } = reply;
+      const blocks = [
+        ...sections([`*${preview ? "Plan for " : ""}${app}*, from ${escape(source)}`, ...changeLines(changes, 20)]),
+        ...sections(texts.map((text) => `⚠️ ${escape(text)}`)),
+        ...fit(sections(preview?.steps.map(stepLines) ?? []), 30),
+        ...buttons([
+          { action: "confirm", label: button, value: { draft }, style: button === "Start" ? "primary" : "danger" },
+        ]),
+      ];
+      return message(texts[0] ?? `Plan for ${app}`, fit([...blocks, ...policyBlocks(preview)]));
+    }
+    case "status":
+      return message("Status", statusBlocks(reply.apps));
+    case "clusters":
+      return message(`Clusters of ${reply.app}`, clusterBlocks(reply.app, reply.clusters));
+    case "history":
+      return message(`Rollouts of ${reply.app}`, historyBlocks(reply));
+    case "logs":
+      return message(
+        `Logs of ${reply.title}`,
+        fit([section(`Last lines of *${escape(reply.title)}*`), ...codeSections(reply.text.trim() || "(empty)")]),
+      );
+    case "help":
+      return message("How to use /rollout", HELP);
+  }
+}
+
+function stepLines({ to, gates, batches }: PreviewStep, index: number): string {
+  const lines = batches.map(({ clusters, concurrency }, place) => {
+    const lots = new Map<string, string[]>();
+    for (const { name, newPods, oldPods } of clusters) {
+      const pods = `${newPods} new, ${oldPods} old`;
+      lots.set(pods, [...(lots.get(pods) ?? []), name]);
+    }
+    const pace =
+      clusters.length === 1 ? "" : concurrency >= clusters.length ? ", together" : `, ${concurrency} at a time`;
+    return `• ${place > 0 ? "then " : ""}${listOf(
+      [...lots].map(([pods, names]) => `${listOf(names)} (${pods})`),
+      8,
+    )}${pace}`;
+  });
+  return [`*Step ${index + 1}: ${stageName(to)}*`, ...lines, `Gates: ${escape(gates.join("; "))}.\n`].join("\n");
+}
+
+function policyBlocks(preview: Preview | undefined): Block[] {
+  return preview?.policies
+    ? [...context("Nothing has been changed. The policies once step 1 is done:"), ...codeSections(preview.policies)]
+    : [];
+}

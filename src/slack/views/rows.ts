@@ -1,0 +1,116 @@
+// A row for each cluster, or for each lot of clusters that are in the same state.
+import type { ClusterState, ClusterSummary, Condition, Rollout } from "../../rollout/model.js";
+import { sum } from "../../rollout/stages.js";
+import { count, listOf, stageName } from "../../rollout/words.js";
+import { clip, code, escape } from "./kit.js";
+
+const UNFOLDED = 8;
+const TROUBLED_ROWS = 6;
+const DOTS = 12;
+const SPARKS = "▁▂▃▄▅▆▇█";
+
+const ICONS: Record<Condition, string> = {
+  failed: "🔴",
+  away: "🔌",
+  held: "🟠",
+  moving: "⏳",
+  undoing: "↩️",
+  skipped: "⏭️",
+  healthy: "✅",
+  idle: "⚪",
+};
+const URGENCY = Object.keys(ICONS);
+
+type Pods = Pick<ClusterSummary, "oldPods" | "newReady" | "newStarting">;
+
+/** ● new and ready, ◐ new and not ready, ○ old. Past a dozen pods it is to scale, and no kind rounds to nothing. */
+function dots({ oldPods, newReady, newStarting }: Pods): string {
+  const scale = Math.min(1, DOTS / (oldPods + newReady + newStarting));
+  const draw = (dot: string, pods: number): string => dot.repeat(pods > 0 ? Math.max(1, Math.round(pods * scale)) : 0);
+  return code(draw("●", newReady) + draw("◐", newStarting) + draw("○", oldPods) || "none");
+}
+
+function podWords({ oldPods, newReady, newStarting }: Pods, withShare: boolean): string {
+  const share =
+    withShare && newReady > 0 && oldPods > 0 ? ` (${Math.round((100 * newReady) / (newReady + oldPods))}% new)` : "";
+  const parts = [
+    newReady > 0 && `${newReady} new`,
+    newStarting > 0 && `${newStarting} not ready`,
+    oldPods > 0 && `${oldPods} old`,
+  ];
+  return parts.filter(Boolean).join(", ") + share;
+}
+
+function stateWords({ stage, condition }: ClusterSummary): string {
+  const name = stage.kind === "shifted" ? `step ${stageName(stage)}` : stageName(stage);
+  if (condition === "undoing") return "undoing";
+  return { away: "unreachable", skipped: "skipped", failed: "failed" }[condition as string] ?? name;
+}
+
+function row(lot: ClusterSummary[]): string {
+  const [first] = lot;
+  if (!first) return "";
+  const total = (key: keyof Pods): number => sum(lot.map((cluster) => cluster[key]));
+  const pods = { oldPods: total("oldPods"), newReady: total("newReady"), newStarting: total("newStarting") };
+  const title =
+    lot.length === 1 ? first.name : `${count(lot.length, "cluster")}${first.group ? ` in ${first.group}` : ""}`;
+  // What was last heard from an unreachable cluster may be long untrue.
+  const picture = first.condition === "away" ? "" : `  ${dots(pods)}`;
+  const words = [stateWords(first), first.condition !== "away" && podWords(pods, first.stage.kind === "shifted")]
+    .filter(Boolean)
+    .join(" · ");
+  const detail = [
+    lot.length > 1 &&
+      first.condition !== "idle" &&
+      listOf(
+        lot.map(({ name }) => name),
+        4,
+      ),
+    first.note,
+  ]
+    .filter(Boolean)
+    .join(": ");
+  return `${ICONS[first.condition]} *${escape(title)}*${picture}  ${words}${detail ? `\n> ${escape(clip(detail.replace(/\s+/g, " "), 250))}` : ""}`;
+}
+
+export function clusterRows(summary: ClusterSummary[]): string[] {
+  if (summary.length <= UNFOLDED) return summary.map((cluster) => row([cluster]));
+  const sorted = summary.toSorted((a, b) => URGENCY.indexOf(a.condition) - URGENCY.indexOf(b.condition));
+  const troubled = new Set(
+    sorted.filter(({ note, condition }) => note ?? condition === "away").slice(0, TROUBLED_ROWS),
+  );
+  const lots = new Map<string, ClusterSummary[]>();
+  for (const cluster of sorted.filter((each) => !troubled.has(each))) {
+    const key = `${cluster.condition} ${cluster.group} ${stageName(cluster.stage)}`;
+    lots.set(key, [...(lots.get(key) ?? []), cluster]);
+  }
+  return [...[...troubled].map((cluster) => row([cluster])), ...[...lots.values()].map(row)];
+}
+
+function sparkline(values: number[]): string {
+  const [low, high] = [Math.min(...values), Math.max(...values)];
+  return values.map((value) => SPARKS[high > low ? Math.round(((value - low) / (high - low)) * 7) : 0]).join("");
+}
+
+/** For each check, the cluster where it stands worst. */
+export function checkLines({ clusters }: Rollout): string[] {
+  const rank = { fail: 0, inconclusive: 1, pass: 2 };
+  const counts = (state: ClusterState): boolean => state.stage.kind !== "stable" || state.failure !== undefined;
+  const results = Object.entries(clusters)
+    .flatMap(([cluster, state]) =>
+      (counts(state) ? (state.checks?.results ?? []) : []).map((result) => ({
+        ...result,
+        cluster,
+        trend: state.checks?.trends[result.name] ?? [],
+      })),
+    )
+    .toSorted((a, b) => rank[a.verdict] - rank[b.verdict] || (b.value ?? 0) - (a.value ?? 0));
+  return [...new Set(results.map(({ name }) => name))].sort().flatMap((name) => {
+    const all = results.filter((result) => result.name === name);
+    return all.slice(0, 1).map(({ verdict, detail, cluster, trend }) => {
+      const where = all.length > 1 ? `${cluster}, of ${all.length}` : cluster;
+      const icon = { fail: "🔴", inconclusive: "🟠", pass: "✅" }[verdict];
+      return `${icon} ${escape(name)}: ${escape(detail)}${trend.length > 1 ? ` ${sparkline(trend)}` : ""} (${where})`;
+    });
+  });
+}
