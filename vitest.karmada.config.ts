@@ -1,9 +1,5 @@
 import { defineConfig } from "vitest/config";
 
-for (const name of ["KARMADA_KUBECONFIG", "MEMBERS_KUBECONFIG"]) {
-  if (!process.env[name]) throw new Error(`${name} must name a kubeconfig: see docs/development.md`);
-}
-
 export default defineConfig({
   test: {
     include: ["test/scenarios/**/*.test.ts"],

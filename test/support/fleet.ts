@@ -26,6 +26,9 @@ function load(path: string) {
 
 /** `options` shape the sandbox. With REAL_KARMADA=true they are ignored. */
 export async function openFleet(options: KarmadaSandboxOptions = {}) {
+  for (const name of process.env.REAL_KARMADA === "true" ? ["KARMADA_KUBECONFIG", "MEMBERS_KUBECONFIG"] : []) {
+    if (!process.env[name]) throw new Error(`${name} must name a kubeconfig: see docs/development.md`);
+  }
   const local = process.env.REAL_KARMADA === "true" ? undefined : await startSandbox(options);
   const sandbox = local?.sandbox;
   const kubeconfig = local?.karmada ?? process.env.KARMADA_KUBECONFIG!;
