@@ -19,6 +19,15 @@ program
   .action(async (options) => (await import("./sandbox/demo/index.js")).runDemo(options));
 
 program
+  .command("abort")
+  .description("undo an app's open rollout with only a kubeconfig, for when Slack and Redis are down")
+  .requiredOption("--app <name>", "the app")
+  .option("--kubeconfig <file>", "default: KUBECONFIG")
+  .option("--context <name>", "default: the current one")
+  .option("--skip <clusters>", "do not wait for these clusters, separated by commas")
+  .action(async (options) => (await import("./cli/abort.js")).abort(options));
+
+program
   .command("audit")
   .description("print the audit log, oldest first")
   .option("--app <name>", "only this app")

@@ -1,6 +1,7 @@
 // Buttons and forms become the commands that could have been typed, so that one set of rules covers all three.
 import { z } from "zod";
 import { redactText } from "../redact.js";
+import { candidateOf } from "../store/candidates.js";
 import { loadDraft } from "../store/drafts.js";
 import { staleButton } from "./change.js";
 import type { Context } from "./context.js";
@@ -29,6 +30,12 @@ const cardVerb = z.enum([
   "logs",
 ]);
 const paging = z.object({ app: z.string(), page: z.int().min(1) });
+const staged = z.object({
+  app: z.string(),
+  candidate: z.string(),
+  verb: z.enum(["canary", "rolling"]),
+  cluster: z.string(),
+});
 const drafted = z.object({ draft: z.string() });
 
 /** Also notes on the request what the button was drawn for. */
@@ -40,6 +47,19 @@ export async function commandOfClick(context: Context, action: string, value: st
     const { command, agreed, act } = await requirePending(context, drafted.parse(carried).draft);
     Object.assign(request, { agreed, act: `${act} and ${request.act}` });
     return command;
+  }
+  if (action === "staged") {
+    const { app, candidate, verb, cluster } = staged.parse(carried);
+    const open = (await rollouts.open(app))?.rollout;
+    if (open)
+      throw new Refusal(
+        "stale",
+        `${app} has an open rollout, so the staged release was not started.`,
+        open.lastDecision,
+      );
+    if ((await candidateOf(context.redis, app))?.id !== candidate)
+      throw new Refusal("stale", "A newer release has been staged since, so nothing was started.");
+    return bare(verb, { clusters: [cluster], options: { app } });
   }
   const verb = cardVerb.parse(action);
   const { clusters, ...button } = onCard.parse(carried);

@@ -11,7 +11,7 @@ import type { Command } from "./parse.js";
 import { Refusal } from "./refusal.js";
 import { releaseOf } from "./release.js";
 import { namedClusters, survey } from "./situation.js";
-import { blankRollout, opening } from "./start.js";
+import { blankRollout, opening, requireNoLostRollout } from "./start.js";
 import { vetted } from "./vet.js";
 
 /** A rollout like any other, of the previous release, that no freeze or approval holds up. */
@@ -31,6 +31,7 @@ export async function rollback(context: AppContext, { clusters: terms, options }
       "state",
       `${app.name} has an open rollout. \`/rollout abort\` undoes that; rollback is for a finalized one.`,
     );
+  await requireNoLostRollout(context, seen);
   if (!last)
     throw new Refusal("state", `The bot has finalized no release of ${app.name}, so it knows none to return to.`);
   if (last.to !== seen.workload.fingerprint) {

@@ -1,5 +1,7 @@
 // `canary`, `rolling` and `wave`: open a rollout, move more of its clusters, or replace its release.
 import { randomInt } from "node:crypto";
+import { rolloutIdsOn } from "../karmada/leftovers.js";
+import { takeoverOf } from "../karmada/takeover.js";
 import { fingerprintOf } from "../karmada/template.js";
 import { enqueue, newRollout } from "../rollout/intents.js";
 import { fateOf } from "../rollout/lineage.js";
@@ -50,6 +52,7 @@ export async function start(
   const [seen, stored] = await Promise.all([survey(context), rollouts.open(app.name)]);
   const open = stored?.rollout;
   if (open) requireOpen(open);
+  else await requireNoLostRollout(context, seen);
   const targets = targetsOf(context, command.clusters, seen.fleet);
   const withApp = { ...command, preview: false, options: { ...options, app: app.name } };
 
@@ -132,6 +135,18 @@ export async function start(
   };
   const text = await change(context, mutate, open ? undefined : opening(context, blank));
   return open ? { kind: "text", text } : NO_REPLY;
+}
+
+/** Two rollouts of one workload would override each other. */
+export async function requireNoLostRollout({ app, rollouts, wake }: AppContext, { plane }: Survey): Promise<void> {
+  for (const id of rolloutIdsOn(plane, app.workload)) {
+    if ((await rollouts.get(id)) || takeoverOf(plane, { id, workload: app.workload }) === 0) continue;
+    wake.now("reconcile", app.name);
+    throw new Refusal(
+      "state",
+      `Karmada still holds objects of rollout ${id}, which Redis does not know. Deal with its new card first.`,
+    );
+  }
 }
 
 export function blankRollout({ app }: AppContext, release: Release): Rollout {

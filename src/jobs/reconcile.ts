@@ -4,32 +4,42 @@ import type { App } from "../config/schema.js";
 import { apply, rereadAll } from "../karmada/apply.js";
 import { rolloutIdsOn } from "../karmada/leftovers.js";
 import { observe } from "../karmada/observe.js";
+import { removeTakeover, takeoverOf } from "../karmada/takeover.js";
 import type { Rollout } from "../rollout/model.js";
 import { type Plan, plan } from "../rollout/plan.js";
 import type { Services } from "../services.js";
 import { freezesOf } from "../store/freezes.js";
 import type { Stored } from "../store/rollouts.js";
 import type { Jobs } from "./queues.js";
+import { adopt } from "./recover.js";
 
 /** Creating an object and then filling it in takes several rounds; more than this means that someone is in the way. */
 const MOST_ROUNDS = 8;
 const RETRY_MS = 1000;
 
 export async function reconcile(services: Services, { id: name, seenAt }: Jobs["reconcile"]): Promise<void> {
-  const { apps, planes, rollouts, deliveries } = services;
+  const { apps, planes, rollouts, deliveries, wake } = services;
   const app = apps.get(name);
   // A plan from a broken watch would count Karmada's silence against the release.
   if (!app || !planes.of(app).live) return;
 
+  const plane = planes.of(app);
   const open = await rollouts.open(name);
-  const delivery = open && (await deliveries.get(open.rollout.id));
-  // Nothing is written before the card is posted. A card that is lost later holds nothing up.
-  if (open && (delivery?.drawnAt || open.rollout.outcome)) await drive(services, app, open, seenAt);
-
-  // A late worker may have created something after its rollout closed.
-  for (const id of rolloutIdsOn(planes.of(app), app.workload).filter((other) => other !== open?.rollout.id)) {
-    const stored = await rollouts.get(id);
-    if (stored?.rollout.phase === "closed") await drive(services, app, stored);
+  // Besides the open rollout, a late worker may have created something after its own closed.
+  for (const id of new Set([...(open ? [open.rollout.id] : []), ...rolloutIdsOn(plane, app.workload)])) {
+    const stored = id === open?.rollout.id ? open : await rollouts.get(id);
+    const busyUntil = takeoverOf(plane, { id, workload: app.workload });
+    if (busyUntil !== undefined && busyUntil > Date.now()) {
+      wake.at("reconcile", name, busyUntil);
+    } else if (!stored || (busyUntil !== undefined && stored === open && !stored.rollout.abortedOffline)) {
+      await adopt(services, app, id, stored);
+    } else if (stored.rollout.phase === "closed") {
+      await drive(services, app, stored);
+      if (busyUntil !== undefined) await removeTakeover(plane, stored.rollout);
+    } else if (stored.rollout.outcome || (await deliveries.get(id)).drawnAt) {
+      // Nothing is written before the card is posted. A card that is lost later holds nothing up.
+      await drive(services, app, stored, seenAt);
+    }
   }
 }
 
@@ -69,6 +79,7 @@ async function drive(services: Services, app: App, first: Stored, seenAt?: numbe
     if (result === "done") {
       wake.now("deliver", id);
       report(services, stored.rollout, next);
+      if (next.rollout.phase === "closed") wake.now("reconcile", app.name);
     }
     if (writing.length === 0)
       return next.wakeAt === undefined ? undefined : wake.at("reconcile", app.name, next.wakeAt);

@@ -58,6 +58,8 @@ export function startWorkers(services: Services, slack: WebClient, connection: R
   ];
 
   const sweep = async (): Promise<void> => {
+    // An empty Redis has nothing due, but Karmada may still hold rollouts.
+    if (await rollouts.isNewStore()) for (const app of services.apps.keys()) wake.now("reconcile", app);
     const overdue = Date.now() - SWEEP_MS;
     for (const app of await rollouts.due(overdue)) wake.now("reconcile", app);
     for (const id of await deliveries.due(overdue)) wake.now("deliver", id);

@@ -3,12 +3,15 @@ import { type BotObject, currentRelease, type Rollout } from "../rollout/model.j
 import type { Write } from "../rollout/writes.js";
 import { hasStatus } from "./client.js";
 import type { ControlPlane } from "./control-plane.js";
-import { type Kind, KIND_OF, namesOf, pathOf, REVISION_ANNOTATION } from "./names.js";
+import { type Kind, KIND_OF, namesOf, pathOf, RECORD_ANNOTATION, REVISION_ANNOTATION } from "./names.js";
 import type { Deployment, Metadata } from "./objects.js";
 import { BOT_OBJECTS, mirrorOf, type Observation } from "./observe.js";
 import { build, inert } from "./policies.js";
+import { encodeRecord } from "./snapshots.js";
 
-const REVISION_PATH = `/metadata/annotations/${REVISION_ANNOTATION.replace("/", "~1")}`;
+function annotationPath(key: string): string {
+  return `/metadata/annotations/${key.replace("/", "~1")}`;
+}
 
 interface Location {
   mirror: ReturnType<typeof mirrorOf>;
@@ -99,14 +102,21 @@ async function send(
     return;
   }
   const built = build(write.object, rollout, plane.workloads.get(namespace, rollout.workload.name), sites);
+  // The copy's annotations would travel on to the members.
+  const record = write.object === "copy" ? {} : { [RECORD_ANNOTATION]: encodeRecord(rollout) };
+  Object.assign((built.metadata.annotations ??= {}), record);
   if (write.action === "create") {
     return mirror.put(
       await client.request<Deployment>({ method: "POST", path: pathOf(kind, namespace), body: inert(built) }),
     );
   }
   return patch([
-    { op: "test", path: REVISION_PATH, value: revisionOf(planned) },
-    { op: "replace", path: REVISION_PATH, value: revisionOf(built.metadata) },
+    { op: "test", path: annotationPath(REVISION_ANNOTATION), value: revisionOf(planned) },
+    ...Object.entries(built.metadata.annotations).map(([key, value]) => ({
+      op: "add",
+      path: annotationPath(key),
+      value,
+    })),
     { op: "replace", path: "/spec", value: built.spec },
   ]);
 }
@@ -119,6 +129,6 @@ function commitOperations(rollout: Rollout, planned: Metadata | undefined): obje
     { op: "test", path: "/metadata/generation", value: planned?.generation },
     { op: "replace", path: "/spec/template", value: release.template },
     // Karmada stamps every template that it propagates, so the map is there.
-    { op: "add", path: "/metadata/annotations/kubernetes.io~1change-cause", value: cause },
+    { op: "add", path: annotationPath("kubernetes.io/change-cause"), value: cause },
   ];
 }

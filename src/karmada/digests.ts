@@ -1,6 +1,6 @@
 // What is kept of each watched object. Works carry whole manifests, Secrets among them; none of that stays in memory.
 import type { Deployed } from "../rollout/fleet.js";
-import { typeOf } from "./names.js";
+import { RECORD_ANNOTATION, typeOf } from "./names.js";
 import type { Cluster, Deployment, Metadata, OverridePolicy, ResourceBinding, Work } from "./objects.js";
 import { fingerprintOf } from "./template.js";
 
@@ -30,7 +30,7 @@ export interface WorkloadDigest extends Deployment {
 }
 
 export function digestMetadata({ name, namespace, uid, generation, labels, annotations = {} }: Metadata): Metadata {
-  const { "kubectl.kubernetes.io/last-applied-configuration": _, ...kept } = annotations;
+  const { "kubectl.kubernetes.io/last-applied-configuration": _, [RECORD_ANNOTATION]: __, ...kept } = annotations;
   return { name, namespace, uid, generation, labels, annotations: kept };
 }
 

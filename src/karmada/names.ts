@@ -6,6 +6,7 @@ export const ROLLOUT_LABEL = "rollout-bot/rollout";
 /** On the copy's pods, and the one way in which they differ from the base's. */
 export const COPY_LABEL = "rollout-bot/copy";
 export const REVISION_ANNOTATION = "rollout-bot/revision";
+export const RECORD_ANNOTATION = "rollout-bot/record";
 
 /** Of overrides that select by name, the last in the alphabet wins. */
 const SORTS_LAST = "zzzzzz";
@@ -64,9 +65,15 @@ export function namesOf({ id, workload }: Pick<Rollout, "id" | "workload">): Rec
   return { copy, placement: copy, copyOverride: `${SORTS_LAST}-${copy}-copy`, baseOverride: `${SORTS_LAST}-${copy}` };
 }
 
+export function takeoverName(rollout: Pick<Rollout, "id" | "workload">): string {
+  return `${namesOf(rollout).copy}-aborted`;
+}
+
 /** The same for a workload, its binding, and all that the bot names after it. */
 export function stemOf(name: string): string {
-  const stem = name.replace(`${SORTS_LAST}-`, "").replace(/(-rollout-[a-z0-9]{6}(-copy)?)?(-deployment)*$/, "");
+  const stem = name
+    .replace(`${SORTS_LAST}-`, "")
+    .replace(/(-rollout-[a-z0-9]{6}(-copy|-aborted)?)?(-deployment)*$/, "");
   return stem.slice(0, STEM_LENGTH).replace(/\.$/, "");
 }
 

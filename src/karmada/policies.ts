@@ -39,7 +39,7 @@ export function build(object: BotObject, rollout: Rollout, workload: Deployment 
 /** An OverridePolicy as it is first created: without rules, and older than any revision. */
 export function inert(built: Built): Built {
   if (built.kind !== "OverridePolicy") return built;
-  const metadata = { ...built.metadata, annotations: { [REVISION_ANNOTATION]: "0" } };
+  const metadata = { ...built.metadata, annotations: { ...built.metadata.annotations, [REVISION_ANNOTATION]: "0" } };
   return { ...built, metadata, spec: { ...built.spec, overrideRules: [] } };
 }
 

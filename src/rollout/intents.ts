@@ -62,7 +62,13 @@ export function undo(draft: Draft, names: string[]): void {
 export function abort(draft: Draft, text: string, { by, reason }: { by?: string; reason?: string }): void {
   const { rollout } = draft;
   undo(draft, Object.keys(rollout.clusters));
-  Object.assign(rollout, { queue: [], phase: "settling", paused: undefined, awaitsGit: undefined });
+  Object.assign(rollout, {
+    queue: [],
+    phase: "settling",
+    paused: undefined,
+    recovered: undefined,
+    awaitsGit: undefined,
+  });
   rollout.outcome = { kind: "aborted", by, reason };
   decide(draft, by ? "command" : "alert", text, by);
 }
@@ -91,7 +97,7 @@ export function pause(draft: Draft, text: string, by: string, reason = "Paused o
 
 export function resume(draft: Draft, text: string, by: string): void {
   const { rollout, now } = draft;
-  rollout.paused = undefined;
+  rollout.paused = rollout.recovered = undefined;
   for (const move of rollout.queue) move.askedAt = now;
   for (const state of Object.values(rollout.clusters)) if (state.healthyAt === undefined) state.since = now;
   decide(draft, "command", text, by);

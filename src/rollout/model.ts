@@ -216,6 +216,10 @@ export interface Rollout {
   finalizedBy?: string;
   closedAt?: number;
   paused?: { reason: string; by?: string; drift?: Change[] };
+  /** Rebuilt from Karmada after Redis lost it. Nothing is written until someone resumes or aborts. */
+  recovered?: boolean;
+  /** The record went through `rollout-bot abort`. */
+  abortedOffline?: boolean;
   /** Finalized in all but the template, which Git owns. */
   awaitsGit?: boolean;
   /** The template's generation once it carried the release. */

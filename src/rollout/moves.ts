@@ -32,7 +32,7 @@ export function advance(pass: Pass): Waiting | undefined {
 }
 
 function takeStep(pass: Pass, move: Move): Waiting | undefined {
-  const { rollout, fleet, rules } = pass;
+  const { fleet, rules } = pass;
   if (move.pick !== undefined && !takePick(pass, move))
     return { kind: "pods", text: "Karmada's scheduler is picking." };
   // A cluster that joins in the meantime gets its turn before the template would bring it the release unwatched.

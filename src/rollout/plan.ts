@@ -35,8 +35,11 @@ export function plan(stored: Rollout, fleet: Fleet, rules: Rules, now: number): 
   // Releases never change once they are recorded, and are most of the record's size.
   const rollout = { ...structuredClone({ ...stored, releases: undefined }), releases: [...stored.releases] } as Rollout;
   const pass: Pass = { rollout, fleet, rules, now, events: [], inspect: new Map(), confirm: false };
-  if (rollout.phase !== "closed" && followOthers(pass)) step(pass, stored);
-  const writes = pass.confirm ? [] : writesFor(pass);
+  if (rollout.recovered) {
+    rollout.summary = summarize(pass);
+    rollout.waiting = { kind: "person", text: rollout.paused?.reason ?? "" };
+  } else if (rollout.phase !== "closed" && followOthers(pass)) step(pass, stored);
+  const writes = pass.confirm || rollout.recovered ? [] : writesFor(pass);
   if (writes.length === 0) rollout.rejection = undefined;
   const { events, inspect, confirm, wakeAt } = pass;
   return { rollout, events, writes, inspect, confirm, wakeAt };

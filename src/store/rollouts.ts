@@ -78,6 +78,11 @@ export class Rollouts {
     return stored.map((json) => parseRecord<Ending>(json, ROLLOUT_FORMAT));
   }
 
+  /** True once for each Redis that starts out empty. */
+  async isNewStore(): Promise<boolean> {
+    return (await this.redis.set(key("created"), Date.now(), "NX")) === "OK";
+  }
+
   /** Apps that should have been looked at by this time. */
   due(time: number): Promise<string[]> {
     return this.redis.zrangebyscore(key("due"), "-inf", time);

@@ -30,7 +30,8 @@ export function offersFor(rollout: Rollout): ButtonSpec[] {
   const skipping = `Go on without ${listOf(stuck)}. It is no longer watched, and follows the template when the rollout ends.`;
   const skip =
     stuck.length > 0 ? offer("skip", `Skip ${listOf(stuck, 2)}`, skipping, undefined, { clusters: stuck }) : [];
-  if (phase !== "open") return skip;
+  if (phase !== "open")
+    return rollout.recovered ? offer("resume", "Resume", "Finish ending this rollout.", "primary") : skip;
 
   const failed = summary.filter(({ condition }) => condition === "failed");
   const ailing = summary.find(

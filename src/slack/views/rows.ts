@@ -17,7 +17,7 @@ const ICONS: Record<Condition, string> = {
   undoing: "↩️",
   skipped: "⏭️",
   healthy: "✅",
-  idle: "⚪",
+  idle: "⚪️",
 };
 const URGENCY = Object.keys(ICONS);
 
