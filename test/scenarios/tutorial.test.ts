@@ -1,20 +1,9 @@
 // The seven demos of Karmada's progressive rollout tutorial, judged by what the members run.
 import { describe, expect, it } from "vitest";
 import { APP, V2 } from "../support/fleet-objects.js";
-import { probeApp } from "../support/probe-app.js";
-import { DEPLOYER, MEMBERS, openWorld, SECOND, type World } from "../support/world.js";
-
-const sixEach = () => probeApp({ scheduling: "Duplicated" });
-
-function expectWithinLimits(witness: ReturnType<World["ns"]["witness"]>, fewestReady: number, mostPods: number) {
-  for (const [member, seen] of Object.entries(witness.report())) {
-    expect(seen.fewestReady, `fewest ready in ${member}`).toBeGreaterThanOrEqual(fewestReady);
-    expect(seen.mostPods, `most pods in ${member}`).toBeLessThanOrEqual(mostPods);
-  }
-}
-
-const started = (witness: ReturnType<World["ns"]["witness"]>) =>
-  MEMBERS.map((member) => witness.report()[member]!.started.length);
+import { sixEach } from "../support/probe-app.js";
+import { expectWithinLimits, started } from "../support/witness.js";
+import { DEPLOYER, MEMBERS, openWorld, SECOND } from "../support/world.js";
 
 describe("canary", () => {
   it("runs in one cluster, is promoted there, and is finalized everywhere", async () => {

@@ -71,3 +71,5 @@ export function probeApp({
     },
   ];
 }
+
+export const sixEach = (options: ProbeAppOptions = {}) => probeApp({ scheduling: "Duplicated", ...options });

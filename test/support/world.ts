@@ -96,7 +96,8 @@ export async function openWorld(options: WorldOptions = {}) {
     ...(options.http ? { SLACK_SIGNING_SECRET: slack.signingSecret } : { SLACK_APP_TOKEN: slack.appToken }),
     SLACK_API_URL: slack.apiUrl,
     REDIS_URL: store.url,
-    KUBECONFIG: fleet.kubeconfig,
+    // A narrower identity than the harness has proves the chart's role.
+    KUBECONFIG: (!fleet.sandbox && process.env.BOT_KUBECONFIG) || fleet.kubeconfig,
     ROLLOUT_CONFIG: join(dir, "rollout.yaml"),
     HOST: "127.0.0.1",
     PORT: "0",
