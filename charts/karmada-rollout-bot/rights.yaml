@@ -1,0 +1,79 @@
+# Every right that the bot uses. The chart renders its roles from this file, and `rollout-bot doctor` checks against it.
+#   cluster:   in all of Karmada's control plane
+#   namespace: in the apps' namespaces there
+#   member:    in the apps' namespaces in the members, where the cluster proxy impersonates the bot
+base:
+  cluster:
+    - { group: apps, resources: [deployments], verbs: [list, watch] }
+    - { group: cluster.karmada.io, resources: [clusters], verbs: [list, watch] }
+    - { group: work.karmada.io, resources: [resourcebindings, works], verbs: [list, watch] }
+    - group: policy.karmada.io
+      resources: [propagationpolicies, overridepolicies, clusteroverridepolicies]
+      verbs: [list, watch]
+  namespace:
+    - group: policy.karmada.io
+      resources: [propagationpolicies, overridepolicies]
+      verbs: [get, create, patch, delete]
+    - { group: "", resources: [services], verbs: [get, list] }
+    - { group: "", resources: [configmaps, serviceaccounts, persistentvolumeclaims], verbs: [get] }
+    - { group: autoscaling, resources: [horizontalpodautoscalers], verbs: [list] }
+    - { group: autoscaling.karmada.io, resources: [federatedhpas], verbs: [list] }
+  member:
+    - { group: "", resources: [pods, events], verbs: [list] }
+    - { group: "", resources: [pods/log, configmaps, serviceaccounts, persistentvolumeclaims], verbs: [get] }
+
+proxy:
+  cluster:
+    - { group: cluster.karmada.io, resources: [clusters/proxy], verbs: [get] }
+
+secrets:
+  namespace:
+    - { group: "", resources: [secrets], verbs: [get] }
+  member:
+    - { group: "", resources: [secrets], verbs: [get] }
+
+# Workloads. Only a Deployment is ever copied.
+Deployment:
+  namespace:
+    - { group: apps, resources: [deployments], verbs: [get, create, patch, delete] }
+  member:
+    - { group: apps, resources: [replicasets], verbs: [list] }
+StatefulSet:
+  cluster:
+    - { group: apps, resources: [statefulsets], verbs: [list, watch] }
+  namespace:
+    - { group: apps, resources: [statefulsets], verbs: [get, patch] }
+DaemonSet:
+  cluster:
+    - { group: apps, resources: [daemonsets], verbs: [list, watch] }
+  namespace:
+    - { group: apps, resources: [daemonsets], verbs: [get, patch] }
+CloneSet:
+  cluster:
+    - { group: apps.kruise.io, resources: [clonesets], verbs: [list, watch] }
+  namespace:
+    - { group: apps.kruise.io, resources: [clonesets], verbs: [get, patch] }
+AdvancedStatefulSet:
+  cluster:
+    - { group: apps.kruise.io, resources: [statefulsets], verbs: [list, watch] }
+  namespace:
+    - { group: apps.kruise.io, resources: [statefulsets], verbs: [get, patch] }
+AdvancedDaemonSet:
+  cluster:
+    - { group: apps.kruise.io, resources: [daemonsets], verbs: [list, watch] }
+  namespace:
+    - { group: apps.kruise.io, resources: [daemonsets], verbs: [get, patch] }
+# It has no namespace, so neither have its binding and its overrides.
+SidecarSet:
+  cluster:
+    - { group: apps.kruise.io, resources: [sidecarsets], verbs: [list, watch, get, patch] }
+    - { group: work.karmada.io, resources: [clusterresourcebindings], verbs: [list, watch] }
+    - { group: policy.karmada.io, resources: [clusteroverridepolicies], verbs: [get, create, patch, delete] }
+
+# Checks.
+Job:
+  namespace:
+    - { group: batch, resources: [jobs], verbs: [get, create, delete] }
+BroadcastJob:
+  namespace:
+    - { group: apps.kruise.io, resources: [broadcastjobs], verbs: [get, create, delete] }

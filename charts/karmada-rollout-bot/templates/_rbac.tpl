@@ -1,0 +1,60 @@
+{{/* Takes the root and a scope of rights.yaml. */}}
+{{- define "rbac.rules" -}}
+{{- $root := first . }}
+{{- $scope := last . }}
+{{- $rights := $root.Files.Get "rights.yaml" | fromYaml }}
+{{- $rbac := $root.Values.rbac }}
+{{- $features := concat (list "base") $rbac.workloads $rbac.jobChecks }}
+{{- range list "proxy" "secrets" }}
+{{- if get $rbac . }}{{ $features = append $features . }}{{ end }}
+{{- end }}
+rules:
+{{- range uniq $features }}
+{{- range get (get $rights .) $scope | default list }}
+  - apiGroups: [{{ quote .group }}]
+    resources: {{ toJson .resources }}
+    verbs: {{ toJson .verbs }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Takes the root, a ClusterRole's name, and a namespace or "" for all. */}}
+{{- define "rbac.binding" -}}
+{{- $subject := (first .).Values.rbac.subject }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ if last . }}RoleBinding{{ else }}ClusterRoleBinding{{ end }}
+metadata:
+  name: {{ index . 1 }}
+  {{- with last . }}
+  namespace: {{ quote . }}
+  {{- end }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ index . 1 }} }
+subjects:
+  - kind: {{ $subject.kind }}
+    name: {{ quote $subject.name }}
+    {{- if eq $subject.kind "ServiceAccount" }}
+    namespace: {{ quote $subject.namespace }}
+    {{- end }}
+{{- end }}
+
+{{/* Takes the root and a scope: its role, bound in each app's namespace. */}}
+{{- define "rbac.inAppNamespaces" -}}
+{{- $root := first . }}
+{{- $name := printf "%s-%s" (include "bot.name" $root) (last .) }}
+{{- $namespaces := list }}
+{{- range $app, $fields := $root.Values.config.apps }}
+{{- $namespaces = append $namespaces (required (printf "config.apps.%s.namespace is missing" $app) $fields.namespace) }}
+{{- end }}
+{{- if $root.Values.rbac.allNamespaces }}{{ $namespaces = list "" }}{{ end }}
+{{- if not $namespaces }}{{ fail "config.apps: name the apps, or set rbac.allNamespaces" }}{{ end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+{{- include "rbac.rules" . }}
+{{- range uniq $namespaces }}
+{{- include "rbac.binding" (list $root $name .) }}
+{{- end }}
+{{- end }}
