@@ -143,8 +143,9 @@ function judgeProgress(pass: Pass, { cluster, state }: Touched): string | undefi
   return `not healthy within ${duration(deadline)}${cause ? `: ${cause}` : ""}`;
 }
 
-export function isHealthy({ state }: Touched): boolean {
-  return state.reachedAt !== undefined && state.healthyAt !== undefined && !state.failure;
+/** A cluster that was undone keeps its failure for the record, which says nothing against the stable version. */
+export function isHealthy({ state: { reachedAt, healthyAt, failure, stage } }: Touched): boolean {
+  return reachedAt !== undefined && healthyAt !== undefined && (!failure || stage.kind === "stable");
 }
 
 export function inconclusiveCheck(state: ClusterState): CheckResult | undefined {

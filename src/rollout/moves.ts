@@ -122,9 +122,11 @@ function enter(pass: Pass, move: Move, cluster: FleetCluster): void {
   const state = pass.rollout.clusters[cluster.name];
   const pods = (stage: Move["to"]): number => newPods(stage, cluster, pass.fleet.clusters);
   // A step that changes no pod here has nothing new to soak.
-  if (state?.stage.kind === "shifted" && move.to.kind === "shifted" && pods(state.stage) === pods(move.to))
+  if (state?.stage.kind === "shifted" && move.to.kind === "shifted" && pods(state.stage) === pods(move.to)) {
     state.stage = move.to;
-  else setStage(pass, cluster.name, move.to, move.id);
+    // Nothing is written either, so no watch would wake the rollout.
+    pass.wakeAt = pass.now;
+  } else setStage(pass, cluster.name, move.to, move.id);
 }
 
 function approvalsFor(pass: Pass, move: Move, what: string, clusters: FleetCluster[]): Waiting | undefined {
