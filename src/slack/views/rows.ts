@@ -94,7 +94,7 @@ function sparkline(values: number[]): string {
 
 /** For each check, the cluster where it stands worst. */
 export function checkLines({ clusters }: Rollout): string[] {
-  const rank = { fail: 0, inconclusive: 1, pass: 2 };
+  const rank = { fail: 0, inconclusive: 1, pending: 2, pass: 3 };
   const counts = (state: ClusterState): boolean => state.stage.kind !== "stable" || state.failure !== undefined;
   const results = Object.entries(clusters)
     .flatMap(([cluster, state]) =>
@@ -109,7 +109,7 @@ export function checkLines({ clusters }: Rollout): string[] {
     const all = results.filter((result) => result.name === name);
     return all.slice(0, 1).map(({ verdict, detail, cluster, trend }) => {
       const where = all.length > 1 ? `${cluster}, of ${all.length}` : cluster;
-      const icon = { fail: "🔴", inconclusive: "🟠", pass: "✅" }[verdict];
+      const icon = { fail: "🔴", inconclusive: "🟠", pending: "⏳", pass: "✅" }[verdict];
       return `${icon} ${escape(name)}: ${escape(detail)}${trend.length > 1 ? ` ${sparkline(trend)}` : ""} (${where})`;
     });
   });
