@@ -29,8 +29,8 @@ export function headline(rollout: Rollout): { icon: string; words: string } {
     if (outcome?.kind === "finalized") return say("✅", rollbackOf ? "rolled back" : "finalized");
     return failed ? say("🔴", "failed and was undone") : say("↩️", "aborted");
   }
-  if (waiting?.kind === "person" || waiting?.stuck)
-    return paused ? say(paused.by ? "⏸️" : "🔴", "paused") : say("🟠", "needs a decision");
+  if (paused) return paused.by ? say("⏸️", "paused") : say("🔴", "paused by the bot");
+  if (waiting?.kind === "person" || waiting?.stuck) return say("🟠", "needs a decision");
   if (outcome?.kind === "aborted") return failed ? say("🔴", "failed, undoing") : say("↩️", "aborting");
   if (phase !== "open") return say("⏳", "finalizing");
   if (waiting?.kind === "approval") return say("✋", "needs approval");
@@ -58,19 +58,14 @@ export function headline(rollout: Rollout): { icon: string; words: string } {
 }
 
 function statusLines(rollout: Rollout, app: App | undefined, now: number): string[] {
-  const { waiting, outcome, paused, queue, closedAt } = rollout;
+  const { waiting, outcome, paused, queue, closedAt, lastDecision } = rollout;
   const why = outcome?.reason ? [`*${outcome.by ? "Reason" : "Cause"}:* ${escape(outcome.reason)}`] : [];
-  if (closedAt !== undefined || !waiting) return why;
-  if (waiting.kind === "click") return [];
+  if (closedAt !== undefined) return [...why, escape(lastDecision.text)];
+  if (!waiting || waiting.kind === "click") return why;
 
-  const until =
-    waiting.until === undefined
-      ? ""
-      : ` Until ${time(waiting.until, waiting.kind === "soak" ? "{time_secs}" : undefined)}.`;
-  const lines = [
-    ...why,
-    `${["pods", "soak", "cleanup"].includes(waiting.kind) ? escape(waiting.text) : `*Waiting:* ${escape(waiting.text)}`}${until}`,
-  ];
+  const until = waiting.until && `, until ${time(waiting.until, waiting.kind === "soak" ? "{time_secs}" : undefined)}.`;
+  const sentence = escape(until ? waiting.text.replace(/\.$/, "") : waiting.text) + (until || "");
+  const lines = waiting.kind === "git" ? [] : [...why, sentence];
   if (waiting.kind === "approval" && app) {
     const given = approvalsGiven(rollout, app.approvalExpiry, now).map(
       ({ by, at }) => `${mention(by)} ${time(at, "{time}")}`,
@@ -83,7 +78,7 @@ function statusLines(rollout: Rollout, app: App | undefined, now: number): strin
   if (hotfix) lines.push("*The replacement:*", ...changeLines(hotfix.changes));
   if (paused?.drift) lines.push("*Their change:*", ...changeLines(paused.drift));
   if (waiting.kind === "git") {
-    lines.push(`*Commit this* to the pod template of ${code(rollout.workload.name)}:`);
+    lines.push(`*Commit this* to the pod template of ${code(rollout.workload.name)}, and the rollout completes:`);
     lines.push(
       ...currentRelease(rollout)
         .changes.slice(0, 20)
@@ -94,28 +89,29 @@ function statusLines(rollout: Rollout, app: App | undefined, now: number): strin
 }
 
 export function card(rollout: Rollout, app: App | undefined, now: number): Message {
-  const { id, workload, summary, lastDecision, phase } = rollout;
+  const { id, workload, summary, lastDecision, phase, outcome, waiting } = rollout;
   const release = currentRelease(rollout);
   const { icon, words } = headline(rollout);
   const title = `${rollout.app}${workload.context ? ` (${workload.context})` : ""}: ${words}`;
   const links = Object.entries(app?.links ?? {}).map(([label, url]) => link(url, label));
-  const notes = rollout.outcome?.kind === "aborted" ? [] : release.notes.map((note) => `⚠️ ${escape(note)}`);
-  const last = lastDecision.by
-    ? `${mention(lastDecision.by)} ${escape(clip(lastDecision.text, 200))}`
-    : phase === "closed" && escape(lastDecision.text);
-  const ender = phase === "closed" && rollout.outcome?.by && `by ${mention(rollout.outcome.by)}`;
+  const notes = outcome?.kind === "aborted" ? [] : release.notes.map((note) => `⚠️ ${escape(note)}`);
+  const ender =
+    phase === "closed" && `Ended ${time(lastDecision.at)}${outcome?.by ? ` by ${mention(outcome.by)}` : ""}`;
+  const last =
+    lastDecision.by &&
+    `${mention(lastDecision.by)} ${escape(clip(lastDecision.text, 200))}  ·  ${time(lastDecision.at)}`;
 
   const body = [
     header(`${icon} ${title}`),
     ...sections(changeLines(release.changes)),
     ...sections(statusLines(rollout, app, now)),
-    ...sections(clusterRows(summary)),
+    ...sections(clusterRows(summary, `${outcome?.reason} ${waiting?.text}`)),
     ...sections(checkLines(rollout)),
     ...sections(notes),
   ];
   const foot = [
     ...buttons(offersFor(rollout)),
-    ...context(last, ender, last && time(lastDecision.at)),
+    ...context(ender || last),
     ...context(
       `Release by ${mention(release.by)}, from ${escape(release.source)}`,
       code(`${workload.namespace}/${workload.name}`),

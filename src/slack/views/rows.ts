@@ -2,11 +2,11 @@
 import type { ClusterState, ClusterSummary, Condition, Rollout } from "../../rollout/model.js";
 import { sum } from "../../rollout/stages.js";
 import { count, listOf, stageName } from "../../rollout/words.js";
-import { clip, code, escape } from "./kit.js";
+import { clip, escape } from "./kit.js";
 
 const UNFOLDED = 8;
 const TROUBLED_ROWS = 6;
-const DOTS = 12;
+const DOTS = 10;
 const SPARKS = "▁▂▃▄▅▆▇█";
 
 const ICONS: Record<Condition, string> = {
@@ -23,11 +23,11 @@ const URGENCY = Object.keys(ICONS);
 
 type Pods = Pick<ClusterSummary, "oldPods" | "newReady" | "newStarting">;
 
-/** ● new and ready, ◐ new and not ready, ○ old. Past a dozen pods it is to scale, and no kind rounds to nothing. */
+/** ● new and ready, ◐ new and not ready, ○ old. Past ten pods it is to scale, and no kind rounds to nothing. */
 function dots({ oldPods, newReady, newStarting }: Pods): string {
   const scale = Math.min(1, DOTS / (oldPods + newReady + newStarting));
   const draw = (dot: string, pods: number): string => dot.repeat(pods > 0 ? Math.max(1, Math.round(pods * scale)) : 0);
-  return code(draw("●", newReady) + draw("◐", newStarting) + draw("○", oldPods) || "none");
+  return draw("●", newReady) + draw("◐", newStarting) + draw("○", oldPods);
 }
 
 function podWords({ oldPods, newReady, newStarting }: Pods, withShare: boolean): string {
@@ -41,50 +41,59 @@ function podWords({ oldPods, newReady, newStarting }: Pods, withShare: boolean):
   return parts.filter(Boolean).join(", ") + share;
 }
 
-function stateWords({ stage, condition }: ClusterSummary): string {
+function stateWords({ stage, condition, newReady, newStarting }: ClusterSummary): string {
+  if (condition === "failed")
+    return stage.kind === "stable" && newReady + newStarting === 0 ? "failed, undone" : "failed";
+  if (condition === "moving" && stage.kind === "promoted") return "promoting";
   const name = stage.kind === "shifted" ? `step ${stageName(stage)}` : stageName(stage);
-  if (condition === "undoing") return "undoing";
-  return { away: "unreachable", skipped: "skipped", failed: "failed" }[condition as string] ?? name;
+  return { away: "unreachable", skipped: "skipped", undoing: "undoing" }[condition as string] ?? name;
 }
 
-function row(lot: ClusterSummary[]): string {
+/** `said` is what the card says above the rows already. */
+function row(lot: ClusterSummary[], fleetSize: number, said: string): string {
   const [first] = lot;
   if (!first) return "";
+  const { condition, group, stage, note } = first;
   const total = (key: keyof Pods): number => sum(lot.map((cluster) => cluster[key]));
   const pods = { oldPods: total("oldPods"), newReady: total("newReady"), newStarting: total("newStarting") };
+  const isAll = lot.length === fleetSize;
   const title =
-    lot.length === 1 ? first.name : `${count(lot.length, "cluster")}${first.group ? ` in ${first.group}` : ""}`;
-  // What was last heard from an unreachable cluster may be long untrue.
-  const picture = first.condition === "away" ? "" : `  ${dots(pods)}`;
-  const words = [stateWords(first), first.condition !== "away" && podWords(pods, first.stage.kind === "shifted")]
+    lot.length === 1
+      ? first.name
+      : `${isAll ? "All " : ""}${count(lot.length, "cluster")}${group ? ` in ${group}` : ""}`;
+  // What was last heard from these may be long untrue.
+  const isKnown = condition !== "away" && condition !== "skipped";
+  const hasRelease = stage.kind !== "stable" || pods.newReady + pods.newStarting > 0;
+  const words = [stateWords(first), isKnown && hasRelease && podWords(pods, stage.kind === "shifted")]
     .filter(Boolean)
     .join(" · ");
-  const detail = [
+  const names =
     lot.length > 1 &&
-      first.condition !== "idle" &&
-      listOf(
-        lot.map(({ name }) => name),
-        4,
-      ),
-    first.note,
-  ]
-    .filter(Boolean)
-    .join(": ");
-  return `${ICONS[first.condition]} *${escape(title)}*${picture}  ${words}${detail ? `\n> ${escape(clip(detail.replace(/\s+/g, " "), 250))}` : ""}`;
+    !isAll &&
+    condition !== "idle" &&
+    listOf(
+      lot.map(({ name }) => name),
+      3,
+    );
+  const detail = [names, note && !said.includes(note) && note].filter(Boolean).join(": ");
+  const icon = condition === "moving" && note ? "🟡" : ICONS[condition];
+  const line = [`${icon} *${escape(title)}*`, isKnown && dots(pods), words].filter(Boolean).join("  ");
+  return detail ? `${line}\n> ${escape(clip(detail.replace(/\s+/g, " "), 250))}` : line;
 }
 
-export function clusterRows(summary: ClusterSummary[]): string[] {
-  if (summary.length <= UNFOLDED) return summary.map((cluster) => row([cluster]));
+export function clusterRows(summary: ClusterSummary[], said: string): string[] {
+  const draw = (lots: ClusterSummary[][]): string[] => lots.map((lot) => row(lot, summary.length, said));
+  if (summary.length <= UNFOLDED) return draw(summary.map((cluster) => [cluster]));
   const sorted = summary.toSorted((a, b) => URGENCY.indexOf(a.condition) - URGENCY.indexOf(b.condition));
   const troubled = new Set(
     sorted.filter(({ note, condition }) => note ?? condition === "away").slice(0, TROUBLED_ROWS),
   );
   const lots = new Map<string, ClusterSummary[]>();
   for (const cluster of sorted.filter((each) => !troubled.has(each))) {
-    const key = `${cluster.condition} ${cluster.group} ${stageName(cluster.stage)}`;
+    const key = `${cluster.condition} ${cluster.group} ${stageName(cluster.stage)} ${cluster.note === undefined}`;
     lots.set(key, [...(lots.get(key) ?? []), cluster]);
   }
-  return [...[...troubled].map((cluster) => row([cluster])), ...[...lots.values()].map(row)];
+  return draw([...[...troubled].map((cluster) => [cluster]), ...lots.values()]);
 }
 
 function sparkline(values: number[]): string {
