@@ -66,18 +66,23 @@ export class KarmadaClient {
     { method = "GET", path, body, headers }: KarmadaRequest,
     signal: AbortSignal,
   ): Promise<http.IncomingMessage> {
-    const { config, server, tokenFile } = this.credentials;
+    const { config, server, tokenFile, plugin, groups } = this.credentials;
+    const credential = await plugin?.credential(signal);
+    const token = tokenFile ? (await readFile(tokenFile, "utf8")).trim() : credential?.token;
     const contentType = method === "PATCH" ? "application/json-patch+json" : "application/json";
     const payload = body === undefined ? "" : JSON.stringify(body);
     const options: https.RequestOptions = {
       method,
       signal,
+      cert: credential?.clientCertificateData,
+      key: credential?.clientKeyData,
       headers: {
         accept: "application/json",
         "content-type": contentType,
         "content-length": Buffer.byteLength(payload),
         "user-agent": "rollout-bot",
-        ...(tokenFile && { Authorization: `Bearer ${(await readFile(tokenFile, "utf8")).trim()}` }),
+        ...(token && { Authorization: `Bearer ${token}` }),
+        ...(groups && { "Impersonate-Group": groups }),
         ...headers,
       },
     };
@@ -92,6 +97,7 @@ export class KarmadaClient {
     });
     const status = response.statusCode ?? 0;
     if (status < 300) return response;
+    if (status === 401) plugin?.forget(credential);
     const answer = await text(response);
     const isStatusObject = response.headers["content-type"]?.includes("json");
     const message = isStatusObject ? (JSON.parse(answer) as { message?: string }).message : answer.slice(0, 200);
