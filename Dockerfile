@@ -18,6 +18,7 @@ COPY --from=dependencies /app/node_modules node_modules
 COPY --from=build /app/dist dist
 COPY package.json app-manifest.yml ./
 COPY assets assets
+COPY charts/karmada-rollout-bot/rights.yaml charts/karmada-rollout-bot/
 # A number, because Kubernetes cannot check `runAsNonRoot` against a name.
 USER 1000:1000
 EXPOSE 3000

@@ -1,8 +1,10 @@
 // Puts the parts together.
 import { pino } from "pino";
+import { apiRoutes } from "./api/routes.js";
+import { readTokens } from "./api/tokens.js";
 import { type Environment, readSettings } from "./config/environment.js";
 import { ConfigError, loadApps } from "./config/load.js";
-import { type Routes, sendJson, serve } from "./http.js";
+import { queryOf, type Routes, sendJson, serve } from "./http.js";
 import { Waker } from "./jobs/queues.js";
 import { startWorkers } from "./jobs/workers.js";
 import { Planes } from "./karmada/planes.js";
@@ -42,6 +44,7 @@ async function assemble(
 ): Promise<number> {
   const apps = loadApps(environment.ROLLOUT_CONFIG || undefined);
   const settings = readSettings(environment);
+  const tokens = readTokens(environment, apps);
   const log = pino({ level: settings.LOG_LEVEL });
   const planes = new Planes(settings.KUBECONFIG, [...apps.values()], log);
   defer(() => planes.close());
@@ -71,7 +74,8 @@ async function assemble(
   const slackApp = role === "worker" ? undefined : await startSlackApp(services, settings, slack, identify);
   defer(() => slackApp?.stop());
 
-  const server = await serve(routesOf(services, slackApp), settings.HOST, settings.PORT, log);
+  const routes = { ...routesOf(services, slackApp), ...apiRoutes(services, tokens) };
+  const server = await serve(routes, settings.HOST, settings.PORT, log);
   defer(() => server.close());
   log.info({ port: server.port, role: role ?? "slack and worker", apps: apps.size }, "started");
   return server.port;
@@ -104,13 +108,15 @@ function routesOf({ metrics, redis, planes, rollouts, wake }: Services, slackApp
   return {
     "POST /slack/events": slackApp?.events,
     "GET /healthz": (_, response) => sendJson(response, 200, { ok: true }),
-    "GET /readyz": async (_, response) => {
+    "GET /readyz": async (request, response) => {
       const redisState = await redis.ping().then(
         () => "ok",
         (error: Error) => error.message,
       );
       const parts = { slack: slackApp?.problem() ?? "ok", redis: redisState, karmada: planes.problem ?? "ok" };
-      sendJson(response, Object.values(parts).every((state) => state === "ok") ? 200 : 503, parts);
+      const excluded = queryOf(request).getAll("exclude");
+      const isReady = Object.entries(parts).every(([part, state]) => state === "ok" || excluded.includes(part));
+      sendJson(response, isReady ? 200 : 503, parts);
     },
     "GET /metrics": async (_, response) => {
       response.writeHead(200, { "content-type": metrics.registry.contentType }).end(await metrics.registry.metrics());

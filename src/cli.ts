@@ -4,6 +4,12 @@ import { Command, Option } from "commander";
 
 const program = new Command("rollout-bot").description("Rolls releases across Karmada's member clusters, from Slack.");
 
+const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+const FROM_CI = `
+ROLLOUT_URL is the bot's address, and ROLLOUT_TOKEN one of its API tokens.
+Exit codes: 0 done (with --wait: finalized), 1 error or refusal, 2 aborted, 3 superseded, 4 timeout,
+5 nothing to roll out or to wait for.`;
+
 program
   .command("start")
   .description("run the bot")
@@ -17,6 +23,53 @@ program
   .option("--config <file>", "take the apps from this file")
   .option("--port <number>", "the page's port (default: any free one)", Number)
   .action(async (options) => (await import("./sandbox/demo/index.js")).runDemo(options));
+
+program
+  .command("init")
+  .description("write a rollout.yaml from what Karmada propagates")
+  .option("--channel <id>", "the Slack channel of every app")
+  .option("--deployer <id>", "a Slack user or user group that may deploy (repeatable)", repeated)
+  .option("--namespace <name>", "only this namespace")
+  .option("--kubeconfig <file>", "default: KUBECONFIG")
+  .option("--context <name>", "default: the current one")
+  .option("--output <file>", "default: ROLLOUT_CONFIG, or rollout.yaml")
+  .action(async (options) => (await import("./cli/init.js")).init(options));
+
+program
+  .command("schema")
+  .description("print the JSON Schema of rollout.yaml")
+  .action(async () => void process.stdout.write((await import("./cli/schema.js")).schemaText()));
+
+program
+  .command("doctor")
+  .description("check Slack, Redis, Karmada and each app, and say how to fix what is wrong")
+  .action(async () => (await import("./cli/doctor/index.js")).doctor());
+
+program
+  .command("stage")
+  .description("offer a release in the app's channel, from CI")
+  .requiredOption("--app <name>", "the app")
+  .option("--tag <tag>", "the image's new tag or digest")
+  .option("--image <reference>", "the new image")
+  .option("--env <NAME=VALUE>", "a variable to set (repeatable)", repeated)
+  .option("--container <name>", "the container to change")
+  .option("-f, --file <manifest>", "take the release from this file, or - for stdin (repeatable)", repeated)
+  .option("--wait", "then wait for this release's result")
+  .option("--timeout <duration>", "give up after this long (default: 1m, with --wait 1h)")
+  .option("--json", "print JSON, one object a line")
+  .addHelpText("after", FROM_CI)
+  .action(async (options) => (await import("./cli/stage.js")).stage(options));
+
+program
+  .command("status")
+  .description("print the state of an app's staged or open release")
+  .requiredOption("--app <name>", "the app")
+  .option("--id <id>", "the release that `stage` printed (default: the latest)")
+  .option("--wait", "wait for its result")
+  .option("--timeout <duration>", "give up after this long (default: 1m, with --wait 1h)")
+  .option("--json", "print JSON, one object a line")
+  .addHelpText("after", FROM_CI)
+  .action(async (options) => (await import("./cli/status.js")).status(options));
 
 program
   .command("abort")

@@ -11,6 +11,10 @@ export function sendJson(response: ServerResponse, status: number, body: unknown
   response.writeHead(status, { "content-type": "application/json" }).end(`${JSON.stringify(body)}\n`);
 }
 
+export function queryOf({ url = "" }: IncomingMessage): URLSearchParams {
+  return new URLSearchParams(/\?.*/.exec(url)?.[0]);
+}
+
 export async function serve(
   routes: Routes,
   host: string | undefined,

@@ -66,9 +66,9 @@ spec:
             httpGet: { path: /healthz, port: http }
             timeoutSeconds: 5
             failureThreshold: 6
-          # A pod that is not ready gets no requests, and an abort has to get through while Karmada is away.
+          # A pod that is not ready gets no requests, and an abort has to get through while Karmada or Slack's Web API is away.
           readinessProbe:
-            httpGet: { path: "/readyz?exclude=karmada", port: http }
+            httpGet: { path: "/readyz?exclude=karmada&exclude=slack", port: http }
             periodSeconds: 5
             timeoutSeconds: 5
           resources: {{ toJson .Values.resources }}

@@ -1,0 +1,104 @@
+// Checks a release as a command would, stores it as the app's candidate, and offers it in the channel.
+import { randomBytes } from "node:crypto";
+import type { AppContext } from "../commands/context.js";
+import { Refusal } from "../commands/refusal.js";
+import { type Proposal, propose } from "../commands/release.js";
+import { type Survey, survey } from "../commands/situation.js";
+import { vetStrategy, vetted } from "../commands/vet.js";
+import type { App } from "../config/schema.js";
+import { type Change, currentRelease, type Rollout } from "../rollout/model.js";
+import { batchesOf, inGroupOrder } from "../rollout/pace.js";
+import { listOf } from "../rollout/words.js";
+import type { Services } from "../services.js";
+import { setCandidate } from "../store/candidates.js";
+import { type AuditEntry, commit, entriesOf } from "../store/commit.js";
+import { channelOutbox } from "../store/deliveries.js";
+import { originOf, withoutSecrets } from "./origin.js";
+import { ApiError, type StageAnswer, type StageRequest } from "./protocol.js";
+import { setStaging, stagingOf } from "./stagings.js";
+
+const MOST_CHANGES = 8;
+
+export async function stage(services: Services, app: App, by: string, request: StageRequest): Promise<StageAnswer> {
+  const { redis, rollouts, wake } = services;
+  const id = request.id ?? randomBytes(5).toString("hex");
+  const known = await stagingOf(redis, app.name, id);
+  if (known) return { id, text: known.text };
+
+  const source = `${by}, staged as ${id}`;
+  const origin = originOf(request, source);
+  const seen = await survey({ ...services, app } as AppContext);
+  const proposal = await propose(seen.plane, app, origin, by);
+  if (proposal.release.fingerprint === proposal.release.base.fingerprint) {
+    const others = proposal.leftOut.length > 0 ? ` Not rolled out by the bot: ${listOf(proposal.leftOut, 12)}.` : "";
+    throw new Refusal(
+      "idle",
+      `That changes nothing: the template of ${app.name} has it already. If the tag has moved, name the image by digest.${others}`,
+    );
+  }
+  const release = await vetted(seen, proposal.release);
+  const candidate = await withoutSecrets(seen, origin);
+
+  const open = (await rollouts.open(app.name))?.rollout;
+  const [last] = await rollouts.endings(app.name, 0, 1);
+  const isUnderWay = open?.phase === "open" && currentRelease(open).fingerprint === release.fingerprint;
+  const text = announcement(app, id, { ...proposal, release }, open, isUnderWay);
+  const during = open && { rollout: open.id, past: open.releases.length - (isUnderWay ? 1 : 0) };
+  const offer = isUnderWay ? undefined : await startButton(seen, id);
+  const at = Date.now();
+  const outbox = channelOutbox(app.channel);
+  const result = await commit(redis, {
+    operations: [
+      setCandidate(app.name, { ...candidate, id, at }),
+      ...setStaging(app.name, { id, source, fingerprint: release.fingerprint, text, after: last?.id, during }),
+    ],
+    entries: entriesOf([{ kind: "command", text, by }], { app: app.name, context: app.context }, at).map((entry) => ({
+      ...entry,
+      offer,
+    })),
+    outbox,
+    request: `stage/${app.name}/${id}`,
+  });
+  if (result === "late") throw new ApiError(503, "unavailable", "The store was too busy. Nothing was staged.");
+  wake.now("deliver", outbox);
+  return { id, text };
+}
+
+function announcement(
+  app: App,
+  id: string,
+  { release: { changes, notes }, leftOut }: Proposal,
+  open: Rollout | undefined,
+  isUnderWay: boolean,
+): string {
+  const quoted = (value: string): string => `\`${value.replaceAll("`", "'").replace(/\s/g, " ").slice(0, 200)}\``;
+  const line = ({ field, from, to }: Change): string =>
+    `• ${field} ${from === undefined ? "added" : `${quoted(from)} →`} ${to === undefined ? "removed" : quoted(to)}`;
+  return [
+    `staged a release of ${app.name}${app.context ? ` (${app.context})` : ""} as ${id}:`,
+    ...changes.slice(0, MOST_CHANGES).map(line),
+    changes.length > MOST_CHANGES && `and ${changes.length - MOST_CHANGES} more changes`,
+    leftOut.length > 0 && `These differ in the manifest too and will stay as they are: ${listOf(leftOut, 12)}.`,
+    open && (isUnderWay ? `Rollout ${open.id} carries it already.` : `It can start once rollout ${open.id} has ended.`),
+    ...notes,
+  ]
+    .filter(Boolean)
+    .join("\n");
+}
+
+async function startButton(seen: Survey, candidate: string): Promise<AuditEntry["offer"]> {
+  const { app, rules, fleet } = seen;
+  const verb = await vetStrategy(seen, "canary").then(
+    () => "canary" as const,
+    (error: unknown) => (error instanceof Refusal ? ("rolling" as const) : Promise.reject(error)),
+  );
+  const first = batchesOf(rules, verb, inGroupOrder(rules, fleet))[0]?.clusters ?? [];
+  const cluster = (first.find(({ ready, size }) => ready && size > 0) ?? first[0])?.name;
+  if (!cluster) return undefined;
+  const [label, confirm] =
+    verb === "canary"
+      ? [`Start a canary in ${cluster}`, `Run one pod of this release of ${app.name} in ${cluster}.`]
+      : [`Start rolling in ${cluster}`, `Replace every pod of ${app.name} in ${cluster} with this release.`];
+  const value = { app: app.name, candidate, verb, cluster };
+  return [{ action: "staged", label, value, confirm: `${confirm} No other cluster changes.` }];
+}

@@ -1,0 +1,67 @@
+// What became of a release. It is all read from the store, so any replica can answer, also after a restart.
+import type { Rollout } from "../rollout/model.js";
+import { stageName } from "../rollout/words.js";
+import type { Services } from "../services.js";
+import { ApiError, type Status } from "./protocol.js";
+import { type Staging, stagingOf } from "./stagings.js";
+
+const LOOK_BACK = 100;
+
+type Store = Pick<Services, "redis" | "rollouts">;
+
+/** `id` is a staging's, or a rollout's with the number of one of its releases: `k3x9qa.1`. */
+export async function statusOf(store: Store, app: string, id?: string): Promise<Status> {
+  if (id === undefined) return latest(store, app);
+  const [, rolloutId, number] = /^(\w+)\.(\d+)$/.exec(id) ?? [];
+  const rollout = rolloutId ? (await store.rollouts.get(rolloutId))?.rollout : undefined;
+  if (rollout?.app === app && rollout.releases[Number(number) - 1]) return ofRollout(rollout, Number(number));
+  const staging = await stagingOf(store.redis, app, id);
+  if (!staging) throw new ApiError(404, "unknown", `The bot knows no release ${id} of ${app}.`);
+  return ofStaging(store, app, staging);
+}
+
+/** The staged release, unless a later rollout has made it history; else the open rollout's. */
+async function latest(store: Store, app: string): Promise<Status> {
+  const staging = await stagingOf(store.redis, app);
+  const staged = staging && (await ofStaging(store, app, staging));
+  const open = (await store.rollouts.open(app))?.rollout;
+  const newest = open?.id ?? (await store.rollouts.endings(app, 0, 1))[0]?.id;
+  if (staged && (staged.rollout === undefined || staged.rollout === newest)) return staged;
+  if (open) return ofRollout(open, open.releases.length);
+  return { app, state: "idle", text: "Nothing is staged, and no rollout is open.", clusters: [] };
+}
+
+async function ofStaging({ redis, rollouts }: Store, app: string, staging: Staging): Promise<Status> {
+  const { id, source, fingerprint, after, during } = staging;
+  // In the order in which things move, so that nothing slips between two reads.
+  const newest = await stagingOf(redis, app);
+  const open = (await rollouts.open(app))?.rollout;
+  const ended = (await rollouts.endings(app, 0, LOOK_BACK)).map((ending) => ending.id);
+  const since = after !== undefined && ended.includes(after) ? ended.slice(0, ended.indexOf(after)) : ended;
+
+  for (const stored of [{ rollout: open }, ...(await Promise.all(since.map((each) => rollouts.get(each))))]) {
+    const rollout = stored?.rollout;
+    if (!rollout) continue;
+    // Its fingerprint differs if the template changed before the start, and its source if someone typed the same.
+    const index = rollout.releases.findLastIndex((each) => each.source === source || each.fingerprint === fingerprint);
+    if (index >= (rollout.id === during?.rollout ? during.past : 0)) return ofRollout(rollout, index + 1);
+  }
+  return newest && newest.fingerprint !== fingerprint
+    ? { app, id, state: "superseded", text: `Another release, ${newest.id}, was staged since.`, clusters: [] }
+    : { app, id, state: "staged", text: `Release ${id} waits for a deployer to start it.`, clusters: [] };
+}
+
+function ofRollout({ app, id, releases, phase, outcome, waiting, summary }: Rollout, number: number): Status {
+  const about = {
+    app,
+    id: `${id}.${number}`,
+    rollout: id,
+    clusters: summary.map(({ name, stage, condition }) => ({ name, stage: stageName(stage), condition })),
+  };
+  if (releases.at(-1)?.fingerprint !== releases[number - 1]?.fingerprint)
+    return { ...about, state: "superseded", text: `Another release replaced it in rollout ${id}.` };
+  if (phase !== "closed" || !outcome)
+    return { ...about, state: "open", text: `Rollout ${id} is under way. ${waiting?.text ?? ""}`.trim() };
+  const reason = outcome.reason ? `: ${outcome.reason}` : ".";
+  return { ...about, state: outcome.kind, text: `Rollout ${id} was ${outcome.kind}${reason}` };
+}

@@ -1,0 +1,74 @@
+import { pino } from "pino";
+import type { App } from "../../config/schema.js";
+import { KarmadaClient } from "../../karmada/client.js";
+import { ControlPlane } from "../../karmada/control-plane.js";
+import { pathOf } from "../../karmada/names.js";
+import { isAllowed, type Right, rightsOf } from "../../karmada/rights.js";
+import { listOf } from "../../rollout/words.js";
+import { checkApp } from "./app.js";
+import { fault, type Finding, ok, warning } from "./finding.js";
+
+const POLICY_SCHEMAS = "/openapi/v3/apis/policy.karmada.io/v1alpha1";
+
+/** `apps` share one kubeconfig context. */
+export async function* checkKarmada(kubeconfig: string | undefined, apps: App[]): AsyncGenerator<Finding> {
+  const client = new KarmadaClient(kubeconfig, apps[0]?.context);
+  const namespaces = new Set(apps.map(({ workload }) => workload.namespace));
+  const plane = new ControlPlane(client, namespaces, pino({ level: "silent" }));
+  try {
+    const { gitVersion } = await client.request<{ gitVersion: string }>({ path: "/version" });
+    if (!(await client.find({ path: `${pathOf("OverridePolicy")}?limit=1` }).catch(() => true)))
+      throw new Error(`this is Kubernetes ${gitVersion} without Karmada's APIs, perhaps the host cluster or a member`);
+    yield await checkVersion(client, gitVersion);
+    yield* checkRights(client, apps);
+    await plane.start(() => {});
+    if (!plane.live) throw new Error(`the apps were not checked, because a watch failed: ${plane.problem}`);
+    for (const app of apps) yield* checkApp(plane, app);
+  } finally {
+    await plane.close();
+  }
+}
+
+/** Karmada's API does not tell its release, so the newest field that the bot writes has to. */
+async function checkVersion(client: KarmadaClient, kubernetes: string): Promise<Finding> {
+  const schemas = await client.text({ path: POLICY_SCHEMAS }).catch(() => undefined);
+  const fix = "Run a Karmada whose PropagationPolicy has `suspension`. The bot is tested on 1.18.";
+  if (schemas === undefined) return warning(`Karmada, on Kubernetes ${kubernetes}, does not publish its schemas.`, fix);
+  return schemas.includes('"suspension"')
+    ? ok(`Karmada, on Kubernetes ${kubernetes}, has the policy fields that the bot uses.`)
+    : fault(`Karmada, on Kubernetes ${kubernetes}, is too old: it cannot suspend dispatching.`, fix);
+}
+
+async function* checkRights(client: KarmadaClient, apps: App[]): AsyncGenerator<Finding> {
+  const lacking = async (featuresOf: (app: App) => string[]): Promise<string> => {
+    const rights = apps.flatMap((app) =>
+      featuresOf(app).flatMap((feature) => [
+        ...rightsOf(feature, "cluster"),
+        ...rightsOf(feature, "namespace").map((right) => ({ ...right, namespace: app.workload.namespace })),
+      ]),
+    );
+    const denied: string[] = [];
+    for (const [name, right] of new Map(rights.map((each) => [nameOf(each), each])))
+      if (!(await isAllowed(client, right))) denied.push(name);
+    return listOf(denied, 12);
+  };
+  const apply = (values: string): string =>
+    `Render the chart with \`--set part=karmada-rbac\` and ${values}, and apply it to Karmada.`;
+
+  const needed = await lacking(({ workload }) => ["base", workload.kind]);
+  yield needed
+    ? fault(`The bot may not ${needed}.`, apply("these apps and their kinds in `config.apps` and `rbac.workloads`"))
+    : ok("The bot has the rights that rollouts need.");
+  const optional = {
+    proxy: "It will not say why a pod is not ready, show logs, or notice a dead member before Karmada does.",
+    secrets: "A release that names a new Secret may be refused.",
+  };
+  for (const [feature, loss] of Object.entries(optional)) {
+    const denied = await lacking(() => [feature]);
+    if (denied) yield warning(`The bot may not ${denied}. ${loss}`, apply(`\`rbac.${feature}=true\``));
+  }
+}
+
+function nameOf({ verb, group, resource, subresource, namespace }: Right): string {
+  return `${verb} ${resource}${group && `.${group}`}${subresource ? `/${subresource}` : ""}${namespace ? ` in ${namespace}` : ""}`;
+}
