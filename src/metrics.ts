@@ -1,6 +1,7 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
 
 const SHORT = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60];
+const REACTION = [0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.25, 0.35, 0.5, 1, 2.5, 10];
 const LONG = [1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800];
 
 export class Metrics {
@@ -17,7 +18,7 @@ export class Metrics {
   readonly reactionSeconds = this.histogram(
     "reaction",
     "From a change seen in Karmada until the write that answers it",
-    SHORT,
+    REACTION,
   );
   readonly slackLagSeconds = this.histogram("slack_lag", "From an audit entry until it is posted", SHORT, ["kind"]);
 

@@ -2,25 +2,29 @@ import { Queue } from "bullmq";
 import type { Redis } from "ioredis";
 import type { Logger } from "pino";
 import { key } from "../store/redis.js";
+import { Reactions } from "./reactions.js";
 
 export const QUEUE_PREFIX = key("jobs");
+export const RETRY_MS = 1000;
 
 export interface Jobs {
-  /** `seenAt`: when the change in Karmada that it answers was seen. */
-  reconcile: { id: string; seenAt?: number; timer?: boolean };
+  reconcile: { id: string; timer?: boolean };
   deliver: { id: string; timer?: boolean };
   inspect: { id: string; rollout: string; cluster: string; withChecks: boolean };
 }
 
 /**
- * Asks for jobs. A request that is lost with Redis or with this process costs only time: what is due is in the store,
- * and the workers sweep it.
+ * Asks for jobs, and asks again while Redis is away. A request that is lost with this process costs only time: what
+ * is due is in the store, and the workers sweep it.
  */
 export class Waker {
   readonly queues: Record<keyof Jobs, Queue>;
+  readonly reactions = new Reactions();
   /** Requests being sent, and whether another came in since. A burst of watch events becomes two requests. */
-  private readonly sending = new Map<string, Jobs["reconcile"] | undefined>();
+  private readonly sending = new Map<string, boolean>();
   private readonly timers = new Map<string, number>();
+  private readonly retries = new Map<string, NodeJS.Timeout>();
+  private closed = false;
 
   constructor(
     redis: Redis,
@@ -37,19 +41,40 @@ export class Waker {
     this.queues = { reconcile: queue("reconcile"), deliver: queue("deliver"), inspect: queue("inspect") };
   }
 
-  /** At most one job runs and one waits for each id. */
+  /** At most one job runs and one waits for each id. `seenAt`: when the change in Karmada that it answers was seen. */
   now(queue: "reconcile" | "deliver", id: string, seenAt?: number): void {
     const slot = `${queue} ${id}`;
+    if (seenAt !== undefined) this.reactions.saw(id, seenAt);
     if (this.sending.has(slot)) {
-      this.sending.set(slot, this.sending.get(slot) ?? { id, seenAt });
+      this.sending.set(slot, true);
       return;
     }
-    this.sending.set(slot, undefined);
-    void this.add(queue, { id, seenAt }, { deduplication: { id, keepLastIfActive: true } }).then(() => {
+    this.sending.set(slot, false);
+    void this.add(queue, { id }, { deduplication: { id, keepLastIfActive: true } }).then((added) => {
       const again = this.sending.get(slot);
       this.sending.delete(slot);
-      if (again) this.now(queue, id, again.seenAt);
+      if (!added) this.retry(queue, id);
+      else if (again) this.now(queue, id);
     });
+  }
+
+  /** Kept in this process, so that it needs no Redis and leaves the id's timer alone. */
+  retry(queue: "reconcile" | "deliver", id: string, delay = RETRY_MS): void {
+    const slot = `${queue} ${id}`;
+    if (this.closed || this.retries.has(slot)) return;
+    const ask = (): void => {
+      this.retries.delete(slot);
+      this.now(queue, id);
+    };
+    this.retries.set(slot, setTimeout(ask, delay));
+  }
+
+  /**
+   * Redis tells one worker of a new job. If that one is frozen, the others sleep on, and asking again for the same id
+   * adds nothing that would wake them. This always adds a job.
+   */
+  nudge(queue: "reconcile" | "deliver", id: string): void {
+    void this.add(queue, { id, timer: true }, {});
   }
 
   /** Each id has one timer, which the latest request moves. */
@@ -58,12 +83,17 @@ export class Waker {
     const delay = time - Date.now();
     if (delay <= 0) return this.now(queue, id);
     if (this.timers.get(slot) === time) return;
-    this.timers.set(slot, time);
+    // Only an app's timer is asked for again and again. Rollouts come and go, and would fill the map.
+    if (queue === "reconcile") this.timers.set(slot, time);
     void this.add(
       queue,
       { id, timer: true },
       { delay, deduplication: { id: `${id}-timer`, replace: true, keepLastIfActive: true } },
-    );
+    ).then((added) => {
+      if (added) return;
+      this.forget(queue, id);
+      this.retry(queue, id);
+    });
   }
 
   forget(queue: "reconcile" | "deliver", id: string): void {
@@ -75,6 +105,8 @@ export class Waker {
   }
 
   async close(): Promise<void> {
+    this.closed = true;
+    for (const retry of this.retries.values()) clearTimeout(retry);
     await Promise.allSettled(Object.values(this.queues).map((queue) => queue.close()));
   }
 
@@ -82,9 +114,13 @@ export class Waker {
     queue: Name,
     data: Jobs[Name],
     options: Parameters<Queue["add"]>[2],
-  ): Promise<void> {
-    await this.queues[queue]
-      .add(queue, data, options)
-      .catch((error: Error) => this.log.debug({ queue, cause: error.message }, "wake-up lost"));
+  ): Promise<boolean> {
+    try {
+      await this.queues[queue].add(queue, data, options);
+      return true;
+    } catch (error) {
+      this.log.debug({ queue, cause: (error as Error).message }, "cannot ask for a job");
+      return false;
+    }
   }
 }

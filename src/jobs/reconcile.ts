@@ -3,27 +3,31 @@ import { rulesOf } from "../config/rules.js";
 import type { App } from "../config/schema.js";
 import { apply, rereadAll } from "../karmada/apply.js";
 import { rolloutIdsOn } from "../karmada/leftovers.js";
-import { observe } from "../karmada/observe.js";
+import { BOT_OBJECTS, observe } from "../karmada/observe.js";
 import { removeTakeover, takeoverOf } from "../karmada/takeover.js";
 import type { Rollout } from "../rollout/model.js";
 import { type Plan, plan } from "../rollout/plan.js";
 import type { Services } from "../services.js";
 import { freezesOf } from "../store/freezes.js";
 import type { Stored } from "../store/rollouts.js";
-import type { Jobs } from "./queues.js";
+import { hasReached, horizonOf } from "./horizon.js";
+import { type Jobs, RETRY_MS } from "./queues.js";
 import { adopt } from "./recover.js";
 
 /** Creating an object and then filling it in takes several rounds; more than this means that someone is in the way. */
 const MOST_ROUNDS = 8;
-const RETRY_MS = 1000;
+/** The job that answers a watch may die with its worker, so a rollout on the move is due again after this long. */
+const MOVING_MS = 2000;
+const CATCH_UP_MS = 25;
 
-export async function reconcile(services: Services, { id: name, seenAt }: Jobs["reconcile"]): Promise<void> {
+export async function reconcile(services: Services, { id: name }: Jobs["reconcile"]): Promise<void> {
   const { apps, planes, rollouts, deliveries, wake } = services;
   const app = apps.get(name);
-  // A plan from a broken watch would count Karmada's silence against the release.
-  if (!app || !planes.of(app).live) return;
-
+  if (!app) return;
   const plane = planes.of(app);
+  // A plan from a broken watch would count Karmada's silence against the release. Another replica may see better.
+  if (!plane.live) return wake.retry("reconcile", name);
+
   const open = await rollouts.open(name);
   // Besides the open rollout, a late worker may have created something after its own closed.
   for (const id of new Set([...(open ? [open.rollout.id] : []), ...rolloutIdsOn(plane, app.workload)])) {
@@ -38,23 +42,38 @@ export async function reconcile(services: Services, { id: name, seenAt }: Jobs["
       if (busyUntil !== undefined) await removeTakeover(plane, stored.rollout);
     } else if (stored.rollout.outcome || (await deliveries.get(id)).drawnAt) {
       // Nothing is written before the card is posted. A card that is lost later holds nothing up.
-      await drive(services, app, stored, seenAt);
+      await drive(services, app, stored);
     }
   }
 }
 
-async function drive(services: Services, app: App, first: Stored, seenAt?: number): Promise<void> {
+async function drive(services: Services, app: App, first: Stored): Promise<void> {
   const { planes, rollouts, redis, wake, metrics } = services;
   const { id, workload } = first.rollout;
   const plane = planes.of(workload);
   let stored: Stored | undefined = first;
   let confirmed = false;
   let rejection: string | undefined;
+  let seenAt: number | undefined;
 
   for (let round = 0; stored && round < MOST_ROUNDS; round++) {
     const [freezes, inspections] = await Promise.all([freezesOf(redis, app.name), rollouts.inspections(id)]);
+    if (!plane.live || !hasReached(plane, stored.horizon)) return wake.retry("reconcile", app.name, CATCH_UP_MS);
+    const { phase, revisions, abortedOffline, recovered } = stored.rollout;
+    // The mark's own arrival wakes the next job.
+    if (phase !== "closed" && !abortedOffline && takeoverOf(plane, stored.rollout) !== undefined) return;
     const now = Date.now();
+    const horizon = horizonOf(plane);
+    const earliest = wake.reactions.take(app.name, stored.horizon);
+    seenAt ??= earliest;
     const observation = observe(plane, stored.rollout, app.gitops);
+    const { objects } = observation.fleet;
+    for (const object of BOT_OBJECTS.filter((each) => (objects[each] ?? 0) > revisions[each])) {
+      // Records come before writes, so Redis has gone back in time, unless this copy of the record is stale.
+      if (phase !== "closed" && !recovered) return adopt(services, app, id, stored);
+      // After the end, whatever is left goes, whoever wrote it.
+      objects[object] = revisions[object];
+    }
     Object.assign(observation.fleet, { confirmed, rejection });
     for (const cluster of observation.fleet.clusters) cluster.inspection = inspections.get(cluster.name);
     const next = plan(stored.rollout, observation.fleet, rulesOf(app, freezes, now), now);
@@ -65,16 +84,16 @@ async function drive(services: Services, app: App, first: Stored, seenAt?: numbe
     }
 
     // Saving after observing proves that the writes below answer the latest decision.
-    const unfinished = next.writes.length > 0 || next.inspect.size > 0;
-    const due = unfinished ? Math.min(now + RETRY_MS, next.wakeAt ?? Infinity) : next.wakeAt;
-    const result = await rollouts.save(next.rollout, { before: stored, events: next.events, now, due });
+    const due = dueAfter(next, now);
+    const result = await rollouts.save(next.rollout, { before: stored, events: next.events, now, due, horizon });
     if (result === "conflict") {
       stored = await rollouts.get(id);
       continue;
     }
     const writing = rejection ? [] : next.writes.map((write) => apply(plane, next.rollout, observation, write));
-    if (writing.length > 0 && seenAt !== undefined && round === 0)
-      metrics.reactionSeconds.observe((Date.now() - seenAt) / 1000);
+    if (writing.length > 0 && seenAt !== undefined) metrics.reactionSeconds.observe((Date.now() - seenAt) / 1000);
+    seenAt = undefined;
+    wake.reactions.planned(app.name, horizon);
     for (const [cluster, withChecks] of next.inspect) wake.inspect({ id: app.name, rollout: id, cluster, withChecks });
     if (result === "done") {
       wake.now("deliver", id);
@@ -86,6 +105,17 @@ async function drive(services: Services, app: App, first: Stored, seenAt?: numbe
     rejection = (await Promise.all(writing)).find(Boolean);
     stored = await rollouts.get(id);
   }
+  wake.retry("reconcile", app.name);
+}
+
+function dueAfter(
+  { rollout: { waiting, outcome, recovered }, writes, inspect, wakeAt }: Plan,
+  now: number,
+): number | undefined {
+  const latest = wakeAt ?? Infinity;
+  if (writes.length > 0 || inspect.size > 0) return Math.min(latest, now + RETRY_MS);
+  const isMoving = waiting?.kind === "pods" || waiting?.kind === "cleanup" || (outcome !== undefined && !recovered);
+  return isMoving ? Math.min(latest, now + MOVING_MS) : wakeAt;
 }
 
 function report({ metrics, log }: Services, before: Rollout, { rollout, events }: Plan): void {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { type ConnectionOptions, Worker } from "bullmq";
 import type { WebClient } from "@slack/web-api";
 import type { RedisOptions } from "ioredis";
@@ -12,6 +13,8 @@ const SWEEP_MS = 1000;
 const LOCK_MS = 2000;
 const STALL_CHECK_MS = 500;
 const STOP_GRACE_MS = 3000;
+/** Longer than BullMQ ever blocks on Redis, so that only a dead connection is silent for so long. */
+const SILENCE_MS = 15_000;
 
 /** Returns the way to stop them. */
 export function startWorkers(services: Services, slack: WebClient, connection: RedisOptions): () => Promise<void> {
@@ -25,20 +28,21 @@ export function startWorkers(services: Services, slack: WebClient, connection: R
     new Worker<Jobs[Name]>(
       name,
       async ({ data }) => {
-        // What failed is still due in the store, so the sweep is the retry.
-        const job = handle(data).catch((error: Error) =>
-          log.warn({ job: name, id: data.id, cause: error.message }, "job failed"),
-        );
+        const job = handle(data).catch((error: Error) => {
+          log.warn({ job: name, id: data.id, cause: error.message }, "job failed");
+          wake.retry(name === "deliver" ? "deliver" : "reconcile", data.id);
+        });
         running.add(job);
         await job;
         running.delete(job);
       },
       {
-        connection: { ...connection, maxRetriesPerRequest: null } as ConnectionOptions,
+        connection: { ...connection, maxRetriesPerRequest: null, socketTimeout: SILENCE_MS } as ConnectionOptions,
         prefix: QUEUE_PREFIX,
         concurrency,
         lockDuration: LOCK_MS,
         stalledInterval: STALL_CHECK_MS,
+        drainDelay: SWEEP_MS / 1000,
         maxStalledCount: 1000,
         skipVersionCheck: true,
       },
@@ -61,16 +65,23 @@ export function startWorkers(services: Services, slack: WebClient, connection: R
     // An empty Redis has nothing due, but Karmada may still hold rollouts.
     if (await rollouts.isNewStore()) for (const app of services.apps.keys()) wake.now("reconcile", app);
     const overdue = Date.now() - SWEEP_MS;
-    for (const app of await rollouts.due(overdue)) wake.now("reconcile", app);
-    for (const id of await deliveries.due(overdue)) wake.now("deliver", id);
+    for (const [queue, store] of [
+      ["reconcile", rollouts],
+      ["deliver", deliveries],
+    ] as const) {
+      const [first, ...others] = await store.due(overdue);
+      if (first) wake.nudge(queue, first);
+      for (const id of others) wake.now(queue, id);
+    }
   };
   const sweeper = setInterval(() => void sweep().catch(() => {}), SWEEP_MS);
 
   return async () => {
     clearInterval(sweeper);
     // A graceful close waits for Redis for ever, if that is away.
-    const grace = new Promise((resolve) => setTimeout(resolve, STOP_GRACE_MS).unref());
-    await Promise.race([Promise.allSettled([...workers.map((worker) => worker.pause()), ...running]), grace]);
-    await Promise.allSettled(workers.map((worker) => worker.close(true)));
+    const briefly = (steps: Promise<void>[]): Promise<unknown> =>
+      Promise.race([Promise.allSettled(steps), sleep(STOP_GRACE_MS, undefined, { ref: false })]);
+    await briefly([...workers.map((worker) => worker.pause()), ...running]);
+    await briefly(workers.map((worker) => worker.close(true)));
   };
 }

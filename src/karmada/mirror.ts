@@ -8,6 +8,11 @@ import type { List, Metadata } from "./objects.js";
 /** The server ends each watch after this long, so one that outlasts it has gone silent. */
 const WATCH_SECONDS = 20;
 const SILENCE_GRACE_MS = 5000;
+/** A watch that another replica's is ahead of, and that brings nothing for this long, has gone silent too. */
+const BEHIND_MS = 1000;
+/** After this many failures in a row, what was missed is listed rather than replayed to a mirror that counts as live. */
+const RESUMES = 4;
+const SHORTEST_WATCH_MS = 200;
 const PAGE_SIZE = 500;
 
 export interface Source<Raw, Value> {
@@ -28,6 +33,14 @@ export class Mirror<Raw extends { metadata: Metadata }, Value> {
   /** Listed, and the watch is not known to be broken. */
   live = false;
   lastError?: string;
+  /** The resource version of the latest change that was listed or watched. */
+  latest = 0;
+  /** No change up to this version is missing. */
+  private through = 0;
+  /** A version that another replica has seen, and that the watch has failed to bring. */
+  private missed = 0;
+  private behind?: NodeJS.Timeout;
+  private attempt?: AbortController;
   private groups = new Map<string, Map<string, { value: Value; version: number }>>();
 
   constructor(
@@ -75,16 +88,33 @@ export class Mirror<Raw extends { metadata: Metadata }, Value> {
     this.source.onChange(group, key);
   }
 
+  /** Whether it has every change up to another replica's `latest`. If not, it sees to that. */
+  reaches(version: number): boolean {
+    const { through } = this;
+    if (through >= version) return true;
+    if (this.behind) return false;
+    this.behind = setTimeout(() => {
+      this.behind = undefined;
+      if (this.through > through) return;
+      this.missed = version;
+      this.attempt?.abort();
+    }, BEHIND_MS).unref();
+    return false;
+  }
+
   async run(stop: AbortSignal, onState: (live: boolean) => void): Promise<void> {
     let version: string | undefined;
     for (let failures = 0; !stop.aborted;) {
+      const began = Date.now();
       try {
-        version ??= await this.list();
+        if (version === undefined || this.missed > this.through) version = await this.list();
         for await (const seen of this.watch(version, stop, onState)) [version, failures] = [seen, 0];
+        if (Date.now() - began < SHORTEST_WATCH_MS) throw new Error("the watch ended at once");
         failures = 0;
       } catch (error) {
         if (stop.aborted) return;
-        if (hasStatus(error, 410)) version = undefined;
+        if (this.live && Date.now() - began > SHORTEST_WATCH_MS) failures = 0;
+        if (hasStatus(error, 410) || failures >= RESUMES) version = undefined;
         this.live = false;
         this.lastError = `${this.source.path}: ${(error as Error).message}`;
         onState(false);
@@ -104,17 +134,23 @@ export class Mirror<Raw extends { metadata: Metadata }, Value> {
 
   private async list(): Promise<string> {
     const unseen = new Map([...this.groups].map(([group, members]) => [group, new Map(members)]));
+    const { missed } = this;
+    let latest = 0;
     let page: List<Raw> | undefined;
     do {
       const path = this.pathWith({ limit: PAGE_SIZE, continue: page?.metadata.continue });
       page = await this.client.request<List<Raw>>({ path, timeoutMs: 60_000 });
       for (const item of page.items) {
         this.put(item);
+        latest = Math.max(latest, Number(item.metadata.resourceVersion));
         const digest = unseen.size > 0 ? this.source.digest(item) : undefined;
         if (digest) unseen.get(digest.group)?.delete(digest.key);
       }
     } while (page.metadata.continue);
     for (const [group, members] of unseen) for (const [key, { value }] of members) this.forget(group, key, value);
+    this.latest = latest;
+    // A list is as new as anything seen before it, even where a restored etcd counts from a lower number.
+    this.through = Math.max(this.through, missed, Number(page.metadata.resourceVersion));
     return page.metadata.resourceVersion;
   }
 
@@ -130,7 +166,7 @@ export class Mirror<Raw extends { metadata: Metadata }, Value> {
       timeoutSeconds: WATCH_SECONDS,
       resourceVersion,
     });
-    const attempt = new AbortController();
+    const attempt = (this.attempt = new AbortController());
     const abort = (): void => attempt.abort();
     const silence = setTimeout(abort, WATCH_SECONDS * 1000 + SILENCE_GRACE_MS);
     stop.addEventListener("abort", abort);
@@ -144,7 +180,12 @@ export class Mirror<Raw extends { metadata: Metadata }, Value> {
       for await (const line of createInterface({ input })) {
         const { type, object } = JSON.parse(line) as WatchEvent<Raw>;
         if (type === "ERROR") throw new KarmadaError(object.code ?? 500, object.message ?? "watch failed");
-        if (type !== "BOOKMARK") this.put(object, type === "DELETED");
+        const version = Number(object.metadata.resourceVersion ?? 0);
+        this.through = Math.max(this.through, version);
+        if (type !== "BOOKMARK") {
+          this.latest = version;
+          this.put(object, type === "DELETED");
+        }
         yield object.metadata.resourceVersion ?? resourceVersion;
       }
     } finally {

@@ -14,12 +14,25 @@ export function encodeRecord(rollout: Rollout): string {
   return gzipSync(JSON.stringify({ ...rollout, summary: [] }), { level: 1 }).toString("base64");
 }
 
-/** The latest record of each rollout that has a policy in this namespace, or in any. */
+/** Of two records of one rollout, the later has more. */
+export function progress({ revisions, phase }: Rollout): number {
+  return sum(Object.values(revisions)) + (phase === "closed" ? 1 : 0);
+}
+
+function decodeRecord(encoded: string): Rollout {
+  const json = gunzipSync(Buffer.from(encoded, "base64"), { maxOutputLength: LARGEST_RECORD }).toString();
+  return parseRecord<Rollout>(json, ROLLOUT_FORMAT);
+}
+
+/**
+ * The latest record of each rollout that has a policy in this namespace, or in any. A policy that cannot be read is
+ * named, and stands in the way of no other.
+ */
 export async function snapshotsIn(
   { client }: Pick<ControlPlane, "client">,
   namespace?: string,
   except?: string,
-): Promise<Map<string, Rollout>> {
+): Promise<{ latest: Map<string, Rollout>; unreadable: string[] }> {
   const lists = await Promise.all(
     (["OverridePolicy", "PropagationPolicy"] as const).map((kind) =>
       client.request<List<{ metadata: Metadata }>>({
@@ -27,18 +40,20 @@ export async function snapshotsIn(
       }),
     ),
   );
-  const progress = (rollout: Rollout): number =>
-    sum(Object.values(rollout.revisions)) + (rollout.phase === "closed" ? 1 : 0);
   const latest = new Map<string, Rollout>();
+  const unreadable: string[] = [];
   for (const { metadata } of lists.flatMap(({ items }) => items)) {
     const encoded = metadata.annotations?.[RECORD_ANNOTATION];
     if (!encoded || metadata.name === except) continue;
-    const json = gunzipSync(Buffer.from(encoded, "base64"), { maxOutputLength: LARGEST_RECORD }).toString();
-    const rollout = parseRecord<Rollout>(json, ROLLOUT_FORMAT);
-    // A policy speaks only for the namespace and the workload that it is named after.
-    const isOwn = rollout.workload.namespace === metadata.namespace && metadata.name.includes(namesOf(rollout).copy);
-    const known = latest.get(rollout.id);
-    if (isOwn && (!known || progress(rollout) > progress(known))) latest.set(rollout.id, rollout);
+    try {
+      const rollout = decodeRecord(encoded);
+      // A policy speaks only for the namespace and the workload that it is named after.
+      const isOwn = rollout.workload.namespace === metadata.namespace && metadata.name.includes(namesOf(rollout).copy);
+      const known = latest.get(rollout.id);
+      if (isOwn && (!known || progress(rollout) > progress(known))) latest.set(rollout.id, rollout);
+    } catch (error) {
+      unreadable.push(`${metadata.namespace}/${metadata.name}: ${(error as Error).message}`);
+    }
   }
-  return latest;
+  return { latest, unreadable };
 }

@@ -10,6 +10,7 @@ import { CALL_TIMEOUT_MS, slackLogger } from "./client.js";
 import { type Identity, slackDirectory } from "./directory.js";
 import { listen } from "./listeners.js";
 import { slackErrorOf } from "./post.js";
+import { watchStalls } from "./stalls.js";
 
 const RECONNECT_MS = 1000;
 const BAD_TOKEN = [
@@ -72,7 +73,11 @@ export async function startSlackApp(
     services.log.warn({ cause: redactText(error.message) }, "a Slack request went unanswered"),
   );
   const handling = new Set<Promise<void>>();
+  const stalls = watchStalls();
   bolt.use(async ({ next }) => {
+    // Without an acknowledgement the sender is told that it failed, if that has not happened already.
+    if (stalls.isWaking())
+      return services.log.warn("dropped a Slack request that waited while this process stood still");
     const handled = next();
     handling.add(handled);
     await handled.finally(() => handling.delete(handled));
@@ -82,10 +87,14 @@ export async function startSlackApp(
   const transport =
     receiver instanceof HTTPReceiver
       ? { events: receiver.requestListener, problem: () => undefined }
-      : await keepConnected(receiver, services);
+      : await keepConnected(receiver, services).catch((error: unknown) => {
+          stalls.stop();
+          throw error;
+        });
   return {
     ...transport,
     async stop() {
+      stalls.stop();
       if ("stop" in transport) await transport.stop();
       // These were acknowledged, so Slack will not send them again.
       await Promise.allSettled(handling);

@@ -5,6 +5,7 @@ import { redactText } from "../redact.js";
 import type { Message } from "./views/kit.js";
 
 export const CALL_TIMEOUT_MS = 5000;
+const PROBE_EVERY_MS = 2000;
 
 /** Slack's debug lines hold whole payloads, tokens included, so they are dropped. */
 export function slackLogger(log: Logger): SlackLogger {
@@ -33,6 +34,21 @@ export function webClient(settings: Pick<Settings, "SLACK_BOT_TOKEN" | "SLACK_AP
     timeout: CALL_TIMEOUT_MS,
     logger: slackLogger(log),
   });
+}
+
+/** Returns a way to ask why Slack's Web API cannot be used, if so. However often that is asked, Slack seldom is. */
+export function webApiProbe(slack: WebClient): () => Promise<string | undefined> {
+  let last: { at: number; problem: Promise<string | undefined> } | undefined;
+  return () => {
+    if (!last || Date.now() - last.at > PROBE_EVERY_MS) {
+      const problem = slack.auth.test().then(
+        () => undefined,
+        (error: Error) => redactText(error.message),
+      );
+      last = { at: Date.now(), problem };
+    }
+    return last.problem;
+  };
 }
 
 /** Answers the sender alone, even where the bot is no member. `replace` is for a private message's own buttons. */

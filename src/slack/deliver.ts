@@ -1,15 +1,16 @@
 // Brings Slack up to date with one rollout, or with a channel's notices. It can be repeated at any point.
-import { hash } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 import type { WebClient } from "@slack/web-api";
 import { abort } from "../rollout/intents.js";
 import { currentRelease, type Rollout } from "../rollout/model.js";
 import type { Draft } from "../rollout/pass.js";
+import { sum } from "../rollout/stages.js";
 import type { Services } from "../services.js";
 import type { Delivery } from "../store/deliveries.js";
 import type { Stored } from "../store/rollouts.js";
 import { answer } from "./client.js";
 import { EDITS, RESERVE } from "./limits.js";
-import { Deferred, paced, postOnce, slackErrorOf } from "./post.js";
+import { Deferred, paced, postOnce, refusalOf } from "./post.js";
 import { card } from "./views/card.js";
 import { offersFor } from "./views/offers.js";
 import { replyMessage } from "./views/reply.js";
@@ -17,7 +18,8 @@ import { entriesMessage, isLoud } from "./views/thread.js";
 
 const PROGRESS_EVERY_MS = 1000;
 const RETRY_MS = 1000;
-const CLOSED_CHANNEL_RETRY_MS = 30_000;
+/** Each try spends a token that all rollouts share, and a refusal seldom mends itself. */
+const REFUSED_RETRY_MS = 10_000;
 const ENTRIES_A_MESSAGE = 30;
 const LOOK_AHEAD = 300;
 const CLOSED_CHANNEL = ["not_in_channel", "channel_not_found", "is_archived", "restricted_action"];
@@ -35,10 +37,11 @@ export async function deliver(services: Services, slack: WebClient, id: string):
     } catch (error) {
       if (error instanceof Deferred) return error.wait;
       log.warn({ delivery: id, cause: (error as Error).message }, "Slack delivery failed");
-      const refusal = slackErrorOf(error) ?? "";
-      if (!CLOSED_CHANNEL.includes(refusal)) return RETRY_MS;
-      if (stored && !delivery.drawnAt && !stored.rollout.outcome) await callOff(services, stored, delivery, refusal);
-      return delivery.drawnAt || !stored ? CLOSED_CHANNEL_RETRY_MS : Infinity;
+      const refusal = refusalOf(error);
+      if (!refusal) return RETRY_MS;
+      if (!stored || !CLOSED_CHANNEL.includes(refusal) || hasBegun(stored.rollout, delivery)) return REFUSED_RETRY_MS;
+      if (!stored.rollout.outcome) await callOff(services, stored, delivery, refusal);
+      return Infinity;
     }
   };
   const cardWait = stored ? await waitAfter(() => drawCard(services, slack, stored.rollout, delivery)) : Infinity;
@@ -51,6 +54,11 @@ export async function deliver(services: Services, slack: WebClient, id: string):
   const goOnAt = wait === Infinity ? undefined : Date.now() + wait;
   await deliveries.settle(id, delivery, goOnAt);
   if (goOnAt !== undefined) wake.at("deliver", id, goOnAt);
+}
+
+/** One that was found again in Karmada has begun, though the store knows of no card. */
+function hasBegun({ revisions }: Rollout, { drawnAt }: Delivery): boolean {
+  return Boolean(drawnAt) || sum(Object.values(revisions)) > 0;
 }
 
 /** Updates `delivery` along with the store. */
@@ -69,21 +77,21 @@ async function drawCard(services: Services, slack: WebClient, rollout: Rollout, 
     ),
     drawnAt: String(now),
   };
-  const remember = async (fields: Delivery): Promise<void> => {
-    await deliveries.update(id, fields);
+  const remember = async (expected: Delivery, fields: Delivery): Promise<void> => {
+    if (!(await deliveries.swap(id, expected, fields))) throw new Deferred(0);
     Object.assign(delivery, fields);
   };
 
   if (!delivery.card) {
     // A rollout that was called off for want of a channel gets no card later.
-    if (!delivery.drawnAt && outcome && !outcome.by) return;
+    if (!hasBegun(rollout, delivery) && outcome && !outcome.by) return;
     const { ts } = await postOnce(
       services,
       slack,
       {
         delivery: id,
         mark: "unsureCard",
-        expect: ["card", ""],
+        expect: { card: "" },
         key: `${id}/card`,
         count: 0,
         channel,
@@ -93,36 +101,42 @@ async function drawCard(services: Services, slack: WebClient, rollout: Rollout, 
       delivery.unsureCard,
     );
     // A card that was found may show an earlier state.
-    await remember({
-      ...state,
-      ...(delivery.unsureCard && { drawn: "", attention: "" }),
-      card: ts,
-      unsureCard: "",
-      responseUrl: "",
-    });
+    await remember(
+      { card: "" },
+      {
+        ...state,
+        ...(delivery.unsureCard && { drawn: "", attention: "" }),
+        card: ts,
+        unsureCard: "",
+        responseUrl: "",
+      },
+    );
     wake.now("reconcile", rollout.app);
     const { permalink = "" } = await slack.chat
       .getPermalink({ channel, message_ts: ts })
       .catch(() => ({ permalink: "" }));
-    await remember({ permalink });
+    await remember({ card: ts }, { permalink });
   }
   if (state.drawn === delivery.drawn) return;
 
   const urgency = state.attention === delivery.attention ? "progress" : needsPerson ? "alert" : "buttons";
   const early = Number(delivery.drawnAt) + PROGRESS_EVERY_MS - now;
   if (urgency === "progress" && early > 0) throw new Deferred(early);
-  try {
-    await paced(services, EDITS, RESERVE.edit[urgency], async () => {
-      // If the answer is lost, what the card shows is unknown, even should the record return to what was drawn before.
-      await remember({ drawn: "" });
-      await slack.chat.update({ channel, ts: delivery.card ?? "", ...message });
-    });
-  } catch (error) {
-    if (slackErrorOf(error) !== "message_not_found") throw error;
-    await remember({ card: "" });
-    throw new Deferred(0);
-  }
-  await remember(state);
+  const ts = delivery.card ?? "";
+  await paced(services, EDITS, RESERVE.edit[urgency], async () => {
+    // After a lost answer, or an edit that crossed another worker's, what the card shows is unknown.
+    const drawing = { drawn: randomUUID() };
+    await remember({ card: ts }, drawing);
+    try {
+      await slack.chat.update({ channel, ts, ...message });
+      await remember(drawing, state);
+    } catch (error) {
+      await deliveries.update(id, { drawn: "" });
+      if (refusalOf(error) !== "message_not_found") throw error;
+      await remember({ card: ts }, { card: "" });
+      throw new Deferred(0);
+    }
+  });
 }
 
 async function postEntries(
@@ -147,7 +161,7 @@ async function postEntries(
     {
       delivery: id,
       mark: "unsurePost",
-      expect: ["posted", delivery.posted ?? ""],
+      expect: { posted: delivery.posted ?? "" },
       key: `${id}/${before}/${first.at}`,
       count: entries.length,
       channel: rollout?.channel ?? id.slice(1),

@@ -9,6 +9,8 @@ import type { Message } from "./views/kit.js";
 const EVENT_TYPE = "rollout_bot_post";
 /** Slack's clock and the bot's may differ by this much. */
 const CLOCK_SKEW_MS = 300_000;
+/** A worker that was held up for longer since it marked its attempt does not make it. */
+const SEND_WITHIN_MS = 1000;
 /** Slack documents that after these, the call may have taken effect all the same. */
 const UNSURE_ERRORS = ["fatal_error", "internal_error", "request_timeout", "service_unavailable"];
 
@@ -21,6 +23,12 @@ export class Deferred extends Error {
 
 export function slackErrorOf(error: unknown): string | undefined {
   return error instanceof WebAPIPlatformError ? error.data.error : undefined;
+}
+
+/** Slack's reason, where it is certain that the call did nothing. */
+export function refusalOf(error: unknown): string | undefined {
+  const code = slackErrorOf(error);
+  return code && !UNSURE_ERRORS.includes(code) ? code : undefined;
 }
 
 export async function paced<T>(
@@ -45,7 +53,7 @@ export interface Post {
   delivery: string;
   mark: "unsureCard" | "unsurePost";
   /** The field that changes once it is posted, as it was read. */
-  expect: [field: "card" | "posted", value: string];
+  expect: { card: string } | { posted: string };
   /** Tells this post from any other in the same place. */
   key: string;
   /** How many entries it covers. */
@@ -72,14 +80,21 @@ export async function postOnce(
   const { deliveries } = services;
   const { delivery, mark, key, count, channel, thread, broadcast, message } = post;
   if (tried) {
+    // The attempt may still be on its way, so only a look that begins after its time is up can rule it out.
+    const patience = Number(tried) + SEND_WITHIN_MS + CALL_TIMEOUT_MS - Date.now();
     const found = await findPost(slack, post, Number(tried));
     if (found) return found;
-    // The attempt may still be on its way, from a worker that is slow and not dead.
-    const patience = Number(tried) + CALL_TIMEOUT_MS - Date.now();
-    if (patience > 0) throw new Deferred(Math.min(patience, 1000));
+    if (patience > 0) throw new Deferred(patience);
   }
   return paced(services, postsIn(channel), post.reserve, async () => {
-    if (!(await deliveries.claim(delivery, mark, tried, post.expect))) throw new Deferred(100);
+    const now = Date.now();
+    const attempt = { [mark]: String(now) };
+    const withdraw = (): Promise<boolean> => deliveries.swap(delivery, attempt, { [mark]: "" });
+    if (!(await deliveries.swap(delivery, { ...post.expect, [mark]: tried ?? "" }, attempt))) throw new Deferred(100);
+    if (Date.now() - now > SEND_WITHIN_MS) {
+      await withdraw();
+      throw new Deferred(0);
+    }
     try {
       const place = thread ? { thread_ts: thread, reply_broadcast: broadcast === true } : {};
       const metadata = { event_type: EVENT_TYPE, event_payload: { key, count } };
@@ -93,15 +108,14 @@ export async function postOnce(
       });
       return { ts, count };
     } catch (error) {
-      const refusal = slackErrorOf(error);
-      if (error instanceof WebAPIRateLimitedError || (refusal && !UNSURE_ERRORS.includes(refusal)))
-        await deliveries.update(delivery, { [mark]: "" });
+      if (error instanceof WebAPIRateLimitedError || refusalOf(error)) await withdraw();
       throw error;
     }
   });
 }
 
-async function findPost(slack: WebClient, { channel, thread, key }: Post, since: number): Promise<Posted | undefined> {
+async function findPost(slack: WebClient, post: Post, since: number): Promise<Posted | undefined> {
+  const { channel, thread, key } = post;
   const range = {
     channel,
     oldest: ((since - CLOCK_SKEW_MS) / 1000).toFixed(6),
@@ -123,6 +137,8 @@ async function findPost(slack: WebClient, { channel, thread, key }: Post, since:
   } catch (error) {
     if (error instanceof WebAPIRateLimitedError) throw new Deferred(error.retryAfter * 1000);
     if (slackErrorOf(error) !== "thread_not_found") throw error;
+    // A reply to a card that was deleted lands in the channel.
+    return findPost(slack, { ...post, thread: undefined }, since);
   }
   return undefined;
 }

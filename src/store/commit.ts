@@ -89,7 +89,8 @@ export async function commit(
   try {
     return await run<CommitResult>(redis, [key("seen", request ?? "")], args);
   } catch (error) {
-    throw request ? new UnsureError((error as Error).message) : error;
+    const wasRefused = (error as Error).name === "ReplyError";
+    throw request && !wasRefused ? new UnsureError((error as Error).message) : error;
   }
 }
 

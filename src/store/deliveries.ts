@@ -37,28 +37,29 @@ return redis.call("HDEL", KEYS[1], "unsurePost")`,
 
 /**
  * KEYS[1] the delivery, KEYS[2] the undelivered
- * ARGV[1] the id, ARGV[2] `changes` when the delivery began, ARGV[3] when to go on, or "" if all is done
- * A change since then stays due.
+ * ARGV[1] the id, ARGV[2] `changes` when the delivery began, ARGV[3] when to go on, or "" if all is done, ARGV[4] now
+ * After a change since then it is due, even if another worker has settled that: this one may have drawn over it.
  */
 const settle = script(
   "rolloutBotSettle",
   `
-if (redis.call("HGET", KEYS[1], "changes") or "") ~= ARGV[2] then return 0 end
+if (redis.call("HGET", KEYS[1], "changes") or "") ~= ARGV[2] then return redis.call("ZADD", KEYS[2], ARGV[4], ARGV[1]) end
 if ARGV[3] == "" then return redis.call("ZREM", KEYS[2], ARGV[1]) end
 return redis.call("ZADD", KEYS[2], ARGV[3], ARGV[1])`,
 );
 
 /**
  * KEYS[1] the delivery
- * ARGV[1] the mark, ARGV[2] its value as read, ARGV[3] and ARGV[4] another field and its value as read, ARGV[5] now
- * Returns 1 having set the mark, or 0 if another worker has come between.
+ * ARGV[1] JSON: the fields as they were read, ARGV[2…] fields and values to set
+ * Returns 1 having set them, or 0 if another worker has come between.
  */
-const claim = script(
-  "rolloutBotClaim",
+const swap = script(
+  "rolloutBotSwap",
   `
-if (redis.call("HGET", KEYS[1], ARGV[1]) or "") ~= ARGV[2] then return 0 end
-if (redis.call("HGET", KEYS[1], ARGV[3]) or "") ~= ARGV[4] then return 0 end
-redis.call("HSET", KEYS[1], ARGV[1], ARGV[5])
+for field, value in pairs(cjson.decode(ARGV[1])) do
+  if (redis.call("HGET", KEYS[1], field) or "") ~= value then return 0 end
+end
+redis.call("HSET", KEYS[1], unpack(ARGV, 2))
 return 1`,
 );
 
@@ -69,6 +70,11 @@ export function channelOutbox(channel: string): string {
 
 export function answerTo(id: string, responseUrl: string): Operation {
   return ["HSET", key("delivery", id), "responseUrl", responseUrl];
+}
+
+/** Has the card looked for, from this time on, before one is posted. */
+export function cardMayExist(id: string, since: number): Operation {
+  return ["HSET", key("delivery", id), "unsureCard", since];
 }
 
 export class Deliveries {
@@ -83,13 +89,10 @@ export class Deliveries {
     await this.redis.hset(key("delivery", id), fields);
   }
 
-  async claim(
-    id: string,
-    mark: keyof Delivery,
-    tried: string | undefined,
-    expected: [keyof Delivery, string],
-  ): Promise<boolean> {
-    return (await claim(this.redis, [key("delivery", id)], [mark, tried ?? "", ...expected, Date.now()])) === 1;
+  /** Updates only if the `expected` fields are still as given. */
+  async swap(id: string, expected: Delivery, fields: Delivery): Promise<boolean> {
+    const args = [JSON.stringify(expected), ...Object.entries<string>({ ...fields }).flat()];
+    return (await swap(this.redis, [key("delivery", id)], args)) === 1;
   }
 
   /** Read after `get`, so that a claim on what was read there also covers these. */
@@ -103,7 +106,7 @@ export class Deliveries {
   }
 
   async settle(id: string, { changes = "" }: Delivery, goOnAt: number | undefined): Promise<void> {
-    await settle(this.redis, [key("delivery", id), key("undelivered")], [id, changes, goOnAt ?? ""]);
+    await settle(this.redis, [key("delivery", id), key("undelivered")], [id, changes, goOnAt ?? "", Date.now()]);
   }
 
   due(time: number): Promise<string[]> {

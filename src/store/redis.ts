@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { Redis, type RedisOptions } from "ioredis";
 import type { Logger } from "pino";
@@ -28,6 +29,9 @@ export function redisOptions(settings: StorageSettings): RedisOptions {
           sentinelPassword: settings.REDIS_SENTINEL_PASSWORD,
           sentinelTLS: tls,
           enableTLSForSentinelMode: Boolean(tls),
+          // A master that hangs closes no connection, and nor does a sentinel.
+          failoverDetector: true,
+          sentinelCommandTimeout: COMMAND_TIMEOUT_MS / 2,
         }
       : { host, port: Number(url.port || 6379) }),
     username: decodeURIComponent(url.username) || undefined,
@@ -49,6 +53,7 @@ export async function connect(settings: StorageSettings, log: Logger): Promise<R
     autoResendUnfulfilledCommands: false,
     maxRetriesPerRequest: 0,
     commandTimeout: COMMAND_TIMEOUT_MS,
+    socketTimeout: COMMAND_TIMEOUT_MS,
   });
   let lastError: string | undefined;
   redis.on("ready", () => (lastError = undefined));
@@ -57,10 +62,10 @@ export async function connect(settings: StorageSettings, log: Logger): Promise<R
     lastError = error.message;
   });
   try {
-    await redis.connect();
-    const policy = (await serverInfo(redis)).maxmemory_policy ?? "noeviction";
-    if (policy !== "noeviction")
-      throw new Error(`its maxmemory-policy is ${policy}, so it may drop rollouts and audit entries. Set noeviction`);
+    // With sentinels that do not answer, `connect` alone would try for ever.
+    await Promise.all([once(redis, "ready"), redis.connect()]);
+    const problem = await redisProblem(redis);
+    if (problem) throw new Error(problem);
   } catch (error) {
     redis.disconnect();
     throw new ConfigError(
@@ -68,6 +73,22 @@ export async function connect(settings: StorageSettings, log: Logger): Promise<R
     );
   }
   return redis;
+}
+
+/** Why Redis cannot be trusted with a record just now, if so. */
+export async function redisProblem(redis: Redis): Promise<string | undefined> {
+  try {
+    const { maxmemory_policy: policy = "noeviction", ...info } = await serverInfo(redis);
+    if (policy !== "noeviction")
+      return `its maxmemory-policy is ${policy}, so it may drop rollouts and audit entries. Set noeviction`;
+    if (info.role === "slave") return "it is a replica, which takes no writes";
+    if (info.aof_last_write_status === "err") return "it cannot write its append-only file";
+    return Number(info.maxmemory) > 0 && Number(info.used_memory) > Number(info.maxmemory)
+      ? "it has reached its maxmemory"
+      : undefined;
+  } catch (error) {
+    return redis.status === "ready" ? (error as Error).message : "not connected";
+  }
 }
 
 export async function serverInfo(redis: Redis): Promise<Record<string, string | undefined>> {

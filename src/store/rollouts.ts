@@ -1,7 +1,7 @@
 import type { Redis } from "ioredis";
 import { type Ending, endingOf } from "../rollout/lineage.js";
 import { type Inspection, type Rollout, ROLLOUT_FORMAT, type RolloutEvent } from "../rollout/model.js";
-import { commit, type CommitResult, entriesOf, type Operation, parseRecord } from "./commit.js";
+import { type Commit, commit, type CommitResult, entriesOf, type Operation, parseRecord } from "./commit.js";
 import { key } from "./redis.js";
 
 export interface Stored {
@@ -9,6 +9,8 @@ export interface Stored {
   version: number;
   /** As read, to tell whether a plan changed anything. */
   json: string;
+  /** How far the watches had come when it was last planned. */
+  horizon: number[];
 }
 
 export interface Saving {
@@ -18,6 +20,7 @@ export interface Saving {
   now: number;
   /** When it needs a look even if its job was lost. */
   due?: number;
+  horizon?: number[];
   request?: string;
   also?: Operation[];
 }
@@ -26,8 +29,10 @@ export class Rollouts {
   constructor(private readonly redis: Redis) {}
 
   async get(id: string): Promise<Stored | undefined> {
-    const [version, json] = await this.redis.hmget(key("rollout", id), "version", "record");
-    return json ? { rollout: parseRecord<Rollout>(json, ROLLOUT_FORMAT), version: Number(version), json } : undefined;
+    const [version, json, horizon] = await this.redis.hmget(key("rollout", id), "version", "record", "horizon");
+    if (!json) return undefined;
+    const rollout = parseRecord<Rollout>(json, ROLLOUT_FORMAT);
+    return { rollout, version: Number(version), json, horizon: horizon?.split(",").map(Number) ?? [] };
   }
 
   async open(app: string): Promise<Stored | undefined> {
@@ -43,7 +48,7 @@ export class Rollouts {
   /** Compare-and-set. With nothing changed it still proves that the record is current. */
   async save(
     rollout: Rollout,
-    { before, events, now, due, request, also = [] }: Saving,
+    { before, events, now, due, horizon, request, also = [] }: Saving,
   ): Promise<CommitResult | "unchanged"> {
     const { id, app } = rollout;
     const json = JSON.stringify(rollout);
@@ -51,19 +56,20 @@ export class Rollouts {
     const ending = before?.rollout.phase === "closed" ? undefined : endingOf(rollout);
     const operations: Operation[] = [...also];
     if (changed) operations.push(["HSET", key("rollout", id), "version", (before?.version ?? 0) + 1, "record", json]);
-    if (!before) operations.push(["HSET", key("open"), app, id]);
-    if (ending) {
-      operations.push(
-        ["HDEL", key("open"), app],
-        ["LPUSH", key("endings", app), JSON.stringify(ending)],
-        ["DEL", key("inspections", id)],
-      );
+    if (horizon) operations.push(["HSET", key("rollout", id), "horizon", horizon.join()]);
+    if (ending)
+      operations.push(["LPUSH", key("endings", app), JSON.stringify(ending)], ["DEL", key("inspections", id)]);
+    const expect: Commit["expect"] = [[key("rollout", id), "version", String(before?.version ?? "")]];
+    // One that is closed, or first recorded when it has ended, must leave the app's next rollout alone.
+    if ((before?.rollout ?? rollout).phase !== "closed") {
+      if (!before) expect.push([key("open"), app, ""]);
+      if (!before) operations.push(["HSET", key("open"), app, id]);
+      if (ending) operations.push(["HDEL", key("open"), app]);
+      operations.push(due === undefined || ending ? ["ZREM", key("due"), app] : ["ZADD", key("due"), due, app]);
     }
-    if (before?.rollout.phase !== "closed")
-      operations.push(due === undefined ? ["ZREM", key("due"), app] : ["ZADD", key("due"), due, app]);
 
     const result = await commit(this.redis, {
-      expect: [before ? [key("rollout", id), "version", String(before.version)] : [key("open"), app, ""]],
+      expect,
       operations,
       entries: entriesOf(events, { app, context: rollout.workload.context, rollout: id }, now),
       outbox: changed ? id : undefined,

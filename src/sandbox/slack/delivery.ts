@@ -43,6 +43,10 @@ export class Delivery {
     for (const socket of this.sockets.clients) socket.terminate();
   }
 
+  askToReconnect(): void {
+    for (const socket of this.open()) socket.send(JSON.stringify({ type: "disconnect", reason: "refresh_requested" }));
+  }
+
   async close(): Promise<void> {
     clearInterval(this.pinger);
     // Bolt logs an error for a socket that ends without the closing handshake, so give that a moment.

@@ -40,6 +40,8 @@ export interface SlackSandbox extends Pick<People, "command" | "click" | "submit
   deliverTo(url: string): void;
   connections(): number;
   dropSockets(): void;
+  /** As Slack does every few hours. */
+  askToReconnect(): void;
   /** Sees every call before it runs, and may delay or fail it. Returns the way to stop. */
   intercept(interceptor: Interceptor): () => void;
   deleteMessage(channel: string, ts: string): void;
@@ -90,6 +92,7 @@ export async function startSlackSandbox(options: Directory & ApiOptions): Promis
     deliverTo: (url) => void (delivery.requestUrl = url),
     connections: () => delivery.open().length,
     dropSockets: () => delivery.dropSockets(),
+    askToReconnect: () => delivery.askToReconnect(),
     intercept: (interceptor) => subscribe(api.interceptors, interceptor),
     deleteMessage: (channel, ts) => workspace.remove(channel, ts),
     archive: (channel, archived = true) => void workspace.archived[archived ? "add" : "delete"](channel),
