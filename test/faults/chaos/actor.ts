@@ -1,0 +1,173 @@
+// The people of one app: they roll out one release after another, and judge each by what the members ran.
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, vi } from "vitest";
+import type { Rollout } from "../../../src/rollout/model.js";
+import { buttonsOf, textOf } from "../../../src/sandbox/slack/index.js";
+import type { Delivered } from "../../../src/sandbox/slack/people.js";
+import type { Rollouts } from "../../../src/store/rollouts.js";
+import type { TestNamespace } from "../../support/fleet-namespace.js";
+import { MEMBERS, type World } from "../../support/world.js";
+
+const STUCK = { timeout: 150_000, interval: 100 };
+/** A command is lost if its replica dies with it, so a person types it again. */
+const RETYPE_MS = 2000;
+/** With four pods in each cluster and a surge of one. A canary comes on top. */
+export const SIZE = 4;
+const STRATEGIES = [
+  { command: "canary member1", clusters: ["member1"], mostPods: SIZE + 2 },
+  { command: "rolling member1,member2", clusters: ["member1", "member2"], mostPods: SIZE + 1 },
+  { command: "wave member2,member3 25,50", clusters: ["member2", "member3"], mostPods: SIZE + 1 },
+  { command: "wave all 50,100", clusters: MEMBERS, mostPods: SIZE + 1 },
+];
+
+async function expectPods(
+  ns: TestNamespace,
+  witness: ReturnType<TestNamespace["witness"]>,
+  member: string,
+  { tags, last, mostPods }: { tags: string[]; last: string; mostPods: number },
+  where: string,
+) {
+  const tagsIn = (pods: { image: string }[]) => pods.map(({ image }) => image.split(":").at(-1)!);
+  await expect.poll(() => tagsIn(ns.pods(member)), { message: where }).toEqual(Array(SIZE).fill(last));
+  const seen = witness.report()[member]!;
+  expect(seen.fewestReady, `fewest ready: ${where}`).toBe(SIZE);
+  expect(seen.mostPods, `most pods: ${where}`).toBeLessThanOrEqual(mostPods);
+  expect(
+    tagsIn(seen.started).filter((tag) => !tags.includes(tag)),
+    `strays: ${where}`,
+  ).toEqual([]);
+}
+
+export class Actor {
+  /** A replica that is frozen now may hold a command that was meant for this rollout, so the next one waits. */
+  thawed: Promise<unknown> = Promise.resolve();
+  readonly ended: Rollout[] = [];
+  readonly deletedCards: string[] = [];
+  /** Each request comes from a user of its own, which ties it to its answer and its audit entry. */
+  readonly askers: string[] = [];
+  /** The tag that the template should have. */
+  stable = "v1";
+  private readonly promoted = new Set<string>();
+  readonly redelivered = new Set<string>();
+  private latest?: { user: string; sent: Delivered };
+  private current?: string;
+  private archived = false;
+
+  constructor(
+    private readonly world: World,
+    private readonly rollouts: Rollouts,
+    readonly app: { name: string; channel: string; users: string[]; ns: TestNamespace },
+    private readonly random: () => number,
+  ) {}
+
+  async rollOut() {
+    const { name, ns } = this.app;
+    const strategy = STRATEGIES[Math.floor(this.random() * STRATEGIES.length)]!;
+    const [finalizes, waits] = [this.random() < 0.4, this.random() < 0.7];
+    const tag = `v${this.ended.length + 2}`;
+    const witness = ns.witness();
+
+    const id = await this.insist(`${strategy.command} --tag ${tag} --wait 0`, async () => {
+      const found = (await this.rollouts.openIds())[name] ?? (await this.rollouts.endings(name, 0, 1))[0]?.id;
+      if (!found || found === this.ended.at(-1)?.id) throw new Error(`${name} opens no rollout`);
+      return found;
+    });
+    this.current = id;
+    const reaches = (what: string, holds: (rollout: Rollout) => unknown) => async () => {
+      const { rollout } = (await this.rollouts.get(id))!;
+      if (!holds(rollout))
+        throw new Error(`${name} is stuck before ${what}: ${JSON.stringify({ ...rollout, releases: [] })}`);
+      return rollout;
+    };
+    if (waits || finalizes)
+      await vi.waitFor(
+        reaches("its pods", ({ waiting, outcome }) => outcome ?? waiting?.kind === "click"),
+        STUCK,
+      );
+    await sleep(this.random() * 1500);
+    await this.insist(
+      finalizes ? "finalize --wait 0" : "abort",
+      reaches("its decision", ({ phase, queue }) => phase !== "open" || queue.some(({ kind }) => kind === "finalize")),
+    );
+    const rollout = await vi.waitFor(
+      reaches("its end", ({ phase }) => phase === "closed"),
+      STUCK,
+    );
+    this.current = undefined;
+    this.ended.push(rollout);
+
+    const known = [this.stable, tag];
+    if (rollout.outcome?.kind === "finalized") this.stable = tag;
+    await this.thawed;
+    for (const member of MEMBERS) {
+      const isNamed = finalizes || this.promoted.has(id) || strategy.clusters.includes(member);
+      const allowed = { tags: isNamed ? known : [], last: this.stable, mostPods: strategy.mostPods };
+      await expectPods(ns, witness, member, allowed, `${name} in ${member}, rollout ${id} (${strategy.command})`);
+    }
+  }
+
+  cardsOf(id: string) {
+    return this.world.slack
+      .messages(this.app.channel)
+      .filter(
+        (message) =>
+          !message.thread_ts && message.blocks?.[0]?.type === "header" && textOf(message).includes(`rollout ${id}`),
+      );
+  }
+
+  async redeliver() {
+    const { latest } = this;
+    this.latest = undefined;
+    if (!latest) return false;
+    this.redelivered.add(latest.user);
+    return latest.sent.redeliver().then(Boolean, () => false);
+  }
+
+  deleteCard() {
+    const [card] = this.current ? this.cardsOf(this.current) : [];
+    if (!card) return false;
+    this.deletedCards.push(this.current!);
+    this.world.slack.deleteMessage(this.app.channel, card.ts);
+    return true;
+  }
+
+  async archive(until: Promise<unknown>) {
+    if (this.archived) return false;
+    this.world.slack.archive(this.app.channel, (this.archived = true));
+    await until;
+    this.world.slack.archive(this.app.channel, (this.archived = false));
+    return true;
+  }
+
+  async clickBoth() {
+    const [card] = this.current ? this.cardsOf(this.current) : [];
+    const forward = /Promote|Shift/;
+    if (!buttonsOf(card).some((label) => forward.test(label))) return false;
+    this.promoted.add(this.current!);
+    const labels = this.random() < 0.5 ? [forward, /Abort/] : [/Abort/, forward];
+    const clicks = await Promise.allSettled(
+      labels.map((label) => this.world.slack.click(this.nextUser(), card, label)),
+    );
+    return clicks.every(({ status }) => status === "fulfilled");
+  }
+
+  private nextUser() {
+    const user = this.app.users[this.askers.length];
+    if (!user) throw new Error(`${this.app.name} needed more requests than it has users`);
+    this.askers.push(user);
+    return user;
+  }
+
+  private async insist<T>(text: string, check: () => Promise<T>) {
+    for (const began = Date.now(); ;) {
+      const user = this.nextUser();
+      const sent = await this.world.slack.command(user, this.app.channel, text).catch(() => undefined);
+      this.latest = sent && { user, sent };
+      try {
+        return await vi.waitFor(check, { timeout: RETYPE_MS, interval: 50 });
+      } catch (error) {
+        if (Date.now() - began > STUCK.timeout) throw error;
+      }
+    }
+  }
+}

@@ -1,0 +1,143 @@
+import { pino } from "pino";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { KarmadaClient } from "../../src/karmada/client.js";
+import { Mirror } from "../../src/karmada/mirror.js";
+import { pathOf } from "../../src/karmada/names.js";
+import { APP } from "../support/fleet-objects.js";
+import { CANARY, expectWholeThread, isWrite, openFastWorld, readiness, STABLE, startCanary } from "./support.js";
+
+describe("Karmada", () => {
+  it("may answer 409, 429 and 5xx and reset connections, before or after a write has taken effect", async () => {
+    const world = await openFastWorld();
+    const witness = world.ns.witness();
+    const faults = [
+      { status: 409 },
+      { status: 429 },
+      { status: 500, after: true },
+      { reset: true },
+      { status: 503 },
+      { reset: true, after: true },
+    ] as const;
+    const left = [...faults];
+    world.fleet.sandbox!.intercept((request) => (isWrite(request) ? left.shift() : undefined));
+
+    await startCanary(world);
+    expect(left).toEqual([]);
+    expect(witness.report().member1!.started).toHaveLength(1);
+    const entries = (await world.audit()).map(({ text }) => text);
+    expect(entries).toEqual([...new Set(entries)]);
+    expect(entries.join()).not.toMatch(/Paused|refused/);
+  });
+
+  it("may fail the last look before the end, when no watch has anything more to say", async () => {
+    const world = await openFastWorld();
+    await startCanary(world);
+    let failures = 5;
+    world.fleet.sandbox!.intercept(({ method, path }) =>
+      method === "GET" && path.endsWith(`/deployments/${APP}`) && failures-- > 4 ? { status: 500 } : undefined,
+    );
+    await world.type("abort");
+    await world.ends("aborted");
+    expect(failures).toBeLessThan(4);
+  });
+
+  it("pauses the rollout with a 403, and the rollout goes on when that is mended", async () => {
+    const world = await openFastWorld();
+    const mend = world.fleet.sandbox!.intercept((request) => (isWrite(request) ? { status: 403 } : undefined));
+    await world.type("canary member1 --tag v2");
+    await world.shows("Karmada refused a write");
+    expect(world.fleetPods()).toEqual(STABLE);
+
+    mend();
+    await world.click(/Resume/);
+    await world.offered(/Promote member1/);
+    expect(world.fleetPods()).toEqual(CANARY);
+    await expectWholeThread(world);
+  });
+
+  it("may break and expire every watch: the bot is unready meanwhile, and sees what it missed", async () => {
+    const world = await openFastWorld();
+    const sandbox = world.fleet.sandbox!;
+    await startCanary(world);
+    const mend = sandbox.intercept(({ watch }) => (watch ? { status: 503 } : undefined));
+    sandbox.dropWatches();
+    await expect
+      .poll(() => readiness(world.bot.port))
+      .toMatchObject({ status: 503, redis: "ok", karmada: expect.stringContaining("/apis/") });
+
+    const copy = (await world.ns.list("Deployment")).find(({ metadata }) => metadata.name !== APP);
+    await world.ns.remove("Deployment", copy.metadata.name);
+    sandbox.dropWatches({ expire: true });
+    mend();
+    await world.shows("Someone removed the copy");
+    expect(await readiness(world.bot.port)).toMatchObject({ status: 200, karmada: "ok" });
+  });
+
+  it("may leave one replica's watches silent: that one plans nothing from its old view", async () => {
+    const world = await openFastWorld();
+    world.fleet.sandbox!.silenceWatches();
+    const sighted = await world.runBot("worker");
+    await startCanary(world);
+    await sighted.stop();
+
+    await world.type("abort");
+    await world.ends("aborted");
+    expect((await world.audit()).map(({ text }) => text).join()).not.toMatch(/is down to|Someone removed/);
+  });
+
+  it("hears nothing but the watches from a rollout that waits for a click", async () => {
+    const world = await openFastWorld();
+    const { requests } = world.fleet.sandbox!;
+    await startCanary(world);
+    await expectWholeThread(world);
+    await expect
+      .poll(() => world.redis.zscore("rollout-bot:due", APP).then(Number))
+      .toBeGreaterThan(Date.now() + 3_600_000);
+    const before = requests.length;
+
+    // A new worker looks at every app once, so even a look costs no request. It lists what it watches.
+    await world.runBot("worker");
+    const turns = await world.redis.get("rollout-bot:jobs:reconcile:id");
+    await world.ask("status");
+    await expect.poll(() => world.redis.exists(`rollout-bot:jobs:reconcile:${turns}`)).toBe(0);
+    expect(requests.slice(before).filter(({ path }) => /\/(namespaces|proxy)\//.test(path))).toEqual([]);
+  });
+});
+
+describe("a watch", () => {
+  async function openMirror() {
+    const world = await openFastWorld({ noBot: true });
+    const client = new KarmadaClient(world.fleet.kubeconfig);
+    const digest = ({ metadata }: any) => ({ group: "", key: metadata.name, value: metadata.labels.seen });
+    const source = { path: pathOf("Deployment"), digest, onChange() {} };
+    const mirror = new Mirror(client, source, pino({ level: "silent" }));
+    const stop = new AbortController();
+    onTestFinished(() => (stop.abort(), client.close()));
+    const run = () => new Promise((live) => void mirror.run(stop.signal, live));
+    const label = (seen: string) => world.ns.patch("Deployment", APP, { metadata: { labels: { seen } } });
+    return { sandbox: world.fleet.sandbox!, mirror, run, label };
+  }
+
+  it("that outlasts the server's own timeout in silence is replaced", async () => {
+    const { sandbox, mirror, run, label } = await openMirror();
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"], shouldAdvanceTime: true });
+    onTestFinished(() => void vi.useRealTimers());
+    await run();
+    sandbox.silenceWatches();
+    await label("late");
+    expect(mirror.get("", APP)).toBeUndefined();
+
+    vi.advanceTimersByTime(30_000);
+    await expect.poll(() => mirror.get("", APP)).toBe("late");
+  });
+
+  it("that another replica's is ahead of lists again, even if that version never comes", async () => {
+    const { sandbox, mirror, run, label } = await openMirror();
+    await run();
+    sandbox.silenceWatches();
+    await label("late");
+    expect(mirror.reaches(1e9)).toBe(false);
+    await expect.poll(() => mirror.reaches(1e9)).toBe(true);
+    expect(mirror.get("", APP)).toBe("late");
+  });
+});
