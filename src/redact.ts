@@ -1,24 +1,81 @@
 // Keeps what looks like a secret out of Slack, the audit log and the process log.
-const HIDDEN = "[hidden]";
-const SECRET_WORDS = String.raw`secret|token|passw|pwd|credential|(?:api|access|private|[\W_]|\b)key(?![a-z])|dsn(?![a-z])`;
-const SECRET_NAME = new RegExp(SECRET_WORDS, "i");
-// A value may be quoted, or the whole assignment, so all up to the next option is hidden.
-const SECRET_ASSIGNMENT = new RegExp(String.raw`((?:${SECRET_WORDS})[\w.-]{0,100}=).*?(?=\s+(?:--|—|–)\w|$)`, "gim");
+export const HIDDEN = "[hidden]";
 
+const SECRET_WORD =
+  /(secrets?|token|passw(or)?d|passphrase|credentials?|(api|access|private|secret)keys?)$|^(pass|pwd|dsn|auth|authorization|cookie|webhook|salt)$/;
+/** `TOKEN_TTL` and `SECRET_NAME` are about a secret, and hold none. */
+const ABOUT_ONE = /^(name|file|path|dir|ttl|timeout|expiry|length|size|limit|enabled|mode|type|prefix|issuer|host)$/;
+const PLAIN_KEY = /^(cache|sort|partition|routing|primary|public|topology|label)$/;
+
+const KNOWN_FORMS = new RegExp(
+  [
+    /\b(?:xox[a-z]|xapp|glpat)-[\w-]+/,
+    /\b(?:gh[pousr]_|github_pat_|[sr]k_live_)\w{16,}/,
+    /\beyJ[\w-]{8,2000}\.[\w-]{8,}\.[\w-]*/,
+    /(?<=hooks\.slack\.com\/)[\w/]+/,
+    /(?<=\bBearer )(?![a-z]+\b)[\w.~+/=-]{8,}/,
+    /(?<=[Aa]uthorization: Basic )[\w+/=]+/,
+    /-----BEGIN [A-Z ]*PRIVATE KEY-----[^]*?(?:-----END [A-Z ]*-----|$)/,
+    /(?<=:\/\/[^\s/:@]{0,200}:)[^\s/]{1,500}(?=@)/,
+  ]
+    .map(({ source }) => source)
+    .join("|"),
+  "g",
+);
+
+const NAME = String.raw`(?<![\w.-])[\w.-]{1,100}`;
+const QUOTED = String.raw`"(?:\\.|[^"\\\n])*"?|'[^'\n]*'?`;
+/** Where a value may start, and how far it then runs. */
+const ASSIGNMENTS: [lead: RegExp, value: RegExp][] = [
+  [new RegExp(`(?<=")(${NAME})=`, "g"), /(?:\\.|[^"\\\n])*/y],
+  [new RegExp(`(?<=')(${NAME})=`, "g"), /[^'\n]*/y],
+  [new RegExp(`(?<!["'])(${NAME})=`, "g"), new RegExp(`${QUOTED}|[^\\s\`]+`, "y")],
+  [new RegExp(`"(${NAME})": ?(?=")`, "g"), new RegExp(QUOTED, "y")],
+  [new RegExp(`(${NAME}): (?=\\S+$)`, "gm"), /\S+/y],
+];
+
+export function isSecretName(name: string): boolean {
+  const words = name
+    .replace(/(?<=[a-z])(?=[A-Z])/g, " ")
+    .toLowerCase()
+    .split(/[^a-z]+/)
+    .filter(Boolean);
+  if (ABOUT_ONE.test(words.at(-1) ?? "")) return false;
+  return words.some((word, index) =>
+    /^keys?$/.test(word) ? name !== "key" && !PLAIN_KEY.test(words[index - 1] ?? "") : SECRET_WORD.test(word),
+  );
+}
+
+/** `name` may come after where it is found, as in "web: env DB_PASSWORD". */
 export function redactValue(name: string, value: string): string {
-  return SECRET_NAME.test(name) ? HIDDEN : redactText(value);
+  return isSecretName(name.split(" ").at(-1) ?? "") ? HIDDEN : redactText(value);
 }
 
 export function redactText(text: string): string {
-  return text
-    .replace(/(:\/\/[^\s/:@]{0,200}:)[^\s/@]{1,500}@/g, `$1${HIDDEN}@`)
-    .replace(/\b(?:xox[a-z]|xapp)-[\w-]+|(?<=\bBearer )[\w.~+/=-]{8,}/g, HIDDEN)
-    .replace(SECRET_ASSIGNMENT, `$1${HIDDEN}`);
+  return ASSIGNMENTS.reduce(hideValues, text.replace(KNOWN_FORMS, HIDDEN));
 }
 
-/** For JSON.stringify: hides the values of variables, and of arguments, that look secret. */
+function hideValues(text: string, [lead, value]: [RegExp, RegExp]): string {
+  let [result, copied] = ["", 0];
+  for (const { 0: found, 1: name = "", index } of text.matchAll(lead)) {
+    if (index < copied || !isSecretName(name)) continue;
+    const start = (value.lastIndex = index + found.length);
+    if (!value.exec(text)?.[0]) continue;
+    result += text.slice(copied, start) + HIDDEN;
+    copied = value.lastIndex;
+  }
+  return result + text.slice(copied);
+}
+
+/** For JSON.stringify: hides the values of variables, annotations and arguments that look secret. */
 export function redactingReplacer(this: unknown, key: string, value: unknown): unknown {
   if (typeof value !== "string") return value;
-  const { name } = this as { name?: unknown };
-  return key === "value" && typeof name === "string" ? redactValue(name, value) : redactText(value);
+  if (Array.isArray(this)) {
+    const [, flag = ""] = /^--?([\w.-]+)$/.exec(String(this[Number(key) - 1])) ?? [];
+    const [, name = ""] = /^([\w.-]+)=/.exec(value) ?? [];
+    return isSecretName(name) ? `${name}=${HIDDEN}` : redactValue(value.startsWith("--") ? "" : flag, value);
+  }
+  const { name, path } = this as { name?: unknown; path?: unknown };
+  const label = key === "value" ? (name ?? path) : key;
+  return redactValue(typeof label === "string" ? label : "", value);
 }

@@ -1,24 +1,65 @@
+import { isUtf8 } from "node:buffer";
 import { readFileSync, statSync } from "node:fs";
-import { boolYaml11Tag, CORE_SCHEMA, intYaml11Tag, loadAll, mergeTag } from "js-yaml";
+import { boolYaml11Tag, CORE_SCHEMA, defineScalarTag, loadAll, NOT_RESOLVED } from "js-yaml";
 
-export const YAML_LIMITS = { bytes: 1_048_576, depth: 64, values: 200_000 };
+export const YAML_LIMITS = { bytes: 1_048_576, depth: 64, values: 200_000, characters: 8 * 1_048_576 };
 
-/** kubectl reads YAML 1.1: `0644` is octal, `yes` is true and `<<` merges. Dates stay text. */
-const KUBECTL_SCHEMA = CORE_SCHEMA.withTags(mergeTag, intYaml11Tag, boolYaml11Tag);
+const INTEGER = /^([-+]?)(0x[\da-f]+|0b[01]+|0o?[0-7]+|\d+)$/i;
+const FLOAT = /^[-+]?(\.\d+|\d+(\.\d*)?)(e[-+]?\d+)?$/i;
+
+/** As Go reads them: `0644` is octal, `089` and `1_000` are decimal, and `12:30` is text. */
+const kubectlNumber = defineScalarTag<number>("tag:yaml.org,2002:int", {
+  implicit: true,
+  identify: () => false,
+  resolve(source) {
+    const text = source.replace(/(?<!^)_/g, "");
+    const [, sign, digits] = INTEGER.exec(text) ?? [];
+    if (digits) return Number(digits.replace(/^0(?=[0-7]+$)/, "0o")) * (sign === "-" ? -1 : 1);
+    return FLOAT.test(text) && Number.isFinite(Number(text)) ? Number(text) : NOT_RESOLVED;
+  },
+});
+
+/** kubectl reads most of YAML 1.1, so `yes` is true. Dates stay text. */
+const KUBECTL_SCHEMA = CORE_SCHEMA.withTags(kubectlNumber, boolYaml11Tag);
 
 /** The documents that are not empty. */
 export function parseYaml(text: string, schema = KUBECTL_SCHEMA): unknown[] {
   const documents = loadAll(text, { schema, maxDepth: YAML_LIMITS.depth }).filter((document) => document != null);
-  // Aliases share their value, so a small text can stand for a huge or endless one. Count while unfolding.
-  let values = 0;
-  const unfolded = JSON.stringify(documents, (_, value: unknown) => {
-    if (++values > YAML_LIMITS.values) throw new Error(`its aliases expand to over ${YAML_LIMITS.values} values`);
-    return value;
-  });
-  return JSON.parse(unfolded) as unknown[];
+  const left = { ...YAML_LIMITS };
+
+  // Aliases share their value, so a small text can stand for a huge or endless one.
+  function unfold(value: unknown, depth: number): unknown {
+    if (typeof value === "string") left.characters -= value.length;
+    if (--left.values < 0 || left.characters < 0) throw new Error("it is too large once its aliases are expanded");
+    if (depth > YAML_LIMITS.depth) throw new Error(`its aliases nest deeper than ${YAML_LIMITS.depth} levels`);
+    if (typeof value === "number" && !Number.isFinite(value)) throw new Error("`.inf` and `.nan` are not allowed");
+    if (typeof value !== "object" || value === null) return value;
+    if (Array.isArray(value)) return value.map((item) => unfold(item, depth + 1));
+    const entries = Object.entries(value).flatMap(([key, item]): [string, unknown][] => {
+      left.characters -= key.length;
+      return key === "<<" ? merged(unfold(item, depth + 1)) : [[key, unfold(item, depth + 1)]];
+    });
+    return Object.fromEntries(entries);
+  }
+  return documents.map((document) => unfold(document, 0));
+}
+
+/** Unlike YAML's own merge, kubectl's also replaces the keys that stand before it. */
+function merged(value: unknown): [string, unknown][] {
+  return [value]
+    .flat()
+    .toReversed()
+    .flatMap((source) => {
+      if (typeof source !== "object" || source === null) throw new Error("`<<` needs a mapping, or a list of them");
+      return Object.entries(source);
+    });
 }
 
 export function readYaml(path: string, schema?: typeof KUBECTL_SCHEMA): unknown[] {
   if (statSync(path).size > YAML_LIMITS.bytes) throw new Error(`it is larger than ${YAML_LIMITS.bytes} bytes`);
-  return parseYaml(new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path)), schema);
+  const bytes = readFileSync(path);
+  // PowerShell's `>` writes UTF-16, which kubectl reads too.
+  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)] ?? "utf-8";
+  if (encoding === "utf-8" && !isUtf8(bytes)) throw new Error("it is not UTF-8; save it in that encoding");
+  return parseYaml(new TextDecoder(encoding).decode(bytes), schema);
 }

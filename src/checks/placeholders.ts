@@ -41,7 +41,11 @@ function literal(text: string): string {
 
 /** Where no old pod is left, they are compared as they were when the rollout began. */
 export function podPatterns({ rollout, cluster, pods }: Subject): { new: string; old: string; oldAt?: number } {
-  const of = (deployment: string): string => `${literal(deployment)}-[a-z0-9]+-[a-z0-9]{5}`;
+  // Kubernetes cuts all before a pod's last five characters to 58.
+  const of = (deployment: string): string =>
+    deployment.length <= 46
+      ? `${literal(deployment)}-[a-z0-9]+-[a-z0-9]{5}`
+      : `${literal(`${deployment}-`.slice(0, 58))}[a-z0-9]*-?[a-z0-9]{5}`;
   const baseIsNew = (rollout.clusters[cluster]?.base?.release ?? 0) > 0;
   const old = of(rollout.workload.name);
   const byOwner = [of(namesOf(rollout).copy), ...(baseIsNew ? [old] : [])];

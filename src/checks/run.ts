@@ -68,6 +68,8 @@ async function measure(check: Check, subject: Subject, request: RequestInit): Pr
   const { min = -Infinity, max = Infinity, minRatio, maxRatio } = check;
   const pods = podPatterns(subject);
   const values = await query(check, subject, pods.new, request);
+  // A series that is out of bounds fails, whatever the others are.
+  if (!values.some((each) => Number.isFinite(each) && (each < min || each > max))) requireNumbers(values);
   // Every series has to hold, so the one shown is the one nearest to failing.
   const value =
     values.find((each) => each < min || each > max) ??
@@ -76,9 +78,11 @@ async function measure(check: Check, subject: Subject, request: RequestInit): Pr
   if (value < min) return { verdict: "fail", value, detail: `${show(value)} is below ${show(min)}` };
   if ((minRatio ?? maxRatio) === undefined) return { verdict: "pass", value, detail: show(value) };
 
-  const old = await query(check, subject, pods.old, request, pods.oldAt).catch((error: Error) => {
-    throw new Error(`old pods: ${causeOf(error)}`);
-  });
+  const old = await query(check, subject, pods.old, request, pods.oldAt)
+    .then(requireNumbers)
+    .catch((error: Error) => {
+      throw new Error(`old pods: ${causeOf(error)}`);
+    });
   const [baseline] = old;
   if (baseline === undefined || old.length > 1 || values.length > 1)
     throw new Error("a comparison needs one series; aggregate the query");
@@ -108,7 +112,10 @@ async function query(
   if (parsed.data.status === "error") throw new Error(`Prometheus: ${parsed.data.error}`);
   // Thanos and Mimir say so when part of the data was out of reach.
   if (parsed.data.warnings?.length) throw new Error(`Prometheus warns: ${parsed.data.warnings[0]}`);
-  const values = parsed.data.data.result.map(({ value: [, text] }) => Number(text));
+  return parsed.data.data.result.map(({ value: [, text] }) => Number(text));
+}
+
+function requireNumbers(values: number[]): number[] {
   if (values.length === 0) throw new Error("no data");
   if (!values.every(Number.isFinite)) throw new Error("the value is NaN or infinite");
   return values;

@@ -72,7 +72,7 @@ async function requireCurrentButton(
   creates: boolean,
 ): Promise<void> {
   if (!button || (creates && !open) || (open?.id === button.rollout && open.turn === button.turn)) return;
-  throw staleButton(open ?? (await rollouts.get(button.rollout))?.rollout);
+  throw staleButton((await rollouts.get(button.rollout))?.rollout);
 }
 
 export function staleButton(rollout: Rollout | undefined): Refusal {
@@ -80,27 +80,31 @@ export function staleButton(rollout: Rollout | undefined): Refusal {
 }
 
 /** A step is refused, not queued, so that it does not start unwatched when the freeze ends. */
-export async function requireNoFreeze({ app, redis }: AppContext, { passes }: Asker): Promise<void> {
+export async function requireNoFreeze({ app, redis, rollouts }: AppContext, { passes }: Asker): Promise<void> {
   const now = Date.now();
   const freeze = freezeOf(app, await freezesOf(redis, app.name), now);
-  if (!freeze || passes?.freeze) return;
+  if (!freeze || passes?.freeze || (await rollouts.open(app.name))?.rollout.rollbackOf) return;
   const lasts =
     freeze.until === undefined ? "until someone unfreezes it" : `for another ${duration(freeze.until - now)}`;
   throw new Refusal(
     "frozen",
-    `${app.name} is frozen ${lasts}: ${freeze.reason}\nAbort and rollback still work. An approver may add \`--emergency --reason TEXT\`.`,
+    `${app.name} is frozen ${lasts}: ${freeze.reason}\nAbort and rollback still work. A deployer who is an approver may add \`--emergency --reason TEXT\`.`,
   );
 }
 
-/** Limits and the deadline hold for the rest of the rollout. An emergency covers the moves that are queued too. */
-export function applyOptions(draft: Draft, { surge, unavailable, deadline, reason }: Options, asker?: Asker): void {
-  const { rollout } = draft;
-  const { options } = rollout;
-  rollout.options = {
+/** Limits and the deadline hold for the rest of the rollout. */
+export function optionsAfter({ options }: Rollout, { surge, unavailable, deadline }: Options): Rollout["options"] {
+  return {
     surge: surge ?? options.surge,
     unavailable: unavailable ?? options.unavailable,
     deadline: deadline ?? options.deadline,
   };
+}
+
+/** An emergency covers the moves that are queued too. */
+export function applyOptions(draft: Draft, options: Options, asker?: Asker): void {
+  const { rollout } = draft;
+  rollout.options = optionsAfter(rollout, options);
   const passes = asker?.passes;
   if (!passes) return;
   for (const move of rollout.queue)
@@ -108,7 +112,7 @@ export function applyOptions(draft: Draft, { surge, unavailable, deadline, reaso
   tell(
     draft,
     "alert",
-    `declared an emergency, which passes freezes${passes.approvals ? " and approvals" : ""}: ${reason}`,
+    `declared an emergency, which passes freezes${passes.approvals ? " and approvals" : ""}: ${options.reason}`,
     asker.by,
   );
 }

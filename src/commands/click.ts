@@ -1,6 +1,5 @@
 // Buttons and forms become the commands that could have been typed, so that one set of rules covers all three.
 import { z } from "zod";
-import { redactText } from "../redact.js";
 import { candidateOf } from "../store/candidates.js";
 import { loadDraft } from "../store/drafts.js";
 import { staleButton } from "./change.js";
@@ -9,7 +8,7 @@ import { hasEdits } from "./edit.js";
 import { bare, checkOptions, type Command, type Options } from "./parse.js";
 import { Refusal } from "./refusal.js";
 import type { Pending } from "./start.js";
-import { asTyped } from "./words.js";
+import { asRecorded, tidy } from "./words.js";
 
 const onCard = z.object({
   rollout: z.string(),
@@ -81,7 +80,7 @@ export async function requirePending({ redis }: Pick<Context, "redis">, id: stri
 export function readForm(
   fields: Record<string, string | undefined>,
 ): { options: Options; told: string } | { errors: Record<string, string> } {
-  const lines = (text = ""): string[] => text.split("\n").map(asTyped).filter(Boolean);
+  const lines = (text = ""): string[] => text.split("\n").map(tidy).filter(Boolean);
   const given = Object.entries(fields).flatMap(([name, text]): [string, string | string[]][] =>
     lines(text).length > 0 ? [[name, name === "env" ? lines(text) : lines(text).join(" ")]] : [],
   );
@@ -94,6 +93,6 @@ export function readForm(
     }
   }
   if (!("app" in fields) && !hasEdits(options)) return { errors: { tag: "Give a tag, an image or a variable." } };
-  const told = given.flatMap(([name, value]) => [value].flat().map((each) => redactText(`--${name} ${each}`)));
+  const told = given.flatMap(([name, value]) => [value].flat().map((each) => asRecorded(`--${name} ${each}`)));
   return { options, told: told.join(" ") };
 }

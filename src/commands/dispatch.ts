@@ -44,7 +44,7 @@ export async function dispatch(context: Context, read: () => Command | Promise<C
   const about: { app?: App } = {};
   const record = async (kind: RolloutEvent["kind"], text: string): Promise<boolean> => {
     const subject = { app: about.app?.name, context: about.app?.context, rollout: request.button?.rollout };
-    const entries = entriesOf([{ kind, text: redactText(text), by: request.user }], subject, Date.now());
+    const entries = entriesOf([{ kind, text, by: request.user }], subject, Date.now());
     return (await commit(redis, { entries, request: request.id })) !== "duplicate";
   };
 
@@ -62,6 +62,7 @@ export async function dispatch(context: Context, read: () => Command | Promise<C
       };
     const reply = await run(context, await read(), about);
     const isRecorded = reply.kind === "none" || reply.kind === "text";
+    // The card answers its own buttons.
     if (isRecorded) return request.button ? NO_REPLY : reply;
     return (await record("command", request.act)) ? reply : NO_REPLY;
   } catch (error) {
@@ -74,15 +75,15 @@ export async function dispatch(context: Context, read: () => Command | Promise<C
     }
     const refusal = error instanceof Refusal ? error : unexpected(error as Error);
     if (refusal !== error) log.error({ cause: redactText(String((error as Error).stack)) }, "request failed");
-    const isFirst = await record("refusal", `${request.act} — refused (${refusal.code}): ${refusal.message}`).catch(
-      () => true,
-    );
-    return isFirst ? { kind: "refusal", text: refusal.message, since: refusal.since } : NO_REPLY;
+    const text = redactText(refusal.message);
+    const isFirst = await record("refusal", `${request.act} — refused (${refusal.code}): ${text}`).catch(() => true);
+    return isFirst ? { kind: "refusal", text, since: refusal.since } : NO_REPLY;
   }
 }
 
 function unexpected(error: Error): Refusal {
-  const culprit = error instanceof KarmadaError ? "Karmada answered" : "The bot could not reach Redis or Karmada";
+  const culprit =
+    error instanceof KarmadaError ? "Karmada answered" : "The bot failed, or could not reach Redis or Karmada";
   return new Refusal(
     "unavailable",
     `${culprit}: ${redactText(error.message).slice(0, 300)}\nNothing was changed; try again shortly.`,

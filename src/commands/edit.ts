@@ -3,9 +3,11 @@ import type { App } from "../config/schema.js";
 import { formatImage, type Image, parseImage, repositoryOf } from "../karmada/image.js";
 import { type Container, containersOf, type PodTemplate } from "../rollout/pod-template.js";
 import { listOf } from "../rollout/words.js";
-import { didYouMean } from "../values.js";
+import { didYouMean, wellFormedImage } from "../values.js";
 import type { Options } from "./parse.js";
 import { Refusal } from "./refusal.js";
+
+const VERSION = /^(\w[\w.-]{0,127}|(\w[\w.-]{0,127}@)?sha256:[\da-f]{64})$/;
 
 export type Edits = Pick<Options, "image" | "tag" | "env" | "container">;
 
@@ -48,8 +50,8 @@ function containerFor(template: PodTemplate, { container: named, image, tag }: E
       `There is no container \`${named}\`.${didYouMean(named, names)} The pod has ${listOf(names, 15)}.`,
     );
   }
-  const repository = image && repositoryOf(formatImage(readImage(image)));
-  const sameRepository = all.filter((container) => repositoryOf(container.image) === repository);
+  const repository = image && repositoryIn(image);
+  const sameRepository = all.filter((container) => image && repositoryIn(container.image) === repository);
   const preferred = template.metadata?.annotations?.["kubectl.kubernetes.io/default-container"];
   const choices = [sameRepository, template.spec.containers, all.filter(({ name }) => name === preferred)];
   const [only] = choices.find((choice) => choice.length === 1) ?? [];
@@ -73,19 +75,22 @@ function imageFor(container: Container, { image, tag }: Edits): string {
     throw new Refusal("release", `\`${image}\` has no tag or digest, which would mean \`latest\`. Name one.`);
   if (!tag) return formatImage(given);
   const version = tag.replace(/^[:@]/, "");
-  const tagged = readImage(`${given.name}${version.startsWith("sha256:") ? "@" : ":"}${version}`);
-  if (tagged.name !== given.name)
-    throw new Refusal("syntax", `\`${tag}\` is not a tag. For a whole reference, use \`--image\`.`);
-  return formatImage(tagged);
+  if (!VERSION.test(version))
+    throw new Refusal("syntax", `\`${tag}\` is not a tag or a whole digest. For a full reference, use \`--image\`.`);
+  return `${given.name}${version.startsWith("sha256:") ? "@" : ":"}${version}`;
 }
 
 function readImage(reference: string): Image {
   try {
     // Slack makes a link of anything that looks like a host.
-    return parseImage(reference.replace(/^https?:\/\//, ""));
+    return parseImage(wellFormedImage(reference.replace(/^https?:\/\//, "")));
   } catch (error) {
     throw new Refusal("syntax", `\`${reference}\` is not an image reference: ${(error as Error).message}.`);
   }
+}
+
+function repositoryIn(reference: string): string {
+  return repositoryOf(formatImage(readImage(reference)));
 }
 
 export function requireAllowedImages(
@@ -94,9 +99,9 @@ export function requireAllowedImages(
   release: PodTemplate,
 ): void {
   const running = containersOf(stable).map(({ image }) => image);
-  const allowed = app.images ?? [...new Set(running.map(repositoryOf))];
+  const allowed = app.images ?? [...new Set(running.map(repositoryIn))];
   for (const { image } of containersOf(release).filter(({ image }) => !running.includes(image))) {
-    const repository = repositoryOf(formatImage(readImage(image)));
+    const repository = repositoryIn(image);
     if (allowed.some((entry) => (entry.endsWith("/") ? repository.startsWith(entry) : repository === entry))) continue;
     throw new Refusal(
       "forbidden",

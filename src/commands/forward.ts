@@ -12,7 +12,7 @@ import { itineraryOf } from "./moves.js";
 import type { Command } from "./parse.js";
 import { Refusal } from "./refusal.js";
 import { survey, targetsOf } from "./situation.js";
-import { requireMovable } from "./start.js";
+import { latestRelease, requireMovable } from "./start.js";
 
 async function goingOn(
   context: AppContext,
@@ -34,6 +34,12 @@ async function goingOn(
 
 /** In an emergency, asking again for what is held lets it through. */
 function releasesHold({ waiting }: Rollout, { passes }: Asker): boolean {
+  if (passes && !passes.approvals && waiting?.kind === "approval") {
+    throw new Refusal(
+      "forbidden",
+      `${waiting.text} Only those listed in \`emergency\` pass approvals. \`/rollout approve\` gives yours.`,
+    );
+  }
   return passes !== undefined && (waiting?.kind === "freeze" || waiting?.kind === "approval");
 }
 
@@ -51,7 +57,7 @@ export async function promote(context: AppContext, command: Command): Promise<Re
     const { rollout } = draft;
     if (isBare && releasesHold(rollout, asker)) return "Going on.";
     requireMovable(rollout);
-    const signature = signed(asker, app, currentRelease(rollout).by);
+    const signature = signed(asker, app, latestRelease(rollout).by);
     if (targets) {
       const { moves } = itineraryOf({ ...seen, rollout }, command, targets, signature);
       for (const move of moves) enqueue(draft, move);
@@ -82,7 +88,7 @@ export async function finalize(context: AppContext, command: Command): Promise<R
     if (rollout.queue.some(({ kind }) => kind === "finalize") && releasesHold(rollout, asker)) return "Going on.";
     requireMovable(rollout);
     const clusters = fleet.map(({ name }) => name);
-    const signature = signed(asker, context.app, currentRelease(rollout).by);
+    const signature = signed(asker, context.app, latestRelease(rollout).by);
     enqueue(draft, { ...signature, kind: "finalize", to: PROMOTED, clusters, wait: command.options.wait });
     const remaining = fleet
       .filter((cluster) => !isAllNew(stageOf(rollout, cluster.name), cluster, fleet))

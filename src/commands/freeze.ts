@@ -16,6 +16,7 @@ async function record(
   app: App,
   text: string,
   operations: Operation[],
+  isFirst: boolean,
 ): Promise<void> {
   const entries = entriesOf(
     [{ kind: "command", text, by: request.user }],
@@ -23,7 +24,9 @@ async function record(
     Date.now(),
   );
   const outbox = channelOutbox(app.channel);
-  requireDone(await commit(redis, { operations, entries, outbox, request: `${request.id}/${app.name}` }));
+  // The first goes under the id that a refusal would have, so that a redelivery is known either way.
+  const id = isFirst ? request.id : `${request.id}/${app.name}`;
+  requireDone(await commit(redis, { operations, entries, outbox, request: id }));
   wake.now("deliver", outbox);
   wake.now("reconcile", app.name);
 }
@@ -51,9 +54,13 @@ export async function freeze(
   const until = lasts === undefined ? undefined : Date.now() + lasts;
   const span = lasts === undefined ? "until it is lifted" : `for ${duration(lasts)}`;
   for (const app of mine) {
-    await record(context, app, `froze ${app.name} ${span}: ${reason}`, [
-      setFreeze(app.name, { by: context.request.user, reason, until }),
-    ]);
+    await record(
+      context,
+      app,
+      `froze ${app.name} ${span}: ${reason}`,
+      [setFreeze(app.name, { by: context.request.user, reason, until })],
+      app === mine[0],
+    );
   }
   const others = apps.filter((app) => !mine.includes(app)).map(({ name }) => name);
   const notMine = others.length > 0 ? ` Not frozen, because you have no role there: ${listOf(others, 20)}.` : "";
@@ -90,6 +97,7 @@ export async function unfreeze(context: Context, apps: App[]): Promise<Reply> {
         app,
         `lifted the freeze of ${app.name}.${still}`,
         lifted.map((each) => liftFreeze(app.name, each)),
+        !liftedAny,
       );
     if (lifted.length > 0 || remaining) lines.push(still.trim() || `${app.name} is no longer frozen.`);
     liftedAny ||= lifted.length > 0;

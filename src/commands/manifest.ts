@@ -1,5 +1,5 @@
 // Reads a release out of manifests, as kubectl would understand them.
-import diff from "microdiff";
+import diff, { type Difference } from "microdiff";
 import { z } from "zod";
 import type { ControlPlane } from "../karmada/control-plane.js";
 import { pathOfAny } from "../karmada/names.js";
@@ -11,6 +11,9 @@ import { Refusal } from "./refusal.js";
 
 const RESTARTED_AT = "kubectl.kubernetes.io/restartedAt";
 const MOST_DOCUMENTS = 200;
+/** In a file that was exported with `kubectl get`, these are the server's and soon out of date. */
+const SERVERS_OWN =
+  /^(status|metadata\.(namespace|uid|resourceVersion|generation|creationTimestamp|managedFields|finalizers|selfLink|(labels|annotations)\..*(karmada|kubernetes)\.io\/(permanent-id|name|namespace|revision|change-cause|last-applied-configuration)$))/;
 
 const kubeObject = z.looseObject({
   apiVersion: z.string().regex(/^[\w.-]+(\/\w+)?$/),
@@ -23,7 +26,7 @@ const kubeObject = z.looseObject({
       .nullish(),
   }),
 });
-const list = z.object({ kind: z.string().endsWith("List"), items: z.array(z.unknown()) });
+const list = z.object({ kind: z.string().endsWith("List"), items: z.array(z.unknown()).nullable() });
 const container = z.looseObject({ name: z.string(), image: z.string() });
 const withPodTemplate = z.object({
   spec: z.object({
@@ -41,13 +44,18 @@ export interface Manifest {
   rest: Document[];
 }
 
+function itemsOf(document: unknown): unknown[] {
+  const { data } = list.safeParse(document);
+  return data ? (data.items ?? []).flatMap(itemsOf) : [document];
+}
+
 export function manifestFrom(documents: unknown[], source: string, workload: Workload, stable: PodTemplate): Manifest {
   const invalid = (where: string, { issues: [issue] }: z.ZodError): Refusal =>
     new Refusal(
       "release",
       `In ${source}, ${where} has a bad \`${z.core.toDotPath(issue?.path ?? []) || "value"}\`: ${issue?.message}.`,
     );
-  const items = documents.flatMap((document) => list.safeParse(document).data?.items ?? [document]);
+  const items = documents.flatMap(itemsOf);
   if (items.length > MOST_DOCUMENTS)
     throw new Refusal("limit", `There are over ${MOST_DOCUMENTS} objects in ${source}.`);
   const objects = items.map((item, index) => {
@@ -93,27 +101,52 @@ export async function changesLeftOut(
   rest: Document[],
 ): Promise<string[]> {
   const differences = await Promise.all(
-    rest.map(async ({ status: _, ...object }) => {
+    rest.map(async (object) => {
       const { apiVersion, kind, metadata } = object;
       const title = `${kind} ${metadata.name}`;
       const path = pathOfAny(apiVersion, kind, metadata.namespace || namespace, metadata.name);
-      const live = await plane.client.find<Document>({ path }).catch(() => null);
+      const find = (where: string): Promise<Document | undefined> => plane.client.find({ path: where });
+      // A kind such as PriorityClass has no namespace, which its document does not say.
+      const unscoped = (): Promise<Document | undefined> =>
+        find(path.replace(/\/namespaces\/[^/]+(?=\/)/, "")).catch(() => undefined);
+      const live = await find(path).then(
+        (found) => found ?? unscoped(),
+        () => null,
+      );
       if (live === null) return `${title} (cannot be compared)`;
       if (!live) return `${title} (new)`;
       const fields = diff(withSecretText(live), object, { cyclesFix: false })
-        // What only Karmada has is a default or a status, unless it is a key of a ConfigMap or a list's item.
-        .filter(
-          ({ type, path }) =>
-            type !== "REMOVE" ||
-            (path[0] === "data" && path.length > 1 && !object.stringData) ||
-            typeof path.at(-1) === "number",
-        )
-        .filter((difference) => !("value" in difference) || difference.value !== null)
+        .filter((difference) => isChange(difference, object))
         .map(({ path }) => path.join("."));
       return fields.length > 0 ? `${title} (${listOf(fields, 4)})` : undefined;
     }),
   );
   return differences.filter((difference) => difference !== undefined);
+}
+
+/** Whether `kubectl apply` would change anything by this difference. */
+function isChange(difference: Difference, object: Document): boolean {
+  const { path } = difference;
+  if (SERVERS_OWN.test(path.join("."))) return false;
+  const isContent = /^(data|stringData|binaryData|labels|annotations)$/.test(String(path.at(-2)));
+  if (difference.type === "REMOVE") {
+    // What only Karmada has is a default, unless it is a key of a ConfigMap or a list's item.
+    const isItem = typeof path.at(-1) === "number" && path.at(-2) !== "clusterTolerations";
+    return isItem || (path[0] === "data" && path.length > 1 && !object.stringData);
+  }
+  const { value } = difference as { value: unknown };
+  if (value === null || isContent) return value !== null;
+  // The server leaves out empty values, and respells quantities.
+  if (difference.type === "CREATE") return !["{}", "[]", '""', "0", "false"].includes(JSON.stringify(value));
+  return quantityOf(value) !== quantityOf(difference.oldValue);
+}
+
+/** NaN, which equals nothing, for what is no quantity. */
+function quantityOf(value: unknown): number {
+  const [, number, prefix, binary] =
+    /^([\d.]+(?:e[-+]?\d+)?)(?:([numkKMGTPE])(i)?)?$/.exec(JSON.stringify(value).replaceAll('"', "")) ?? [];
+  const power = prefix ? "num kMGTPE".indexOf(prefix.replace("K", "k")) - 3 : 0;
+  return Number((Number(number) * (binary ? 1024 : 1000) ** power).toPrecision(15));
 }
 
 function withSecretText(live: Document): Document {

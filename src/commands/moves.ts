@@ -79,7 +79,7 @@ export function itineraryOf(
     const at = [...new Set(names.map((name) => stageName(plannedStage(rollout, name))))].join(" or ");
     throw new Refusal(
       "idle",
-      `Nothing to do: ${listOf(names)} already at ${at}, or on the way. \`promote\` goes on, and \`abort CLUSTERS\` goes back.`,
+      `Nothing to do: ${listOf(names)} ${names.length > 1 ? "are" : "is"} already at ${at}, or on the way. \`promote\` goes on, and \`abort CLUSTERS\` goes back.`,
     );
   }
   const moves = stages.slice(first).map((to, index): MoveRequest => {

@@ -1,7 +1,6 @@
 // `status`, `clusters`, `history`, `logs` and the App Home. They change nothing.
 import { freezeOf } from "../config/rules.js";
 import type { App } from "../config/schema.js";
-import { parseImage } from "../karmada/image.js";
 import { isReady, orderedPods } from "../karmada/inspect.js";
 import { pathOf, proxied } from "../karmada/names.js";
 import { clustersOf } from "../karmada/observe.js";
@@ -62,8 +61,9 @@ export interface HistoryPage {
 
 function versionOf({ spec: { containers } }: PodTemplate): string {
   const tags = containers.map(({ image }) => {
-    const { tag, digest } = parseImage(image);
-    return tag ?? digest?.slice(0, 19) ?? "latest";
+    // Not parsed strictly: a template may hold a placeholder that overrides replace.
+    const [name = "", digest] = image.split("@");
+    return /:([^:/]+)$/.exec(name)?.[1] ?? digest?.slice(0, 19) ?? "latest";
   });
   return [...new Set(tags)].join(" + ");
 }

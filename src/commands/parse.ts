@@ -1,5 +1,6 @@
 import { parseArgs } from "node:util";
 import { z } from "zod";
+import { isSecretName, redactText } from "../redact.js";
 import { amount, didYouMean, duration } from "../values.js";
 import { Refusal } from "./refusal.js";
 import { wordsOf } from "./words.js";
@@ -27,7 +28,7 @@ const options = z
     deadline: duration.refine((value) => value >= 1000, "expected at least 1s"),
     surge: amount,
     unavailable: amount,
-    reason: text.max(300, "expected at most 300 characters"),
+    reason: text.trim().min(1, "expected a value").max(300, "expected at most 300 characters").transform(redactText),
     for: duration.refine((value) => value >= 1000, "expected at least 1s"),
     page: whole(100_000),
     "across-fleet": z.boolean(),
@@ -69,6 +70,17 @@ const GRAMMAR = {
 
 export type Verb = keyof typeof GRAMMAR;
 
+/** What other tools call them. They are offered, never run. */
+const OTHER_NAMES = new Map([
+  ["undo", "`abort` for an open rollout, or `rollback` for a finalized one"],
+  ["revert", "`abort` for an open rollout, or `rollback` for a finalized one"],
+  ["stop", "`pause`, or `abort`"],
+  ["cancel", "`abort`"],
+  ["deploy", "`canary`, `rolling` or `wave`"],
+  ["start", "`canary`, `rolling` or `wave`"],
+  ["continue", "`promote`, or `resume`"],
+]);
+
 export interface Command {
   verb: Verb;
   /** `plan` stood before the verb. */
@@ -102,16 +114,21 @@ export function parseCommand(input: string): Command {
   const preview = positionals[0]?.toLowerCase() === "plan";
   const [typedVerb, ...rest] = positionals.slice(preview ? 1 : 0);
   const verb = typedVerb?.toLowerCase() ?? "help";
-  if (preview && !isStrategy(verb))
-    refuse("`plan` goes before `canary`, `rolling` or `wave`, as in `/rollout plan canary member1`.");
-  if (verb === "help" || given.has("help")) return bare("help");
+  if (given.has("help")) return bare("help");
+  if (preview && !isStrategy(verb)) {
+    const near = typedVerb ? didYouMean(verb, ["canary", "rolling", "wave"]) : "";
+    refuse(`\`plan\` goes before \`canary\`, \`rolling\` or \`wave\`, as in \`/rollout plan canary member1\`.${near}`);
+  }
+  if (verb === "help") return bare("help");
   if (!Object.hasOwn(GRAMMAR, verb)) {
-    refuse(
-      `There is no command \`${typedVerb}\`.${didYouMean(verb, [...Object.keys(GRAMMAR), "plan"])} \`/rollout help\` lists them all.`,
-    );
+    const other = OTHER_NAMES.get(verb);
+    const near = other ? ` Did you mean ${other}?` : didYouMean(verb, [...Object.keys(GRAMMAR), "plan"]);
+    refuse(`There is no command \`${typedVerb}\`.${near} \`/rollout help\` lists them all.`);
   }
 
   const [takesClusters, allowed] = GRAMMAR[verb as Verb];
+  // First, because the value of a mistyped option would pass for a cluster or a step.
+  const checked = parseOptions(verb, ["app", "reason", ...allowed], given);
   const terms = rest
     .join(" ")
     .replace(/ ?(!=|==|=) ?/g, "$1")
@@ -125,26 +142,27 @@ export function parseCommand(input: string): Command {
     refuse(`Name the clusters, as in \`/rollout ${verb} member1\`. \`/rollout clusters\` lists them.`);
   }
   const steps = verb === "wave" ? parseSteps(terms.filter(isStep)) : [];
-  return {
-    verb: verb as Verb,
-    preview,
-    clusters,
-    steps,
-    options: parseOptions(verb, ["app", "reason", ...allowed], given),
-  };
+  return { verb: verb as Verb, preview, clusters, steps, options: checked };
 }
 
 function separate(words: string[]): { positionals: string[]; given: Map<string, (string | undefined)[]> } {
-  const args = words.map((word) => word.replace(/^--[^=]+/, (name) => name.toLowerCase()));
+  const args = words
+    // A bare `--` would turn the options after it into clusters.
+    .filter((word) => word !== "--")
+    .map((word) => word.replace(/^--[^=]+/, (name) => name.toLowerCase()));
   const types = OPTIONS.map((name) => [name, { type: SWITCHES.includes(name) ? "boolean" : "string" }] as const);
   const { tokens } = parseArgs({ args, options: Object.fromEntries(types), strict: false, tokens: true });
   const positionals: string[] = [];
   const given = new Map<string, (string | undefined)[]>();
-  // People do not quote a reason, so it runs on to the next option.
+  // People do not quote a reason, so one of a single word runs on to the next option.
   let reason: (string | undefined)[] | undefined;
-  for (const token of tokens) {
-    if (token.kind === "option") {
-      const word = args[token.index] ?? "";
+  let secret: string | undefined;
+  for (const [place, token] of tokens.entries()) {
+    const word = args[token.index] ?? "";
+    if (reason && !/^--\w/.test(word)) {
+      // `-abc` comes as three tokens.
+      if (token.index !== tokens[place - 1]?.index) reason.push(`${reason.pop()} ${word}`);
+    } else if (token.kind === "option") {
       if (!word.startsWith("--"))
         refuse(
           `Options start with two dashes, unlike \`${word}\`.${didYouMean(
@@ -154,10 +172,13 @@ function separate(words: string[]): { positionals: string[]; given: Map<string, 
         );
       if (!token.inlineValue && token.value?.startsWith("--")) refuse(`\`--${token.name}\` needs a value.`);
       given.set(token.name, [...(given.get(token.name) ?? []), token.value]);
-      reason = token.name === "reason" ? given.get("reason") : undefined;
+      reason = token.name === "reason" && !token.value?.includes(" ") ? given.get("reason") : undefined;
+      const variable = token.name === "env" ? token.value?.split(/[=: ]/)[0] : undefined;
+      secret = variable && isSecretName(variable) ? variable : undefined;
     } else if (token.kind === "positional") {
-      if (reason) reason.push(`${reason.pop()} ${token.value}`);
-      else positionals.push(token.value);
+      // It may be the rest of the secret, and a later refusal would quote it.
+      if (secret) refuse(`Write \`--env ${secret}\` as NAME=VALUE, with any spaces in quotes, after the clusters.`);
+      positionals.push(token.value);
     }
   }
   return { positionals, given };

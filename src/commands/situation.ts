@@ -2,12 +2,13 @@ import { rulesOf } from "../config/rules.js";
 import { clustersOf } from "../karmada/observe.js";
 import { sitesOf } from "../karmada/placement.js";
 import type { FleetCluster } from "../rollout/fleet.js";
+import type { Rollout } from "../rollout/model.js";
 import type { Rules } from "../rollout/rules.js";
 import { freezesOf } from "../store/freezes.js";
 import { type AppContext, livePlane } from "./context.js";
 import { Refusal } from "./refusal.js";
 import { requireWorkload } from "./release.js";
-import { resolveTargets, type Targets } from "./targets.js";
+import { type Candidate, resolveTargets, type Targets } from "./targets.js";
 import type { Subject } from "./vet.js";
 
 /** An app as Karmada has it now. */
@@ -31,14 +32,19 @@ export async function survey(context: AppContext): Promise<Survey> {
 }
 
 /** Works from the last that was seen of Karmada, so that an abort is taken even while it is away. */
-export function targetsOf({ app, planes }: AppContext, terms: string[], fleet?: FleetCluster[]): Targets {
-  const plane = planes.of(app);
-  const known = plane.clusters.values("").map(({ metadata }) => metadata.name);
-  return resolveTargets(terms, app, fleet ?? clustersOf(plane, app.workload), known);
+export function targetsOf({ app, planes }: AppContext, terms: string[], fleet: Candidate[]): Targets {
+  const known = planes
+    .of(app)
+    .clusters.values("")
+    .map(({ metadata }) => metadata.name);
+  return resolveTargets(terms, app, fleet, known);
 }
 
-export function namedClusters(context: AppContext, terms: string[]): string[] {
-  const { clusters, pick } = targetsOf(context, terms);
+/** A rollout's own clusters count even once the app has left them, or they could not be skipped or undone. */
+export function namedClusters(context: AppContext, terms: string[], rollout?: Rollout): string[] {
+  const placed = clustersOf(context.planes.of(context.app), context.app.workload);
+  const left = Object.keys(rollout?.clusters ?? {}).filter((name) => !placed.some((cluster) => cluster.name === name));
+  const { clusters, pick } = targetsOf(context, terms, [...placed, ...left.map((name) => ({ name, labels: {} }))]);
   if (pick !== undefined) throw new Refusal("syntax", "`any` is for a canary. Name the clusters.");
   return clusters;
 }

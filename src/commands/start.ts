@@ -13,7 +13,7 @@ import { candidateOf } from "../store/candidates.js";
 import { answerTo } from "../store/deliveries.js";
 import { saveDraft } from "../store/drafts.js";
 import { askerOf, requireRole, signed } from "./access.js";
-import { applyOptions, change, requireNoFreeze, requireOpen, staleButton } from "./change.js";
+import { applyOptions, change, optionsAfter, requireNoFreeze, requireOpen, staleButton } from "./change.js";
 import { type AppContext, type Context, NO_REPLY, type Reply } from "./context.js";
 import { type Itinerary, itineraryOf } from "./moves.js";
 import type { Command } from "./parse.js";
@@ -61,6 +61,9 @@ export async function start(
     return { kind: "form", draft: await pending(context, { ...withApp, preview }), apps: [], asksRelease: true };
   const { release } = proposal;
   const replaces = open !== undefined && release !== latestRelease(open);
+  // A rollback passes freezes and approvals, and so would whatever replaced its release.
+  if (replaces && open.rollbackOf)
+    throw new Refusal("state", `A rollback of ${app.name} is open. Finalize or abort it before another release.`);
   const signature = signed(asker, app, release.by);
   const blank = blankRollout(context, release);
   const route = (rollout: Rollout): Itinerary => itineraryOf({ ...seen, rollout }, command, targets, signature);
@@ -106,11 +109,7 @@ export async function start(
       button: replaces ? "Replace" : warnings.length > 0 ? "Start anyway" : "Start",
       draft: await pending(context, withApp, agreement),
       preview: preview
-        ? previewOf(
-            seen,
-            { ...starting, options: { ...starting.options, deadline: options.deadline ?? starting.options.deadline } },
-            itinerary,
-          )
+        ? previewOf(seen, { ...starting, options: optionsAfter(starting, options) }, itinerary)
         : undefined,
     };
   }
@@ -129,12 +128,11 @@ export async function start(
     if (steps) rollout.steps = steps;
     decide(draft, "command", request.act, request.user);
     applyOptions(draft, options, asker);
-    return moves[0] && !replaces
-      ? `${stepName(moves[0])}: queued on the open rollout's card.`
-      : "Replacing the release.";
+    return moves[0] && !replaces ? `${stepName(moves[0])}: queued. Follow it on the card.` : "Replacing the release.";
   };
   const text = await change(context, mutate, open ? undefined : opening(context, blank));
-  return open ? { kind: "text", text } : NO_REPLY;
+  if (open) return { kind: "text", text };
+  return request.agreed === undefined ? NO_REPLY : { kind: "text", text: "Started. Its card is in the channel." };
 }
 
 /** Two rollouts of one workload would override each other. */
@@ -174,7 +172,8 @@ export function requireMovable(rollout: Rollout): void {
     throw new Refusal("state", "The rollout is being finalized, which takes every cluster already.");
 }
 
-function latestRelease(rollout: Rollout): Release {
+/** Counts a replacement that is still queued. */
+export function latestRelease(rollout: Rollout): Release {
   return rollout.queue.find(({ release }) => release)?.release ?? currentRelease(rollout);
 }
 
@@ -219,7 +218,7 @@ async function warningsFor(
   const wasReplaced = open?.releases.slice(0, -1).some(({ fingerprint }) => fingerprint === release.fingerprint);
   return [
     open &&
-      `${app.name} has an open rollout of another release, so this one was not started. Replace moves ${listOf(touched) || "its clusters"} straight to it; abort then still restores the template's version.`,
+      `${app.name} has an open rollout of another release, so this one was not started. Replace moves ${listOf(touched) || "its clusters"} straight to it, without the changes of the open one; abort then still restores the template's version.`,
     (past ?? wasReplaced) &&
       `This release was ${past?.fate ?? "replaced"} in rollout ${past?.id ?? open?.id}. Starting it may be a downgrade.`,
     leftOut.length > 0 &&

@@ -1,19 +1,26 @@
 // `abort`, `pause`, `resume`, `retry` and `skip`.
 import * as intents from "../rollout/intents.js";
-import { currentRelease } from "../rollout/model.js";
 import type { Draft } from "../rollout/pass.js";
 import { stageOf } from "../rollout/stages.js";
 import { listOf } from "../rollout/words.js";
-import { askerOf, requireRole, signed } from "./access.js";
+import { type Asker, askerOf, requireRole, signed } from "./access.js";
 import { applyOptions, change, requireNoFreeze, requireOpen } from "./change.js";
 import type { AppContext, Reply } from "./context.js";
-import type { Command } from "./parse.js";
+import type { Command, Options } from "./parse.js";
 import { Refusal } from "./refusal.js";
 import { namedClusters } from "./situation.js";
+import { latestRelease } from "./start.js";
 
 async function steer(context: AppContext, mutate: (draft: Draft) => string): Promise<Reply> {
   await requireRole(context, "deployers");
   return { kind: "text", text: await change(context, mutate) };
+}
+
+async function askerPastFreeze(context: AppContext, options: Options): Promise<Asker> {
+  await requireRole(context, "deployers");
+  const asker = await askerOf(context, options);
+  await requireNoFreeze(context, asker);
+  return asker;
 }
 
 export function abort(context: AppContext, { clusters, options }: Command): Promise<Reply> {
@@ -26,7 +33,7 @@ export function abort(context: AppContext, { clusters, options }: Command): Prom
       intents.abort(draft, act, { by: user, reason: options.reason });
       return "Undoing the release everywhere.";
     }
-    const named = namedClusters(context, clusters);
+    const named = namedClusters(context, clusters, rollout);
     const involved = named.filter(
       (name) => stageOf(rollout, name).kind !== "stable" || rollout.queue.some((move) => move.clusters.includes(name)),
     );
@@ -49,8 +56,7 @@ export function pause(context: AppContext, { options }: Command): Promise<Reply>
 
 export async function resume(context: AppContext, { options }: Command): Promise<Reply> {
   const { act, user } = context.request;
-  const asker = await askerOf(context, options);
-  await requireNoFreeze(context, asker);
+  const asker = await askerPastFreeze(context, options);
   return steer(context, (draft) => {
     const { paused, summary } = draft.rollout;
     if (!paused) throw new Refusal("idle", "The rollout is not paused.");
@@ -70,8 +76,7 @@ export async function resume(context: AppContext, { options }: Command): Promise
 }
 
 export async function retry(context: AppContext, { options }: Command): Promise<Reply> {
-  const asker = await askerOf(context, options);
-  await requireNoFreeze(context, asker);
+  const asker = await askerPastFreeze(context, options);
   return steer(context, (draft) => {
     const { rollout } = draft;
     requireOpen(rollout);
@@ -80,7 +85,7 @@ export async function retry(context: AppContext, { options }: Command): Promise<
       (name) => rollout.clusters[name]?.failure && rollout.clusters[name].skipped === undefined,
     );
     if (failed.length === 0) throw new Refusal("idle", "No cluster has failed, so there is nothing to retry.");
-    intents.retry(draft, context.request.act, signed(asker, context.app, currentRelease(rollout).by));
+    intents.retry(draft, context.request.act, signed(asker, context.app, latestRelease(rollout).by));
     applyOptions(draft, options, asker);
     return `Trying ${listOf(failed)} again.`;
   });
@@ -90,7 +95,7 @@ export function skip(context: AppContext, { clusters, options: { reason } }: Com
   const { act, user } = context.request;
   if (!reason) throw new Refusal("syntax", "`skip` needs a `--reason`, for the record.");
   return steer(context, (draft) => {
-    const names = namedClusters(context, clusters).filter(
+    const names = namedClusters(context, clusters, draft.rollout).filter(
       (name) => draft.rollout.clusters[name]?.skipped === undefined,
     );
     if (names.length === 0) throw new Refusal("idle", "That is skipped already.");

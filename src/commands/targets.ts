@@ -7,7 +7,7 @@ import { listOf } from "../rollout/words.js";
 import { didYouMean, parseSelector } from "../values.js";
 import { Refusal } from "./refusal.js";
 
-type Candidate = Pick<FleetCluster, "name" | "labels">;
+export type Candidate = Pick<FleetCluster, "name" | "labels">;
 
 export interface Targets {
   clusters: string[];

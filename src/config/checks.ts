@@ -1,6 +1,7 @@
 import { z } from "zod";
 
 export const PLACEHOLDER = /\{\{\s*([^{}]*?)\s*\}\}/g;
+const PODS = /\{\{\s*pods\s*\}\}/;
 const KNOWN = /^(app|namespace|workload|cluster|pods|labels\.[\w./-]+)$/;
 
 const templated = z
@@ -10,10 +11,12 @@ const templated = z
     (text) => [...text.matchAll(PLACEHOLDER)].every(([, name = ""]) => KNOWN.test(name)),
     "the placeholders are {{app}}, {{namespace}}, {{workload}}, {{cluster}}, {{pods}} and {{labels.KEY}}",
   );
-const url = templated.regex(
-  /^https?:\/\/[^\s@/]+(\/\S*)?$/,
-  "expected an http or https URL without credentials; use tokenEnv",
-);
+const url = templated
+  .refine(
+    (text) => /^https?:\/\/[^\s@/]+(\/\S*)?$/.test(text.replace(PLACEHOLDER, "x")),
+    "expected an http or https URL without credentials; use tokenEnv",
+  )
+  .refine((text) => !PODS.test(text), "{{pods}} is for a query");
 
 export const check = z
   .strictObject({
@@ -36,8 +39,10 @@ export const check = z
       return prometheus || query || judges ? fail("an `http` check takes no query and no thresholds") : undefined;
     if (!prometheus || !query) return fail("a check needs `prometheus` and `query`, or `http`");
     if (!judges) return fail("a query needs `min`, `max`, `minRatio` or `maxRatio`");
-    if (compares && !/\{\{\s*pods\s*\}\}/.test(query))
-      fail("to compare new pods with old, the query must use {{pods}}");
+    if ((min ?? -Infinity) > (max ?? Infinity) || (minRatio ?? 0) > (maxRatio ?? Infinity))
+      fail("its minimum is above its maximum, so it could never pass");
+    if (/(?<![=!]~\s*)["']\{\{\s*pods/.test(query)) fail('{{pods}} is a pattern: write pod=~"{{pods}}"');
+    if (compares && !PODS.test(query)) fail("to compare new pods with old, the query must use {{pods}}");
   });
 
 export type Check = z.output<typeof check>;

@@ -17,33 +17,42 @@ const cron = z
     'expected five cron fields, such as "0 17 * * FRI"',
   );
 
-export const freezeWindow = z.strictObject({
-  from: cron,
-  until: cron,
-  timeZone: z
-    .string()
-    .refine(
-      (timeZone) => succeeds(() => new Intl.DateTimeFormat("en", { timeZone })),
-      "expected a time zone such as Europe/Berlin",
-    ),
-  reason: z.string().min(1).max(200),
-});
+export const freezeWindow = z
+  .strictObject({
+    from: cron,
+    until: cron,
+    timeZone: z
+      .string()
+      .refine(
+        (timeZone) => succeeds(() => new Intl.DateTimeFormat("en", { timeZone })),
+        "expected a time zone such as Europe/Berlin",
+      ),
+    reason: z.string().min(1).max(200),
+  })
+  .refine(({ from, until }) => from !== until, "`from` and `until` are the same, so it would never be open");
 
 export type FreezeWindow = z.output<typeof freezeWindow>;
 
-const edges = new WeakMap<FreezeWindow, { askedAt: number; opens: number; closes: number }>();
+const states = new WeakMap<FreezeWindow, { askedAt: number; changesAt: number; closes?: number }>();
 
-/** When the window closes, if it is open now: it is open while its next end comes before its next start. */
+/** When the window closes, if it is open now: it is open when no end has come since its latest start. */
 export function openUntil(window: FreezeWindow, now: number): number | undefined {
-  let known = edges.get(window);
+  let known = states.get(window);
   // Every plan asks, and cron arithmetic takes milliseconds.
-  if (!known || now < known.askedAt || now >= Math.min(known.opens, known.closes)) {
-    const next = (expression: string): number =>
-      CronExpressionParser.parse(expression, { currentDate: new Date(now), tz: window.timeZone })
-        .next()
-        .getTime();
-    known = { askedAt: now, opens: next(window.from), closes: next(window.until) };
-    edges.set(window, known);
+  if (!known || now < known.askedAt || now >= known.changesAt) {
+    const [from, until] = [around(window.from, window.timeZone, now), around(window.until, window.timeZone, now)];
+    const closes = from.last > until.last ? until.next : undefined;
+    known = { askedAt: now, changesAt: Math.min(from.next, until.next), closes };
+    states.set(window, known);
   }
-  return known.closes < known.opens ? known.closes : undefined;
+  return known.closes;
+}
+
+/** Steps forwards from well before, because only that way does the library move a time that the clocks skip. */
+function around(expression: string, tz: string, now: number): { last: number; next: number } {
+  const times = CronExpressionParser.parse(expression, { currentDate: new Date(now), tz });
+  times.prev();
+  let [last, next] = [times.prev().getTime(), times.next().getTime()];
+  while (next <= now) [last, next] = [next, times.next().getTime()];
+  return { last, next };
 }

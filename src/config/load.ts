@@ -10,6 +10,16 @@ export class ConfigError extends Error {}
 
 export type Apps = ReadonlyMap<string, App>;
 
+const TYPES: Record<string, string> = {
+  array: "a list, such as [a, b]",
+  object: "keys with values",
+  record: "keys with values",
+  boolean: "true or false",
+  string: "text; put it in quotes if it looks like a number",
+  number: "a number",
+  int: "a whole number",
+};
+
 export function loadApps(path = "rollout.yaml"): Apps {
   const parsed = configFile.safeParse(readDocument(path), { reportInput: true });
   if (!parsed.success)
@@ -64,5 +74,9 @@ export function explain(issue: z.core.$ZodIssue): string {
       .join(" ");
   }
   if (issue.code === "invalid_type" && issue.input === undefined) return `${at(issue.path)}: missing`;
+  if (issue.code === "invalid_type" && issue.message.startsWith("Invalid input")) {
+    const cause = issue.input === null ? "empty" : `expected ${TYPES[issue.expected] ?? issue.expected}`;
+    return `${at(issue.path)}: ${cause}`;
+  }
   return `${at(issue.path)}: ${issue.code === "invalid_key" ? issue.issues[0]?.message : issue.message}`;
 }

@@ -1,10 +1,12 @@
 import { z } from "zod";
 import { repositoryOf } from "../karmada/image.js";
 import type { Workload } from "../rollout/model.js";
-import { duration } from "../values.js";
+import { duration, wellFormedImage } from "../values.js";
 import { check } from "./checks.js";
 import { freezeWindow } from "./freezes.js";
 import { group, rolloutStrategy, strategyOf } from "./strategy.js";
+
+const CHANNEL_HELP = "expected a channel id such as C0123456789, not a name";
 
 const dnsName = z
   .string()
@@ -17,7 +19,8 @@ const allowedImage = z.string().transform((text, context) => {
   try {
     if (/(:[\w.-]+|@.*)$/.test(text)) throw new Error("leave out the tag");
     // Two path parts keep a bare Docker Hub name from being read as one of `library`.
-    return text.endsWith("/*") ? repositoryOf(`${text.slice(0, -1)}x`).slice(0, -1) : repositoryOf(text);
+    const repository = repositoryOf(wellFormedImage(text.replace(/\/\*$/, "/x")));
+    return text.endsWith("/*") ? repository.slice(0, -1) : repository;
   } catch (error) {
     context.addIssue({
       code: "custom",
@@ -29,7 +32,7 @@ const allowedImage = z.string().transform((text, context) => {
 
 export const appFields = z.strictObject({
   namespace: dnsName,
-  channel: z.string().regex(/^[CG][A-Z0-9]{2,}$/, "expected a channel id such as C0123456789, not a name"),
+  channel: z.string(CHANNEL_HELP).regex(/^[CG][A-Z0-9]{2,}$/, CHANNEL_HELP),
   deployers: people.min(1),
   context: z.string().optional(),
   workload: z
@@ -41,7 +44,7 @@ export const appFields = z.strictObject({
   gitops: z.boolean().optional(),
   approvers: people.min(1).optional(),
   approvals: z.int().min(1).max(10).default(1),
-  approvalExpiry: duration.prefault("12h"),
+  approvalExpiry: duration.pipe(z.number().min(1000, "expected at least 1s")).prefault("12h"),
   selfApproval: z.boolean().default(true),
   emergency: people.default([]),
   images: z.array(allowedImage).optional(),

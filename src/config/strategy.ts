@@ -13,11 +13,16 @@ const selectorObject = z.strictObject({
   matchLabels: z.record(z.string(), z.string()).optional(),
   matchExpressions: z
     .array(
-      z.strictObject({
-        key: z.string(),
-        operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]),
-        values: z.array(z.string()).optional(),
-      }),
+      z
+        .strictObject({
+          key: z.string(),
+          operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]),
+          values: z.array(z.string()).optional(),
+        })
+        .refine(
+          ({ operator, values = [] }) => operator.endsWith("In") === values.length > 0,
+          "`In` and `NotIn` need `values`, and the others take none",
+        ),
     )
     .optional(),
 });
@@ -28,7 +33,11 @@ export const group = z
       .string()
       .regex(/^[a-z][a-z0-9-]{0,39}$/, "expected lower-case letters, digits and dashes")
       .refine((name) => name !== "all" && name !== "any", "`all` and `any` mean something else in commands"),
-    clusters: z.array(z.string()).min(1).optional(),
+    // A name that no cluster can have would silently exempt it from the group's approval.
+    clusters: z
+      .array(z.string().regex(/^[a-z0-9][a-z0-9.-]*$/, "expected one cluster name, in lower case"))
+      .min(1)
+      .optional(),
     selector: z
       .union(
         [selectorText, selectorObject],
@@ -43,6 +52,7 @@ const common = {
   minSuccessTime: duration.optional(),
   progressDeadline: z
     .union([z.literal("None").transform(() => Infinity), duration], "expected a duration such as 10m, or None")
+    .refine((value) => value >= 1000, "expected at least 1s, or None")
     .optional(),
   maxFailures: amount.default(0),
 };

@@ -7,8 +7,7 @@ import type { Context, Reply, Request } from "../commands/context.js";
 import { dispatch } from "../commands/dispatch.js";
 import { homeOf } from "../commands/overview.js";
 import { type Command, COMMAND_LIMITS, parseCommand } from "../commands/parse.js";
-import { asTyped } from "../commands/words.js";
-import { redactText } from "../redact.js";
+import { asRecorded } from "../commands/words.js";
 import type { Services } from "../services.js";
 import { answer } from "./client.js";
 import { form, FORM_ID } from "./views/form.js";
@@ -30,10 +29,12 @@ export function listen(bolt: Bolt, services: Services, slack: WebClient, directo
       if (opened) return;
       reply = {
         kind: "refusal",
-        text: `Name the ${reply.apps.length > 0 ? "app with `--app`" : "release with `--tag`, `--image` or `--env`"}: the bot knows of no new one.`,
+        text:
+          reply.apps.length > 0
+            ? "This channel has several apps. Name one with `--app`."
+            : "The bot knows of no new release. Name one with `--tag`, `--image` or `--env`.",
       };
     }
-    if (reply.kind === "none" && replaces) reply = { kind: "text", text: "Started. Its card is in the channel." };
     if (reply.kind === "none") return;
     const message = replyMessage(reply);
     const post = (): Promise<unknown> =>
@@ -51,7 +52,7 @@ export function listen(bolt: Bolt, services: Services, slack: WebClient, directo
       command: { text, user_id: user, channel_id: channel, trigger_id: id, response_url: responseUrl },
     }) => {
       await ack();
-      const typed = redactText(asTyped(text.slice(0, COMMAND_LIMITS.length)).replace(/ +/g, " "));
+      const typed = asRecorded(text.slice(0, COMMAND_LIMITS.length));
       await handle({ user, channel, id, responseUrl, act: `typed \`${`/rollout ${typed}`.trim()}\`` }, id, () =>
         parseCommand(text),
       );
