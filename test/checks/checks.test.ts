@@ -1,0 +1,149 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { podPatterns, type Subject } from "../../src/checks/placeholders.js";
+import { runChecks } from "../../src/checks/run.js";
+import { check } from "../../src/config/checks.js";
+import { newRollout } from "../../src/rollout/intents.js";
+import type { Release } from "../../src/rollout/model.js";
+import { MEMBERS, openWorld } from "../support/world.js";
+import { end, freePort, onPath, printed } from "../support/programs.js";
+
+const PROMETHEUS = onPath("prometheus");
+const ODD = String.raw`a"b\c'.*`;
+
+function subjectOf(name = "web"): Subject {
+  const workload = { kind: "Deployment", namespace: "shop", name };
+  const rollout = newRollout({ id: "abc123", app: "web", channel: "C1", workload }, { by: "U1" } as Release, 0);
+  return { rollout, cluster: "member1", labels: { odd: ODD, zone: "a/b?c" } };
+}
+
+async function run(written: object, environment = {}) {
+  const [{ verdict, detail }] = await runChecks([check.parse({ name: "a", ...written })], subjectOf(), environment);
+  return `${verdict}: ${detail}`;
+}
+
+let load = "1";
+const metrics = () => `
+errors{pod="web-5d4f8b7c9-old11"} 0.02
+errors{pod="web-rollout-abc123-6f7b8c9d5-new11"} 0.06
+errors{pod="web-api-5d4f8b7c9-other"} 9
+odd{text=${JSON.stringify(ODD)}} 1
+odd{text=${JSON.stringify(ODD.replace(".*", "xyz"))}} 2
+mixed{part="a"} NaN
+mixed{part="b"} 5
+load{cluster="member1"} ${load}
+`;
+const exporter = createServer(({ url, headers }, response) => {
+  if (url === "/metrics") return void response.writeHead(200, { "content-type": "text/plain" }).end(metrics());
+  if (url === "/moved") return void response.writeHead(302, { location: "/member1/a%2Fb%3Fc" }).end();
+  response.writeHead(url === "/member1/a%2Fb%3Fc" || headers.authorization === "Bearer hunter2" ? 200 : 503).end();
+});
+let origin: string;
+beforeAll(async () => {
+  await once(exporter.listen(0, "127.0.0.1"), "listening");
+  origin = `http://127.0.0.1:${(exporter.address() as AddressInfo).port}`;
+});
+afterAll(() => exporter.close().closeAllConnections());
+
+describe("an HTTP probe", () => {
+  it("passes on the expected status, with its placeholders escaped", async () => {
+    expect(await run({ http: `${origin}/{{ cluster }}/{{labels.zone}}` })).toBe("pass: HTTP 200");
+    expect(await run({ http: `${origin}/down` })).toBe("fail: HTTP 503, expected 200");
+    expect(await run({ http: `${origin}/moved` })).toBe("fail: HTTP 302, expected 200");
+    expect(await run({ http: `${origin}/private`, tokenEnv: "T" }, { T: "hunter2\n" })).toBe("pass: HTTP 200");
+  });
+
+  it("is inconclusive without an answer, a label or a usable token", async () => {
+    expect(await run({ http: `http://127.0.0.1:${await freePort()}` })).toBe("inconclusive: no answer (ECONNREFUSED)");
+    expect(await run({ http: `${origin}/{{labels.rack}}` })).toContain("inconclusive: member1 has no value for");
+    expect(await run({ http: origin, tokenEnv: "T" })).toBe("inconclusive: the variable T is not set");
+    expect(await run({ http: origin, tokenEnv: "T" }, { T: "hunter2\nx" })).toBe(
+      "inconclusive: no answer (request failed)",
+    );
+  });
+});
+
+it.each([20, 50, 57, 63])("finds the old pods of a workload whose name has %i characters", (length) => {
+  const name = "w".repeat(length);
+  expect(`${`${name}-5d4f8b7c9d-`.slice(0, 58)}x7k2p`).toMatch(new RegExp(`^${podPatterns(subjectOf(name)).old}$`));
+});
+
+describe.skipIf(!PROMETHEUS)("a query (needs prometheus on PATH)", () => {
+  let prometheus: string;
+  const ask = (query: string, limits: object) => run({ prometheus, query, ...limits });
+  async function setLoad(value: string, seen: string) {
+    load = value;
+    await expect.poll(() => ask("load", { max: 100 })).toContain(seen);
+  }
+  beforeAll(async () => {
+    const [dir, port] = await Promise.all([mkdtemp(join(tmpdir(), "prometheus-")), freePort()]);
+    const job = { job_name: "a", scrape_interval: "200ms", static_configs: [{ targets: [new URL(origin).host] }] };
+    await writeFile(join(dir, "config.yml"), JSON.stringify({ scrape_configs: [job] }));
+    const args = [
+      `--config.file=${dir}/config.yml`,
+      `--storage.tsdb.path=${dir}`,
+      `--web.listen-address=127.0.0.1:${port}`,
+    ];
+    const child = spawn(PROMETHEUS!, args);
+    await printed(child, /Server is ready/);
+    prometheus = `http://127.0.0.1:${port}`;
+    return async () => {
+      await end(child);
+      await rm(dir, { recursive: true });
+    };
+  });
+
+  const errors = 'sum(errors{pod=~"{{pods}}"})';
+  it.each([
+    [errors, { max: 0.1 }, "pass: 0.06"],
+    [errors, { max: 0.05 }, "fail: 0.06 is above 0.05"],
+    [errors, { min: 1 }, "fail: 0.06 is below 1"],
+    [errors, { maxRatio: 4 }, "pass: 0.06 against 0.02 on old pods"],
+    [errors, { maxRatio: 2 }, "fail: 0.06 against 0.02 on old pods, over 2 times"],
+    ['sum(errors{pod=~"{{pods}}",pod=~".*new11"})', { maxRatio: 2 }, "inconclusive: old pods: no data"],
+    ["errors", { max: 1 }, "fail: 9 is above 1"],
+    ["scalar(load)", { min: 1 }, "pass: 1"],
+    ['sum(odd{text="{{labels.odd}}"})', { max: 9 }, "pass: 1"],
+    ["sum(odd{text=~'{{labels.odd}}'})", { max: 9 }, "pass: 1"],
+    ["absent_metric", { max: 1 }, "inconclusive: no data"],
+    ["0 * load / 0", { max: 1 }, "inconclusive: the value is NaN"],
+    ["mixed", { max: 9 }, "inconclusive: the value is NaN"],
+    ["mixed", { max: 1 }, "fail: 5 is above 1"],
+    ["load[1m]", { max: 1 }, "inconclusive: Prometheus answered HTTP 200 with no instant vector"],
+    ["sum(", { max: 1 }, "inconclusive: Prometheus: "],
+  ])("judges %s with %j", async (query, limits, result) => {
+    await setLoad("1", "pass: 1");
+    expect(await ask(query, limits)).toContain(result);
+  });
+
+  it("is inconclusive in an outage", async () => {
+    for (const down of [origin, `http://127.0.0.1:${await freePort()}`])
+      expect(await run({ prometheus: down, query: "load", max: 1 })).toMatch(/^inconclusive: .*(503|ECONNREFUSED)/);
+  });
+
+  it("shows on the card, holds the rollout while inconclusive, and rolls it back on a failure", async () => {
+    const checks = [{ name: "load", prometheus, query: 'load{cluster="{{cluster}}"}', max: 5 }];
+    const world = await openWorld({ config: { checks, checkInterval: "1s" } });
+    await setLoad("1", "pass: 1");
+    await world.type("canary member1 --tag v2");
+    await world.offered(/Promote member1/);
+    await setLoad("3", "pass: 3");
+    await world.shows(/✅ load: 3 [▁-█]{2,}/);
+
+    await setLoad("NaN", "NaN");
+    await world.shows("Held by member1: inconclusive checks");
+    await world.ask("promote member1");
+    await expect.poll(world.thread).toContain("The rollout holds");
+    expect(world.pods("member1")).toEqual({ v1: 2, v2: 1 });
+
+    await setLoad("7", "pass: 7");
+    expect(await world.ends("failed and was undone")).toContain("7 is above 5");
+    await expect.poll(world.fleetPods).toEqual(MEMBERS.map(() => ({ v1: 2 })));
+  });
+});

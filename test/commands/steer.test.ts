@@ -1,0 +1,131 @@
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { createServer, request } from "node:http";
+import type { AddressInfo } from "node:net";
+import { expect, it, onTestFinished } from "vitest";
+import { buttonsOf, textOf } from "../../src/sandbox/slack/index.js";
+import { APP } from "../support/fleet-objects.js";
+import { DEPLOYER, openWorld, SECOND, VIEWER, type World } from "../support/world.js";
+import { clicked, expectAnswers, prompted, recorded, sent } from "./support.js";
+
+it("counts a command or a click once, and tells a stale one what happened since", async () => {
+  const world = await openWorld();
+  const typed = await world.type("canary member1 --tag v2");
+  await typed.redeliver();
+  const first = await world.offered(/Promote member1/);
+  const click = await world.slack.click(SECOND, first, /Promote member1/);
+  await click.redeliver();
+  await world.offered(/Promote member2/);
+  expect(await clicked(world, first, /Promote member1/)).toMatch(/out of date[^]*<@U0SECOND> clicked Promote member1/);
+  expect(await clicked(world, first, /Abort/)).toContain("out of date");
+  expect(world.answers(SECOND)).toEqual([]);
+  expect(await recorded(world, "command")).toHaveLength(2);
+
+  const second = await world.offered(/Promote member2/);
+  await Promise.all([world.slack.click(DEPLOYER, second, /Abort/), world.slack.click(SECOND, second, /Promote/)]);
+  await expect.poll(() => recorded(world, "refusal")).toHaveLength(3);
+  const commands = await recorded(world, "command");
+  expect(commands).toHaveLength(3);
+  if (!commands[2].includes("Abort")) await world.type("abort");
+  await world.ends("aborted");
+
+  await typed.redeliver();
+  expect(await world.ask("status")).toContain("No open rollout");
+  expect(world.cards()).toHaveLength(1);
+  await world.type("canary member3 --tag v3");
+  await world.offered(/Promote member3/);
+  expect(await clicked(world, second, /Abort/)).toMatch(/out of date(?![^]*member3 --tag)/);
+});
+
+it("pauses, resumes, retries and skips", async () => {
+  const world = await openWorld({ config: { onFailure: "pause" } });
+  await world.type("canary member1 --tag missing-only-member2");
+  await world.offered(/Promote member1/);
+  await expectAnswers(world, {
+    resume: "not paused",
+    retry: "nothing to retry",
+    "abort member3": "not in member3",
+    "pause --reason lunch": "Paused",
+    pause: "paused already",
+    promote: /paused: lunch\nResume, retry or abort/,
+    status: /`v1` with `missing-only-member2` at canary: member1[^]*paused/,
+    "resume ": "Resumed",
+    "canary member2 --deadline 1s": "queued",
+  });
+  await world.offered(/Retry/);
+  await expectAnswers(world, { resume: "member2 failed. Use `retry`", retry: "Trying member2 again" });
+  await world.shows(/healthy|not ready|starting|settling/);
+  await world.offered(/Retry/);
+  expect(await world.ask("skip member2 --reason no mirror")).toContain("Going on without member2");
+  await world.offered(/Promote member1/);
+  expect(await world.ask("skip member2 --reason again")).toContain("skipped already");
+});
+
+it("pages through history, and shows each person what waits for them", async () => {
+  const world = await openWorld();
+  const home = async (user: string) => {
+    await world.slack.openHome(user);
+    return world.until(() => (expect(world.slack.home(user)).toBeDefined(), textOf(world.slack.home(user))));
+  };
+  expect(await world.ask("history")).toContain("no rollout yet");
+  await world.type("canary member1 --tag v2");
+  await world.offered(/Promote member1/);
+  await world.ask("freeze --reason stocktaking");
+  expect(await home(DEPLOYER)).toMatch(
+    /Waiting for you\n.*http-probe-app[^]*Freezes\n.*stocktaking[^]*`v1`: member2, member3/,
+  );
+  expect(await home(VIEWER)).not.toContain(APP);
+  await world.type("abort --reason slow");
+  await world.ends("aborted");
+
+  // Eleven real rollouts would take too long, so the one ending is stored again.
+  const [key] = await world.redis.keys("*ending*");
+  const [ending] = await world.redis.lrange(key, 0, 0);
+  await world.redis.rpush(key, ...Array<string>(10).fill(ending));
+  const first = await prompted(world, "history");
+  expect(textOf(first).match(/<http[^|]+\|\w+> aborted/g)).toHaveLength(10);
+  expect(buttonsOf(first)).toEqual(["Older"]);
+  const click = await world.slack.click(DEPLOYER, first, /Older/);
+  await expect.poll(() => world.answers(DEPLOYER).at(-1)).toMatch(/page 2\n.*aborted.*\n> slow$/);
+  await click.redeliver();
+  expect(await world.ask("history --page 3")).toContain("has no page 3");
+  expect(world.answers(DEPLOYER).at(-2)).toContain("page 2");
+});
+
+/** The Karmada stand-in serves no logs, so this stands in front of it. */
+async function serveLogs(world: World, text: string) {
+  const kubeconfig = readFileSync(world.fleet.kubeconfig, "utf8");
+  const { server: karmada } = JSON.parse(kubeconfig).clusters[0].cluster;
+  const front = createServer((incoming, response) => {
+    const { url = "", method, headers } = incoming;
+    if (url.includes("/log?")) return void response.end(text);
+    const onward = request(karmada + url, { method, headers }, (answer) => {
+      response.writeHead(answer.statusCode!, answer.headers).flushHeaders();
+      answer.pipe(response);
+    });
+    incoming.pipe(onward.on("error", () => response.destroy()));
+    response.on("close", () => onward.destroy());
+  });
+  await once(front.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void front.close().closeAllConnections());
+  await world.write(
+    "front.config",
+    kubeconfig.replace(karmada, `http://127.0.0.1:${(front.address() as AddressInfo).port}`),
+  );
+  world.env.KUBECONFIG = `${world.dir}/front.config`;
+}
+
+it("gives logs to the deployer who asks, and to nobody else", async () => {
+  const world = await openWorld({ noBot: true });
+  await serveLogs(world, "starting with DB_PASSWORD=hunter2\npanic: <!channel> is nil\n");
+  await world.runBot();
+  await world.type("canary member1 --tag v2");
+  await world.offered(/Promote member1/);
+  await expectAnswers(world, {
+    "logs member1": /-rollout-.* in member1[^]*DB_PASSWORD=\[hidden\]\npanic: &lt;!channel&gt; is nil/,
+    "logs member2": "No pod of an open rollout is in member2",
+    "logs all": "takes one cluster",
+  });
+  expect(sent(world).match(/panic/g)).toHaveLength(1);
+  expect(JSON.stringify(await world.audit())).not.toContain("panic");
+});
