@@ -24,7 +24,7 @@ const KUBECTL_SCHEMA = CORE_SCHEMA.withTags(kubectlNumber, boolYaml11Tag);
 
 /** The documents that are not empty. */
 export function parseYaml(text: string, schema = KUBECTL_SCHEMA): unknown[] {
-  const documents = loadAll(text, { schema, maxDepth: YAML_LIMITS.depth }).filter((document) => document != null);
+  const documents = load(text, schema).filter((document) => document != null);
   const left = { ...YAML_LIMITS };
 
   // Aliases share their value, so a small text can stand for a huge or endless one.
@@ -42,6 +42,16 @@ export function parseYaml(text: string, schema = KUBECTL_SCHEMA): unknown[] {
     return Object.fromEntries(entries);
   }
   return documents.map((document) => unfold(document, 0));
+}
+
+function load(text: string, schema: typeof KUBECTL_SCHEMA): unknown[] {
+  try {
+    return loadAll(text, { schema, maxDepth: YAML_LIMITS.depth });
+  } catch (error) {
+    // Text that is pasted from a page or a chat has them, and they cannot be seen.
+    const line = text.split("\n").findIndex((each) => /^[ -]*\u00A0|:\u00A0/.test(each)) + 1;
+    throw line > 0 ? new Error(`line ${line} has a non-breaking space; type a plain one`, { cause: error }) : error;
+  }
 }
 
 /** Unlike YAML's own merge, kubectl's also replaces the keys that stand before it. */

@@ -1,6 +1,5 @@
 // Checks a release as a command would, stores it as the app's candidate, and offers it in the channel.
 import { randomBytes } from "node:crypto";
-import type { AppContext } from "../commands/context.js";
 import { Refusal } from "../commands/refusal.js";
 import { type Proposal, propose } from "../commands/release.js";
 import { type Survey, survey } from "../commands/situation.js";
@@ -27,7 +26,7 @@ export async function stage(services: Services, app: App, by: string, request: S
 
   const source = `${by}, staged as ${id}`;
   const origin = originOf(request, source);
-  const seen = await survey({ ...services, app } as AppContext);
+  const seen = await survey({ ...services, app });
   const proposal = await propose(seen.plane, app, origin, by);
   if (proposal.release.fingerprint === proposal.release.base.fingerprint) {
     const others = proposal.leftOut.length > 0 ? ` Not rolled out by the bot: ${listOf(proposal.leftOut, 12)}.` : "";

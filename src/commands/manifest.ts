@@ -15,6 +15,8 @@ const MOST_DOCUMENTS = 200;
 const SERVERS_OWN =
   /^(status|metadata\.(namespace|uid|resourceVersion|generation|creationTimestamp|managedFields|finalizers|selfLink|(labels|annotations)\..*(karmada|kubernetes)\.io\/(permanent-id|name|namespace|revision|change-cause|last-applied-configuration)$))/;
 
+const HOLDS_QUANTITY = /\.(requests|limits|hard|target|minAllowed|maxAllowed)\.|\.sizeLimit$/;
+
 const kubeObject = z.looseObject({
   apiVersion: z.string().regex(/^[\w.-]+(\/\w+)?$/),
   kind: z.string().regex(/^\w+$/),
@@ -138,7 +140,7 @@ function isChange(difference: Difference, object: Document): boolean {
   if (value === null || isContent) return value !== null;
   // The server leaves out empty values, and respells quantities.
   if (difference.type === "CREATE") return !["{}", "[]", '""', "0", "false"].includes(JSON.stringify(value));
-  return quantityOf(value) !== quantityOf(difference.oldValue);
+  return !HOLDS_QUANTITY.test(path.join(".")) || quantityOf(value) !== quantityOf(difference.oldValue);
 }
 
 /** NaN, which equals nothing, for what is no quantity. */

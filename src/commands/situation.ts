@@ -17,7 +17,7 @@ export interface Survey extends Subject {
   rules: Rules;
 }
 
-export async function survey(context: AppContext): Promise<Survey> {
+export async function survey(context: Pick<AppContext, "app" | "redis" | "planes">): Promise<Survey> {
   const { app, redis } = context;
   const rules = rulesOf(app, await freezesOf(redis, app.name), Date.now());
   const plane = livePlane(context);

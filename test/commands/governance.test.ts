@@ -114,6 +114,7 @@ describe("a freeze", () => {
       unfreeze: "stays frozen (batch)",
       status: /Frozen until .*: batch/,
     });
+    expect(world.cards()).toEqual([]);
   });
 });
 

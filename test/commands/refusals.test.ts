@@ -119,7 +119,7 @@ describe("a refusal is private, says what to do, is recorded and changes nothing
 
 it("limits each person's requests a minute, and nobody else's", async () => {
   const world = await openWorld();
-  await Promise.all(Array.from({ length: REQUESTS_A_MINUTE + 40 }, () => world.type("help", VIEWER)));
+  for (let typed = 0; typed < REQUESTS_A_MINUTE + 40; typed++) await world.type("help", VIEWER);
   await expect.poll(() => world.answers(VIEWER).length).toBe(REQUESTS_A_MINUTE + 40);
   expect(world.answers(VIEWER).join()).toContain("over 120 requests a minute");
   expect(world.answers(VIEWER).filter((text) => text.includes("*Start*")).length).toBeGreaterThanOrEqual(120);

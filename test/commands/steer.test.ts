@@ -107,7 +107,7 @@ async function serveLogs(world: World, text: string) {
     response.on("close", () => onward.destroy());
   });
   await once(front.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void front.close().closeAllConnections());
+  onTestFinished(() => front.close().closeAllConnections());
   await world.write(
     "front.config",
     kubeconfig.replace(karmada, `http://127.0.0.1:${(front.address() as AddressInfo).port}`),

@@ -88,6 +88,7 @@ describe("the configuration", () => {
     [withKeys("channel: C013"), "duplicated mapping key (6:5)"],
     [`${withKeys("")}---\napps: {}`, "expected one YAML document, found 2"],
     [withKeys("") + withKeys("workload: deployment/web").replace("apps:\n  web", "  b"), "apps.b: it names the same"],
+    [withKeys("").replace("channel: ", "channel:\u00A0"), "line 4 has a non-breaking space"],
     [Buffer.from("apps: é", "latin1"), "it is not UTF-8"],
   ])("says what is wrong with the file as a whole (%#)", (content, message) => {
     const path = fileWith(content);
