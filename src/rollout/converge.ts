@@ -4,6 +4,7 @@ import { runCanary } from "./canary.js";
 import type { FleetCluster } from "./fleet.js";
 import { currentRelease } from "./model.js";
 import { isRolling, isSent, limitsOf, noOrder, revise, type Side, sideOf, withdraw } from "./orders.js";
+import { movePartition } from "./partition.js";
 import type { Pass, Touched } from "./pass.js";
 import { rollInPlace } from "./rolling.js";
 import { isAllNew, newPods } from "./stages.js";
@@ -24,6 +25,8 @@ export function converge(pass: Pass, { cluster, state }: Touched): Progress {
   const copy = sideOf(state.copy ?? noOrder(cluster, 0), fleet.copies[cluster.name]);
   const room = limitsOf(rollout, cluster);
   for (const side of [base, copy]) if (isSent(side.order)) revise(pass, side, { overrides: cluster.overrides }, room);
+
+  if (cluster.partitioned) return convergePartition(pass, { cluster, state }, base);
 
   const forward = state.stage.kind !== "stable";
   const carries = needsCarrier(pass, forward, base);
@@ -64,6 +67,19 @@ export function converge(pass: Pass, { cluster, state }: Touched): Progress {
     reached: (baseDone || !baseIsOurs) && copyDone && !(copyPods > 0 && fleet.captured),
     wanted: newPods(state.stage, cluster, fleet.clusters),
     ready: (copy.deployed?.available ?? 0) + (base.order.release > 0 ? (base.deployed?.available ?? 0) : 0),
+  };
+}
+
+function convergePartition(pass: Pass, member: Touched, base: Side): Progress {
+  const { cluster, state } = member;
+  const wanted = Math.min(cluster.size, newPods(state.stage, cluster, pass.fleet.clusters));
+  const isThere = movePartition(pass, member, base, wanted);
+  const { release, partition = 0 } = base.order;
+  state.base = isSent(base.order) ? base.order : undefined;
+  return {
+    reached: isThere || (!state.base && wanted === 0),
+    wanted,
+    ready: release > 0 ? Math.max(0, (base.deployed?.available ?? 0) - partition) : 0,
   };
 }
 

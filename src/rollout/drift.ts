@@ -18,9 +18,12 @@ export function followOthers(pass: Pass): boolean {
 
 function followTemplate(pass: Pass): void {
   const { rollout, fleet } = pass;
-  if (rollout.outcome) return;
   const release = currentRelease(rollout);
   const fingerprint = fleet.template?.fingerprint;
+  if (rollout.outcome) {
+    if (rollout.phase === "settling") followLateChange(pass);
+    return;
+  }
   if (fingerprint === release.base.fingerprint) {
     if (rollout.paused?.drift) rollout.paused = { reason: "The template is as it was again. Resume to go on." };
     return;
@@ -43,6 +46,28 @@ function followTemplate(pass: Pass): void {
       `Someone else changed the pod template.${hiding} Abort to let their change through, or start again to replace the release.`,
     );
     if (rollout.paused) rollout.paused.drift = fleet.template.changes;
+  }
+}
+
+/** The template has the last word on how a rollout ends. */
+function followLateChange(pass: Pass): void {
+  const {
+    rollout,
+    fleet: { template },
+  } = pass;
+  const carriesRelease = template?.fingerprint === currentRelease(rollout).fingerprint;
+  if (!template || carriesRelease === (rollout.outcome?.kind === "finalized") || !isConfirmed(pass)) return;
+  if (carriesRelease) {
+    decide(
+      pass,
+      "alert",
+      "The template carries the release, so the abort cannot take it back. Once this has ended, `rollback` can.",
+    );
+    settleOnRelease(pass, template.generation);
+  } else {
+    // The override would hide the change, a revert above all, for as long as the release took to become healthy.
+    const reason = "Someone else changed the pod template again before the release had settled.";
+    abort(pass, `${reason} Letting their change through.`, { reason });
   }
 }
 
@@ -87,6 +112,11 @@ function complete(pass: Pass, generation: number): void {
   } else {
     decide(pass, "decision", "The template carries the release. Removing what was temporary.");
   }
+  settleOnRelease(pass, generation);
+}
+
+function settleOnRelease(pass: Pass, generation: number): void {
+  const { rollout, fleet } = pass;
   Object.assign(rollout, { queue: [], phase: "settling", paused: undefined, awaitsGit: undefined, generation });
   rollout.outcome = { kind: "finalized", by: rollout.finalizedBy };
   for (const { name } of fleet.clusters) {
@@ -111,6 +141,7 @@ function followObjects(pass: Pass): void {
         pinned: false,
         replicas: size,
         limits: undefined,
+        partition: undefined,
         rollingFrom,
         token: ++rollout.lastToken,
       });

@@ -1,7 +1,7 @@
 // Takes a rollout whose outcome is fixed to its close. Each stage is seen in the members before the next begins.
 import { FIRST_TOKEN } from "./fleet.js";
 import { podsGate, troubleGate } from "./gates.js";
-import type { Waiting } from "./model.js";
+import { currentRelease, type Waiting } from "./model.js";
 import { decide, isConfirmed, isDue, namesOf, type Pass, touched, type Touched } from "./pass.js";
 import { count, listOf } from "./words.js";
 
@@ -37,19 +37,29 @@ export function end(pass: Pass): Waiting | undefined {
   const skipped = namesOf(members.filter(({ state }) => state.skipped !== undefined));
   const placed = new Set(fleet.clusters.map(({ name }) => name));
   const copiesLeft = Object.keys(fleet.copies).some((name) => placed.has(name) && !skipped.includes(name));
+  if (fleet.checkObjects) return CLEANING;
   if (copiesLeft || fleet.copyBinding || Object.keys(fleet.objects).length > 0 || !isConfirmed(pass)) return CLEANING;
 
   Object.assign(rollout, { phase: "closed", closedAt: pass.now });
-  const result =
-    rollout.outcome?.kind === "finalized"
-      ? `Finalized: the release is the template and runs in ${count(heard.length, "cluster")}.`
-      : "Aborted: the stable version is back.";
+  const result = resultOf(pass, heard.length);
   const rest =
     skipped.length > 0
       ? `${listOf(skipped, 20)} was skipped and is unverified: Karmada brings it to the template, and removes the copy there, when it can.`
       : "Nothing of the bot's is left.";
   decide(pass, "ending", `${result} ${rest}`);
   return undefined;
+}
+
+function resultOf({ rollout, fleet: { template } }: Pass, clusters: number): string {
+  const release = currentRelease(rollout);
+  const [word, expected, result] =
+    rollout.outcome?.kind === "finalized"
+      ? ["Finalized", release, `the release is the template and runs in ${count(clusters, "cluster")}`]
+      : ["Aborted", release.base, "the stable version is back"];
+  if (!template) return `${word}: the workload is gone.`;
+  if (template.fingerprint === expected.fingerprint) return `${word}: ${result}.`;
+  if (template.fingerprint === release.fingerprint) return `${word} too late: the template carries the release.`;
+  return `${word}: the clusters follow the template, which someone else has changed.`;
 }
 
 function followsTemplate({ rollout }: Pass, { cluster: { base }, state }: Touched): boolean {

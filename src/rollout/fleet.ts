@@ -34,6 +34,8 @@ export interface FleetCluster {
   overrides: string;
   /** Why the release cannot run here as it is. */
   conflict?: string;
+  /** The workload splits by a partition, and has no copy. */
+  partitioned?: boolean;
   base?: Deployed;
   dependenciesArrived: boolean;
   inspection?: Inspection;
@@ -48,6 +50,8 @@ export interface Fleet {
   copies: Record<string, Deployed>;
   /** The revision that each of the bot's objects was written for. */
   objects: Partial<Record<BotObject, number>>;
+  /** Objects that checks have made. The rollout does not close while there are any. */
+  checkObjects?: number;
   copyBinding?: { clusters: string[]; scheduled: boolean };
   /** Somebody else's policy has claimed the copy. */
   captured: boolean;

@@ -1,20 +1,25 @@
 // What must hold before a cluster moves on. Each gate returns what it is waiting for, or nothing when open.
 import type { FleetCluster } from "./fleet.js";
 import { inconclusiveCheck, isHealthy } from "./health.js";
-import type { Approval, Move, Rollout, Waiting } from "./model.js";
+import { type Approval, currentRelease, type Move, type Rollout, type Waiting } from "./model.js";
 import { resend } from "./orders.js";
 import { soakOf } from "./pace.js";
 import { isDue, namesOf, type Pass, requestInspection, tell, touched, type Touched } from "./pass.js";
 import { type Group, inGroup, type Rules } from "./rules.js";
+import { newPods } from "./stages.js";
 import { count, listOf } from "./words.js";
 
 /** A direct look at a member is trusted for this long. */
 const FRESH_FOR = 10_000;
 const LOOK_AGAIN = 500;
 
-/** The clusters whose health decides whether the release may spread. */
+/** The clusters whose health decides whether the release may spread. A share of no pods proves nothing. */
 export function witnesses(pass: Pass): Touched[] {
-  return touched(pass).filter(({ state }) => state.stage.kind !== "stable" && state.skipped === undefined);
+  return touched(pass).filter(
+    ({ cluster, state }) =>
+      state.skipped === undefined &&
+      (state.stage.kind === "promoted" || newPods(state.stage, cluster, pass.fleet.clusters) > 0),
+  );
 }
 
 export function troubleGate(members: Touched[]): Waiting | undefined {
@@ -32,8 +37,14 @@ export function troubleGate(members: Touched[]): Waiting | undefined {
 }
 
 export function podsGate(members: Touched[]): Waiting | undefined {
-  const unhealthy = namesOf(members.filter((member) => !isHealthy(member)));
-  return unhealthy.length > 0 ? { kind: "pods", text: `Waiting for ${listOf(unhealthy)} to be healthy.` } : undefined;
+  const unhealthy = members.filter((member) => !isHealthy(member));
+  if (unhealthy.length === 0) return undefined;
+  const names = listOf(namesOf(unhealthy));
+  const undoing = unhealthy.every(({ state }) => state.stage.kind === "stable");
+  return {
+    kind: "pods",
+    text: `Waiting for ${undoing ? `the stable version to be back in ${names}` : `${names} to be healthy`}.`,
+  };
 }
 
 export function soakEnd({ rollout, rules }: Pass, move: Move, { state }: Touched): number {
@@ -84,7 +95,7 @@ export function approvalGate(pass: Pass, move: Move, what: string, cluster: Flee
 
   for (const { name } of approvalGroupsOf(rules, cluster)) {
     // A release is approved for a group, so a hotfix is asked about again.
-    const key = `${rollout.releases.length + (move.release ? 1 : 0)}/${name}`;
+    const key = `${(move.release ?? currentRelease(rollout)).fingerprint}/${name}`;
     if (rollout.approvedGroups.includes(key)) continue;
     const gate = `${move.id}/${name}`;
     const given = valid.filter((approval) => approval.gate === gate).length;
@@ -93,8 +104,11 @@ export function approvalGate(pass: Pass, move: Move, what: string, cluster: Flee
     tell(pass, "decision", `Group ${name} is approved.`);
   }
   const askerSuffices = move.selfApproved && rules.approvals === 1;
-  if (askerSuffices || valid.length >= rules.approvals || !stepNeedsApproval(rules, move, cluster)) return undefined;
-  return ask(`${move.id}`, valid.length, `to ${what}`);
+  if (askerSuffices || !stepNeedsApproval(rules, move, cluster)) return undefined;
+  if (valid.length < rules.approvals) return ask(`${move.id}`, valid.length, `to ${what}`);
+  // Should these expire before the step is through, approvers are called again.
+  if (rollout.requested === `${move.id}`) rollout.requested = undefined;
+  return undefined;
 }
 
 /** Status says nothing of a member that has died since, so each must answer now. */
@@ -108,6 +122,7 @@ export function freshnessGate(pass: Pass, move: Move, members: Touched[]): Waiti
       requestInspection(pass, cluster.name, withChecks);
       return true;
     }
+    if (withChecks && state.checks?.pendingSince !== undefined) return true;
     // The member knows of an unready pod that Karmada has not reported yet.
     if (state.inspection?.problem) {
       if (isDue(pass, state.inspection.at + LOOK_AGAIN)) requestInspection(pass, cluster.name, withChecks);
@@ -115,7 +130,8 @@ export function freshnessGate(pass: Pass, move: Move, members: Touched[]): Waiti
     }
     // Without the proxy, the echo of a fresh token is the proof.
     const order = state.base ?? state.copy;
-    if (state.inspection?.reach !== "denied" || !order || order.sentAt >= needed) return false;
+    if (state.inspection?.reach !== "denied" || !order) return false;
+    if (order.sentAt >= needed && (state.reachedAt ?? 0) >= pass.now - FRESH_FOR) return false;
     resend(pass, order);
     return true;
   });

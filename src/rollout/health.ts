@@ -9,6 +9,7 @@ import { duration, stageName } from "./words.js";
 const HOPELESS_GRACE = 15_000;
 const FIRST_LOOK = 3000;
 const SLOWEST_LOOK = 10_000;
+const PENDING_LOOK = 2000;
 const TREND_LENGTH = 8;
 
 export function restartClock(state: ClusterState, now: number): void {
@@ -28,7 +29,7 @@ export function judge(pass: Pass, member: Touched, progress: Progress): string |
     state.reachedAt ??= now;
     state.held = progress.ready;
     state.hopelessSince = undefined;
-    return judgeChecks(pass, member);
+    return judgeChecks(pass, member, progress);
   }
   if (state.held !== undefined && progress.ready < Math.min(state.held, progress.wanted)) {
     tell(
@@ -36,6 +37,9 @@ export function judge(pass: Pass, member: Touched, progress: Progress): string |
       "decision",
       `${cluster.name} is down to ${progress.ready} of ${progress.wanted} new pods ready, so its soak starts again.`,
     );
+    restartClock(state, now);
+  } else if (state.held === 0 && progress.wanted > 0) {
+    // Scaling has brought the release here for the first time.
     restartClock(state, now);
   } else if (state.reachedAt !== undefined) {
     // Scaling: not a success for now, but neither the soak nor the deadline starts over.
@@ -48,6 +52,8 @@ export function judge(pass: Pass, member: Touched, progress: Progress): string |
 function absorb(state: ClusterState, { checks, ...inspection }: Inspection): void {
   state.inspection = inspection;
   if (inspection.problem?.hopeless) state.hopelessSince ??= inspection.at;
+  // A crashing pod looks well between restarts, but a hiccup long past must not use up the grace of the next.
+  else if (inspection.at > (state.hopelessSince ?? Infinity) + 2 * HOPELESS_GRACE) state.hopelessSince = undefined;
   if (!checks) return;
   const trendOf = ({ name, value }: CheckResult): [string, number[]] => [
     name,
@@ -59,6 +65,9 @@ function absorb(state: ClusterState, { checks, ...inspection }: Inspection): voi
     results: checks,
     trends: Object.fromEntries(checks.map(trendOf)),
     inconclusiveRuns: inconclusive ? (state.checks?.inconclusiveRuns ?? 0) + 1 : 0,
+    pendingSince: checks.some(({ verdict }) => verdict === "pending")
+      ? (state.checks?.pendingSince ?? inspection.at)
+      : undefined,
   };
 }
 
@@ -87,11 +96,16 @@ function isAway(pass: Pass, { cluster, state }: Touched): boolean {
   return true;
 }
 
-function judgeChecks(pass: Pass, { cluster, state }: Touched): string | undefined {
+function judgeChecks(pass: Pass, { cluster, state }: Touched, { wanted }: Progress): string | undefined {
   const interval = pass.rules.checkInterval;
-  if (interval !== undefined && state.stage.kind !== "stable" && !pass.rollout.outcome) {
-    const checks = state.checks && state.checks.at >= (state.reachedAt ?? 0) ? state.checks : undefined;
-    if (!checks || isDue(pass, checks.at + interval)) requestInspection(pass, cluster.name, true);
+  // A cluster that is not checked must not be held by what was found before.
+  if (interval === undefined || wanted === 0 || pass.rollout.outcome) {
+    if (inconclusiveCheck(state)) state.checks = undefined;
+  } else {
+    const checks = currentChecks(state);
+    const pending = checks?.results.find(({ verdict }) => verdict === "pending");
+    if (!checks || isDue(pass, checks.at + (pending ? PENDING_LOOK : interval)))
+      requestInspection(pass, cluster.name, true);
     const failed = checks?.results.find(({ verdict }) => verdict === "fail");
     if (failed) return `check ${failed.name} failed: ${failed.detail}`;
     const unsure = checks?.results.find(({ verdict }) => verdict === "inconclusive");
@@ -106,6 +120,14 @@ function judgeChecks(pass: Pass, { cluster, state }: Touched): string | undefine
       );
     }
     if (unsure || !checks) return undefined;
+    if (pending) {
+      // A later run resets no soak, and has a deadline of its own.
+      const began = state.healthyAt === undefined ? state.since : (checks.pendingSince ?? checks.at);
+      const deadline = deadlineOf(pass.rollout, pass.rules);
+      return isDue(pass, began + deadline)
+        ? `check ${pending.name} did not finish within ${duration(deadline)}`
+        : undefined;
+    }
   }
   if (state.healthyAt === undefined && !state.failure) {
     const text =
@@ -115,6 +137,11 @@ function judgeChecks(pass: Pass, { cluster, state }: Touched): string | undefine
   state.healthyAt ??= pass.now;
   state.alerted = undefined;
   return undefined;
+}
+
+/** Results from before the pods were there say nothing of them. Scaling a healthy cluster voids none. */
+function currentChecks({ checks, reachedAt, healthyAt }: ClusterState): ClusterState["checks"] {
+  return checks && reachedAt !== undefined && (healthyAt !== undefined || checks.at >= reachedAt) ? checks : undefined;
 }
 
 function judgeProgress(pass: Pass, { cluster, state }: Touched): string | undefined {
@@ -138,9 +165,15 @@ function judgeProgress(pass: Pass, { cluster, state }: Touched): string | undefi
   const deadline = deadlineOf(pass.rollout, pass.rules);
   // A pause holds pods back, which is no fault of the release.
   const held = pass.rollout.paused !== undefined && state.stage.kind !== "stable";
-  if (state.healthyAt !== undefined || held || !isDue(pass, since + deadline)) return undefined;
+  if (held || !isDue(pass, since + deadline)) return undefined;
   const cause = problem?.text ?? cluster.base?.error ?? pass.fleet.copies[cluster.name]?.error;
-  return `not healthy within ${duration(deadline)}${cause ? `: ${cause}` : ""}`;
+  const reason = `not healthy within ${duration(deadline)}${cause ? `: ${cause}` : ""}`;
+  if (state.healthyAt === undefined) return reason;
+  // Scaling fails no cluster, but people must hear of one that never catches up.
+  if (!state.alerted)
+    tell(pass, "alert", `${cluster.name} was healthy, but since its last change it is ${reason}. The rollout holds.`);
+  state.alerted = true;
+  return undefined;
 }
 
 /** A cluster that was undone keeps its failure for the record, which says nothing against the stable version. */
@@ -149,6 +182,6 @@ export function isHealthy({ state: { reachedAt, healthyAt, failure, stage } }: T
 }
 
 export function inconclusiveCheck(state: ClusterState): CheckResult | undefined {
-  if (state.reachedAt === undefined || state.stage.kind === "stable") return undefined;
-  return state.checks?.results.find(({ verdict }) => verdict === "inconclusive");
+  if (state.stage.kind === "stable") return undefined;
+  return currentChecks(state)?.results.find(({ verdict }) => verdict === "inconclusive");
 }

@@ -57,8 +57,17 @@ export function rollbackTarget(endings: Ending[], current: string): Ending | und
   let cursor = current;
   for (const ending of endings) {
     if (ending.outcome !== "finalized" || ending.isRollback || ending.to !== cursor) continue;
-    if (ending.from !== current && fateOf(endings, ending.from)?.fate !== "rolled back") return ending;
+    if (ending.from !== current && !wasRolledBack(endings, ending.from)) return ending;
     cursor = ending.from;
   }
   return undefined;
+}
+
+/** Only finalizing it again clears a release, not its return to the template by other ways. */
+function wasRolledBack(endings: Ending[], fingerprint: string): boolean {
+  const last = endings.find(
+    ({ outcome, from, to, isRollback }) =>
+      outcome === "finalized" && (to === fingerprint || (isRollback && from === fingerprint)),
+  );
+  return last !== undefined && last.to !== fingerprint;
 }

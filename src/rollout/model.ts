@@ -73,9 +73,14 @@ export interface Order {
   /** A canary: its pods come on top of the limits. */
   extra?: boolean;
   leaving?: boolean;
+  /** This many pods stay on the version before, where the workload splits by a partition. */
+  partition?: number;
+  /** No write has carried it yet. */
+  unwritten?: boolean;
 }
 
-export type Verdict = "pass" | "fail" | "inconclusive";
+/** `pending`: the check is still running. */
+export type Verdict = "pass" | "fail" | "inconclusive" | "pending";
 
 export interface CheckResult {
   name: string;
@@ -110,7 +115,13 @@ export interface ClusterState {
   awaySince?: number;
   hopelessSince?: number;
   inspection?: Inspection;
-  checks?: { at: number; results: CheckResult[]; trends: Record<string, number[]>; inconclusiveRuns: number };
+  checks?: {
+    at: number;
+    results: CheckResult[];
+    trends: Record<string, number[]>;
+    inconclusiveRuns: number;
+    pendingSince?: number;
+  };
   failure?: { reason: string; stage: Stage };
   skipped?: string;
   /** People were told that it is stuck. */
@@ -239,6 +250,9 @@ export interface Rollout {
   existing: BotObject[];
   /** The latest writes to each object that are in the audit log already. */
   logged: Partial<Record<BotObject | "template", string[]>>;
+  /** When writes last went out, and since when the next have been waiting for other clusters. */
+  writtenAt?: number;
+  heldSince?: number;
   summary: ClusterSummary[];
   waiting?: Waiting;
   /** The refusal from Karmada that people were last told of. */

@@ -38,10 +38,15 @@ function takeStep(pass: Pass, move: Move): Waiting | undefined {
   // A cluster that joins in the meantime gets its turn before the template would bring it the release unwatched.
   if (move.kind === "finalize") move.clusters = fleet.clusters.map(({ name }) => name);
   const named = new Set(move.clusters);
+  // The cluster that goes first has to be one that runs the release.
+  const sitsOut = (cluster: FleetCluster): number =>
+    Number(
+      pass.rollout.clusters[cluster.name]?.skipped !== undefined || newPods(move.to, cluster, fleet.clusters) === 0,
+    );
   const clusters = inGroupOrder(
     rules,
     fleet.clusters.filter(({ name }) => named.has(name)),
-  );
+  ).toSorted((a, b) => sitsOut(a) - sitsOut(b));
   const pending = clusters.filter((cluster) => isPending(pass, move, cluster));
   const active = witnesses(pass);
 
@@ -122,11 +127,9 @@ function enter(pass: Pass, move: Move, cluster: FleetCluster): void {
   const state = pass.rollout.clusters[cluster.name];
   const pods = (stage: Move["to"]): number => newPods(stage, cluster, pass.fleet.clusters);
   // A step that changes no pod here has nothing new to soak.
-  if (state?.stage.kind === "shifted" && move.to.kind === "shifted" && pods(state.stage) === pods(move.to)) {
+  if (state?.stage.kind === "shifted" && move.to.kind === "shifted" && pods(state.stage) === pods(move.to))
     state.stage = move.to;
-    // Nothing is written either, so no watch would wake the rollout.
-    pass.wakeAt = pass.now;
-  } else setStage(pass, cluster.name, move.to, move.id);
+  else setStage(pass, cluster.name, move.to, move.id);
 }
 
 function approvalsFor(pass: Pass, move: Move, what: string, clusters: FleetCluster[]): Waiting | undefined {

@@ -29,7 +29,7 @@ export function sideOf(order: Order, deployed: Deployed | undefined): Side {
     deployed.echoed === order.token &&
     deployed.intact &&
     deployed.replicas === order.replicas &&
-    deployed.updated === order.replicas;
+    deployed.updated >= order.replicas - (order.partition ?? 0);
   if (arrived) Object.assign(order, { floor: order.replicas, ceiling: order.replicas, rollingFrom: undefined });
   const { available = 0, replicas = 0, healthy = false } = deployed ?? {};
   return {
@@ -69,10 +69,10 @@ export function resend({ rollout, now }: Pass, order: Order): void {
   if (rollout.lastToken < FIRST_TOKEN + now) rollout.lastToken = FIRST_TOKEN + now;
   // A token of this very millisecond may be out already.
   if (order.token >= rollout.lastToken) rollout.lastToken++;
-  Object.assign(order, { token: rollout.lastToken, sentAt: now });
+  Object.assign(order, { token: rollout.lastToken, sentAt: now, unwritten: true });
 }
 
-type Revision = Partial<Pick<Order, "release" | "replicas" | "pinned" | "limits" | "overrides">>;
+type Revision = Partial<Pick<Order, "release" | "replicas" | "pinned" | "limits" | "overrides" | "partition">>;
 
 /** `room` is how far a roll may go above and below the replicas. Updates the side's bounds with its order. */
 export function revise(pass: Pass, side: Side, revision: Revision, room = { surge: 0, unavailable: 0 }): void {
@@ -95,6 +95,7 @@ export function revise(pass: Pass, side: Side, revision: Revision, room = { surg
 /** Takes the copy out of a cluster. Its pods count until its Work is gone. */
 export function withdraw(side: Side): void {
   if (!isSent(side.order)) return;
+  if (!side.order.leaving) side.order.unwritten = true;
   Object.assign(side.order, { leaving: true, replicas: 0, floor: 0, ceiling: side.most, rollingFrom: undefined });
   Object.assign(side, sideOf(side.order, side.deployed));
 }

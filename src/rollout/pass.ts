@@ -16,6 +16,8 @@ export interface Pass extends Draft {
   /** Clusters to look at directly, and whether to run their checks too. */
   inspect: Map<string, boolean>;
   confirm: boolean;
+  /** Capacity depends on this pass's orders. */
+  urgent?: boolean;
   wakeAt?: number;
 }
 

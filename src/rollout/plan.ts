@@ -9,10 +9,10 @@ import { podsGate, troubleGate, witnesses } from "./gates.js";
 import { judge } from "./health.js";
 import type { Rollout, RolloutEvent, Waiting } from "./model.js";
 import { advance } from "./moves.js";
-import { isDue, type Pass, tell, touched } from "./pass.js";
+import { isDue, namesOf, type Pass, tell, touched } from "./pass.js";
 import type { Rules } from "./rules.js";
 import { nextStep, summarize } from "./summary.js";
-import { duration } from "./words.js";
+import { duration, listOf } from "./words.js";
 import { tokensAreDropped, type Write, writesFor } from "./writes.js";
 
 const HOUR = 3_600_000;
@@ -33,16 +33,27 @@ export interface Plan {
 
 export function plan(stored: Rollout, fleet: Fleet, rules: Rules, now: number): Plan {
   // Releases never change once they are recorded, and are most of the record's size.
-  const rollout = { ...structuredClone({ ...stored, releases: undefined }), releases: [...stored.releases] } as Rollout;
+  const rollout = { ...copyOf({ ...stored, releases: undefined }), releases: [...stored.releases] } as Rollout;
   const pass: Pass = { rollout, fleet, rules, now, events: [], inspect: new Map(), confirm: false };
   if (rollout.recovered) {
     rollout.summary = summarize(pass);
     rollout.waiting = { kind: "person", text: rollout.paused?.reason ?? "" };
   } else if (rollout.phase !== "closed" && followOthers(pass)) step(pass, stored);
   const writes = pass.confirm || rollout.recovered ? [] : writesFor(pass);
-  if (writes.length === 0) rollout.rejection = undefined;
+  if (writes.length === 0 && !fleet.rejection) rollout.rejection = undefined;
+  // A decision that changes no pod writes nothing, so no watch would wake the rollout to act on it.
+  if (writes.length === 0 && pass.events.length > 0 && rollout.phase !== "closed") pass.wakeAt = now;
   const { events, inspect, confirm, wakeAt } = pass;
   return { rollout, events, writes, inspect, confirm, wakeAt };
+}
+
+/** A record is plain JSON. structuredClone would take a third of the planner's time. */
+function copyOf<T>(value: T): T {
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map(copyOf) as T;
+  const copy = { ...value };
+  for (const key in copy) if (typeof copy[key] === "object") copy[key] = copyOf(copy[key]);
+  return copy;
 }
 
 function step(pass: Pass, before: Rollout): void {
@@ -87,7 +98,10 @@ function goOn(pass: Pass): Waiting {
   if (rollout.paused) return { kind: "person", text: rollout.paused.reason, stuck: trouble?.stuck };
   if (trouble) return trouble;
   if (rollout.awaitsGit) return { kind: "git", text: "Waiting for Git to carry the release." };
-  return podsGate(active) ?? { kind: "click", text: "Healthy. Waiting for you." };
+  const failed = namesOf(touched(pass).filter(({ state }) => state.failure && state.skipped === undefined));
+  const health = active.length > 0 ? "Healthy" : "No cluster runs the release";
+  const exception = failed.length > 0 ? `; ${listOf(failed)} failed` : "";
+  return podsGate(active) ?? { kind: "click", text: `${health}${exception}. Waiting for you.` };
 }
 
 function announceWait(pass: Pass, before: Waiting | undefined): void {

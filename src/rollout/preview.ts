@@ -5,6 +5,7 @@ import type { MoveRequest } from "./intents.js";
 import type { Order, Rollout, Stage } from "./model.js";
 import { noOrder } from "./orders.js";
 import { batchesOf, deadlineOf, inGroupOrder, soakOf } from "./pace.js";
+import { partitionFor } from "./partition.js";
 import type { Rules } from "./rules.js";
 import { isAllNew, newPods } from "./stages.js";
 import { count, duration, listOf } from "./words.js";
@@ -48,10 +49,11 @@ export function previewSteps(
     ];
     const pods = (cluster: FleetCluster): PreviewStep["batches"][0]["clusters"][0] => {
       const fresh = newPods(move.to, cluster, fleet);
+      const comesOnTop = move.to.kind === "canary" && !cluster.partitioned;
       return {
         name: cluster.name,
         newPods: fresh,
-        oldPods: move.to.kind === "canary" ? cluster.size : cluster.size - fresh,
+        oldPods: comesOnTop ? cluster.size : cluster.size - fresh,
       };
     };
     return {
@@ -73,12 +75,13 @@ export function recordAfter(rollout: Rollout, move: MoveRequest, fleet: FleetClu
       ...more,
     });
     const pods = newPods(move.to, cluster, fleet);
-    const orders = isAllNew(move.to, cluster, fleet)
-      ? { base: order(cluster.size, { release }) }
-      : {
-          copy: order(pods, { release, pinned: true }),
-          base: move.to.kind === "shifted" ? order(cluster.size - pods, { pinned: true }) : undefined,
-        };
+    const orders =
+      isAllNew(move.to, cluster, fleet) || cluster.partitioned
+        ? { base: order(cluster.size, partitionFor(release, cluster.size, pods)) }
+        : {
+            copy: order(pods, { release, pinned: true }),
+            base: move.to.kind === "shifted" ? order(cluster.size - pods, { pinned: true }) : undefined,
+          };
     if (pods > 0) after.clusters[cluster.name] = { stage: move.to, move: 0, since: 0, ...orders };
   }
   return after;

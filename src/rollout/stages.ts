@@ -27,9 +27,21 @@ export function newPods(stage: Stage, cluster: Sized, fleet: Sized[]): number {
   if (stage.kind === "canary") return stage.replicas;
   if (stage.kind === "promoted") return cluster.size;
   if (!stage.across) return resolveAmount(`${stage.percent}%`, cluster.size);
-  const sizes = new Map(fleet.map(({ name, size }) => [name, size]));
-  const pool = stage.across.map((name) => sizes.get(name) ?? 0);
-  return shareOut(stage.percent, pool)[stage.across.indexOf(cluster.name)] ?? 0;
+  return sharesOf(stage.percent, stage.across, fleet)[stage.across.indexOf(cluster.name)] ?? 0;
+}
+
+/** Every cluster asks for its share several times in a pass, and sharing out takes the whole fleet. */
+const knownShares = new WeakMap<Sized[], Map<string, number[]>>();
+
+function sharesOf(percent: number, across: string[], fleet: Sized[]): number[] {
+  const known = knownShares.get(fleet) ?? new Map<string, number[]>();
+  const key = `${percent} ${across.join()}`;
+  if (!known.has(key)) {
+    const sizes = new Map(fleet.map(({ name, size }) => [name, size]));
+    const pool = across.map((name) => sizes.get(name) ?? 0);
+    knownShares.set(fleet, known.set(key, shareOut(percent, pool)));
+  }
+  return known.get(key) ?? [];
 }
 
 /** No old pod is left at this stage. */

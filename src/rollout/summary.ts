@@ -47,7 +47,8 @@ function podsOf(
   const from = order?.rollingFrom ?? to;
   // Until the member echoes the order, its counts are about the pods from before.
   const moved = base?.echoed === order?.token ? updated : 0;
-  const newPods = (to > 0 ? moved : 0) + (from > 0 ? replicas - moved : 0);
+  const rolled = (to > 0 ? moved : 0) + (from > 0 ? replicas - moved : 0);
+  const newPods = order?.partition && from > 0 ? updated : rolled;
   // Pods that are not ready are taken for the release's, which is the careful guess.
   const starting = Math.min(newPods, replicas - available);
   const copy = fleet.copies[name];

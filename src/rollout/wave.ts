@@ -1,7 +1,9 @@
 // Moves pods between the base and the copy of one cluster, up before down, in either direction.
 import type { FleetCluster } from "./fleet.js";
 import { isRolling, limitsOf, revise, type Side } from "./orders.js";
-import type { Pass } from "./pass.js";
+import { isDue, type Pass } from "./pass.js";
+
+const TIME_TO_START = 10_000;
 
 export interface Split {
   baseRelease: number;
@@ -25,6 +27,7 @@ export function shift(pass: Pass, cluster: FleetCluster, base: Side, copy: Side,
   const basePods = Math.max(size - goal.copyPods, Math.min(size, bounds.fewestReady - copy.ready));
   const baseIsWrong = base.order.release !== 0 && base.order.release !== goal.baseRelease;
   const baseReplicas = resized(base, basePods, baseIsWrong ? 0 : bounds.mostPods - copy.most);
+  pass.urgent ||= baseReplicas > base.order.replicas && base.order.release === 0;
   resize(pass, base, baseReplicas, baseReplicas !== size);
 
   // After a scale-down, old pods go before new ones.
@@ -62,6 +65,10 @@ function roll(pass: Pass, side: Side, other: Side, release: number, bounds: Boun
     surge: Math.max(0, bounds.mostPods - other.most - replicas),
     unavailable: Math.max(0, Math.min(replicas, replicas + other.ready - bounds.fewestReady)),
   };
+  // Pods that are down give no capacity, so a hotfix may take their place even where both sides are failing.
+  const down = side.arrived ? replicas - side.ready : 0;
+  if (room.surge + room.unavailable === 0 && down > 0 && isDue(pass, side.order.sentAt + TIME_TO_START))
+    room.unavailable = down;
   if (room.surge + room.unavailable > 0) revise(pass, side, { release, limits: room }, room);
   else if (isRolling(side) || replicas === 0) revise(pass, side, { release });
 }

@@ -1,5 +1,6 @@
 // Which of the bot's objects to create, rewrite or delete. What they contain follows from the record.
 import { hash } from "node:crypto";
+import { markWritten, waitsForOthers } from "./lockstep.js";
 import type { BotObject, Order, Rollout } from "./model.js";
 import { type Pass, tell } from "./pass.js";
 import { listOf } from "./words.js";
@@ -85,6 +86,10 @@ export function writesFor(pass: Pass): Write[] {
     return action ? [{ action, object }] : [];
   });
   if (rollout.phase === "committing") writes.push({ action: "commit", object: "template" });
+  const mayWait = writes.every(({ action, object }) => action === "update" && object !== "copy");
+  if (mayWait && writes.length > 0 && waitsForOthers(pass)) return [];
+  rollout.heldSince = undefined;
+  if (writes.length > 0) markWritten(pass);
   log(pass, writes);
   return writes;
 }
