@@ -91,19 +91,15 @@ function complete(pass: Pass, generation: number): void {
     const behind = fleet.clusters.filter(
       (cluster) => !isAllNew(stageOf(rollout, cluster.name), cluster, fleet.clusters),
     );
+    const names = behind.map(({ name }) => name);
+    // A freeze is waited for first, and hides the approval behind it.
+    const awaitsApproval = rollout.waiting?.kind === "approval" || rollout.requested === String(rollout.queue[0]?.id);
     const gates = [
-      ...(behind.length > 0
-        ? [
-            `the health gates of ${listOf(
-              behind.map(({ name }) => name),
-              20,
-            )}`,
-          ]
-        : []),
-      ...(rollout.waiting?.kind === "approval" ? ["a pending approval"] : []),
-      ...(pass.rules.freeze ? ["a freeze"] : []),
+      names.length > 0 && `the health gates of ${listOf(names, 20)}`,
+      awaitsApproval && "a pending approval",
+      pass.rules.freeze && "a freeze",
       "finalize",
-    ];
+    ].filter((gate) => typeof gate === "string");
     decide(
       pass,
       "alert",

@@ -129,7 +129,8 @@ function judgeChecks(pass: Pass, { cluster, state }: Touched, { wanted }: Progre
         : undefined;
     }
   }
-  if (state.healthyAt === undefined && !state.failure) {
+  const hasNoShare = state.stage.kind === "shifted" && wanted === 0;
+  if (state.healthyAt === undefined && !state.failure && !hasNoShare) {
     const text =
       state.stage.kind === "stable" ? "is back on the stable version" : `is healthy (${stageName(state.stage)})`;
     tell(pass, "decision", `${cluster.name} ${text}.`);

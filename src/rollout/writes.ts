@@ -86,7 +86,10 @@ export function writesFor(pass: Pass): Write[] {
     return action ? [{ action, object }] : [];
   });
   if (rollout.phase === "committing") writes.push({ action: "commit", object: "template" });
-  const mayWait = writes.every(({ action, object }) => action === "update" && object !== "copy");
+  const mayWait = writes.every(
+    ({ action, object }) =>
+      (action === "update" && object !== "copy") || (action === "create" && object === "baseOverride"),
+  );
   if (mayWait && writes.length > 0 && waitsForOthers(pass)) return [];
   rollout.heldSince = undefined;
   if (writes.length > 0) markWritten(pass);

@@ -1,0 +1,182 @@
+// One member cluster, with the Works that lead to it and the bot's cache of them.
+import type { Deployed } from "../../../src/rollout/fleet.js";
+import { Deployment, type Pod, readyOf, type Spec } from "./deployment.js";
+import type { World } from "./world.js";
+
+const POD_START = 1000;
+const NO_STATUS = { echoed: 0, healthy: false, replicas: 0, updated: 0, available: 0 };
+
+export interface Fault {
+  /** `missing` never starts and says why, `unready` never starts in silence, `crash` runs until `after`. */
+  kind: "missing" | "unready" | "crash";
+  only?: string;
+  /** From when the release's first pod started in the cluster. */
+  after?: number;
+}
+
+/** Policy → Work → Deployment → status → cache, each hop with a lag of its own. */
+export class Track {
+  work?: Spec;
+  deployment?: Deployment;
+  seen?: Deployed & { version: number };
+  /** The policy has changed, and the Work has yet to follow. */
+  stale = false;
+  private held?: Spec;
+  private status = NO_STATUS;
+  private reported = NO_STATUS;
+  readonly render: () => void;
+  readonly apply: () => void;
+  readonly sync: () => void;
+  readonly report: () => void;
+
+  constructor(member: Member, world: World, wanted: () => Spec | undefined) {
+    const { clock } = world;
+    const watch = clock.controller("watch", () => {
+      const { held, reported } = this;
+      this.seen = held && { ...reported, held: held.token, version: held.version, intact: true };
+      world.bot.wake();
+    });
+    const render = clock.controller("render", () => {
+      if (!this.stale) return;
+      this.stale = false;
+      const [before, work] = [this.work, wanted()];
+      if (before?.token === work?.token && before?.version === work?.version && before?.replicas === work?.replicas)
+        return;
+      this.work = work;
+      // A finalizer keeps a deleted Work until the member has let go.
+      this.held = work ?? this.held;
+      watch();
+      this.apply();
+    });
+    this.render = () => {
+      this.stale = true;
+      render();
+    };
+    this.apply = clock.controller("apply", () => {
+      if (member.cutAt !== undefined) return;
+      if (this.work) {
+        (this.deployment ??= new Deployment(this.work)).spec = this.work;
+        this.status = { ...this.status, echoed: 0, healthy: false };
+        this.sync();
+        return this.report();
+      }
+      const stopped = this.pods;
+      for (const pod of stopped) pod.gone = true;
+      this.deployment = this.held = undefined;
+      this.status = this.reported = NO_STATUS;
+      world.judge.podsChanged(member, this, [], stopped);
+      watch();
+    });
+    this.sync = clock.controller("sync", () => {
+      const { deployment } = this;
+      if (!deployment) return;
+      // As in Kubernetes, a pass reports the pods from before its own changes.
+      const { spec, pods } = deployment;
+      const updated = pods.filter(({ version }) => version === spec.version).length;
+      const available = readyOf(pods);
+      const healthy = updated >= spec.replicas && available >= updated;
+      this.status = { echoed: spec.token, healthy, replicas: pods.length, updated, available };
+      this.report();
+      if (!deployment.sync()) return;
+      member.start(deployment.started, this);
+      world.judge.podsChanged(member, this, deployment.started, deployment.stopped);
+      this.sync();
+    });
+    this.report = clock.controller("report", () => {
+      const [a, b] = [this.status, this.reported];
+      const same = a.echoed === b.echoed && a.replicas === b.replicas && a.updated === b.updated;
+      if (member.cutAt !== undefined || (same && a.available === b.available)) return;
+      this.reported = a;
+      watch();
+    });
+  }
+
+  get pods() {
+    return this.deployment?.pods ?? [];
+  }
+
+  /** Running, and known to be, before the story begins. */
+  establish(spec: Spec) {
+    this.work = this.held = spec;
+    this.deployment = new Deployment(spec);
+    this.deployment.sync();
+    for (const pod of this.pods) pod.ready = true;
+    const { token, replicas, version } = spec;
+    this.status = this.reported = { echoed: token, healthy: true, replicas, updated: replicas, available: replicas };
+    this.seen = { ...this.status, held: token, version, intact: true };
+  }
+}
+
+export class Member {
+  readonly base: Track;
+  readonly copy: Track;
+  /** Karmada's Ready condition, which outlasts the member by a minute. */
+  ready = true;
+  cutAt?: number;
+  /** How much longer its pods take to start. */
+  slowBy = 0;
+  private readonly crashesAt = new Map<number, number>();
+
+  constructor(
+    private readonly world: World,
+    readonly name: string,
+    /** 0 where the app is not placed. */
+    public size: number,
+  ) {
+    this.base = new Track(this, world, () => world.karmada.baseSpec(this));
+    this.copy = new Track(this, world, () => world.karmada.copySpec(this));
+  }
+
+  get pods() {
+    return this.base.pods.concat(this.copy.pods);
+  }
+
+  faultOf(version: number) {
+    const fault = this.world.faults[version];
+    return fault && (fault.only ?? this.name) === this.name ? fault : undefined;
+  }
+
+  start(pods: Pod[], track: Track) {
+    if (pods.length === 0) return;
+    const { clock } = this.world;
+    for (const { version } of pods) {
+      const after = this.faultOf(version)?.after;
+      if (after === undefined || this.crashesAt.has(version)) continue;
+      this.crashesAt.set(version, clock.now + after);
+      clock.at(clock.now + after, () => this.faultOf(version) && this.crash(version));
+    }
+    const boot = (batch: Pod[]) =>
+      clock.at(clock.now + POD_START + this.slowBy + clock.below(POD_START), () => {
+        for (const pod of batch) {
+          const kind = this.faultOf(pod.version)?.kind;
+          pod.ready = !kind || (kind === "crash" && clock.now < (this.crashesAt.get(pod.version) ?? 0));
+          pod.hopeless = !pod.ready && kind !== "unready";
+        }
+        track.sync();
+      });
+    const early = clock.below(pods.length);
+    if (early > 0) boot(pods.slice(0, early));
+    boot(pods.slice(early));
+  }
+
+  crash(version: number) {
+    for (const track of [this.base, this.copy]) {
+      const pods = track.pods.filter((pod) => pod.version === version);
+      const ready = readyOf(pods);
+      for (const pod of pods) Object.assign(pod, { ready: false, hopeless: true });
+      this.world.judge.lost(this, ready);
+      track.sync();
+    }
+  }
+
+  /** One ready pod, the release's if there is one, is evicted and starts again. */
+  drain() {
+    const track = readyOf(this.copy.pods) > 0 ? this.copy : this.base;
+    const pod = track.pods.findLast(({ ready }) => ready);
+    if (!pod) return;
+    pod.ready = false;
+    this.world.judge.lost(this, 1);
+    this.start([pod], track);
+    track.sync();
+  }
+}
