@@ -44,6 +44,18 @@ describe("approvals", () => {
     expect(await clicked(world, card, /Approve/, LEAD)).toContain("out of date");
   });
 
+  it("are not given by the author of a replacement that is still waiting for one", async () => {
+    const world = await openWorld({ config: { selfApproval: false } });
+    await world.type("canary member1 --tag v2");
+    await world.offered(/Promote member1/);
+    await clicked(world, await prompted(world, "canary member1 --tag v3", SECOND), /Replace/, SECOND);
+    await world.offered(/Approve/);
+    await world.ask("promote member2", SECOND);
+    await world.ask("approve");
+    await world.shows("1 approval needed to promote member2");
+    expect(world.pods("member2")).toEqual({ v1: 2 });
+  });
+
   it("expire, and a guest who is listed by id may give one", async () => {
     const world = await openWorld({ config: { approvers: [GUEST, LEAD], approvals: 2, approvalExpiry: "1s" } });
     await world.type("rolling member1 --tag v2");

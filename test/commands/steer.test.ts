@@ -5,6 +5,7 @@ import type { AddressInfo } from "node:net";
 import { expect, it, onTestFinished } from "vitest";
 import { buttonsOf, textOf } from "../../src/sandbox/slack/index.js";
 import { APP } from "../support/fleet-objects.js";
+import { probeApp } from "../support/probe-app.js";
 import { DEPLOYER, openWorld, SECOND, VIEWER, type World } from "../support/world.js";
 import { clicked, expectAnswers, prompted, recorded, sent } from "./support.js";
 
@@ -59,6 +60,16 @@ it("pauses, resumes, retries and skips", async () => {
   expect(await world.ask("skip member2 --reason no mirror")).toContain("Going on without member2");
   await world.offered(/Promote member1/);
   expect(await world.ask("skip member2 --reason again")).toContain("skipped already");
+});
+
+it("skips a cluster that the app has left while it was away", async () => {
+  const world = await openWorld();
+  await world.type("canary member1,member3 --tag v2");
+  await world.offered(/Promote member1/);
+  world.fleet.sandbox!.setReady("member3", false);
+  await world.ns.apply(probeApp({ clusters: ["member1", "member2"] })[2]);
+  await expect.poll(() => world.ask("clusters"), { interval: 100 }).toContain("runs in 2 clusters");
+  expect(await world.ask("skip member3 --reason gone")).toContain("Going on without member3");
 });
 
 it("pages through history, and shows each person what waits for them", async () => {
