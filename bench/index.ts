@@ -1,0 +1,49 @@
+// npm run bench -- [PATH/TO/wave-rollout.sh] [--only PART,PART] [--pairs 5] [--rollouts 500]
+import { resolve } from "node:path";
+import { parseArgs } from "node:util";
+import { commandTimes } from "./commands.js";
+import { printTable, type Row } from "./figures.js";
+import { againstScript } from "./lab.js";
+import { acknowledgements, manyOpenRollouts, underSlackLimits, writesPerStep } from "./scale.js";
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: {
+    only: { type: "string" },
+    pairs: { type: "string", default: "5" },
+    rollouts: { type: "string", default: "500" },
+  },
+});
+const [script] = positionals;
+
+const PARTS: Record<string, () => Promise<Row[]>> = {
+  async lab() {
+    if (script) return againstScript(resolve(script), Number(values.pairs));
+    console.error("Left out: the comparison on real Karmada. Give the path of the tutorial's wave-rollout.sh for it.");
+    return [];
+  },
+  acks: acknowledgements,
+  scale: () => manyOpenRollouts(Number(values.rollouts)),
+  writes: writesPerStep,
+  slack: underSlackLimits,
+  async commands() {
+    const usual = await commandTimes({ apps: 10, clusters: 10, entries: 10_000 });
+    const large = await commandTimes({ apps: 100, clusters: 100, entries: 100_000 });
+    const head = ["Median", "10 apps, 10 clusters, 10,000 entries", "100 apps, 100 clusters, 100,000 entries"];
+    printTable(
+      head,
+      [...usual].map(([name, time]) => [name, time, large.get(name)!]),
+    );
+    return [];
+  },
+};
+
+const rows: Row[] = [];
+for (const part of values.only?.split(",") ?? Object.keys(PARTS)) {
+  if (!PARTS[part]) throw new Error(`--only takes ${Object.keys(PARTS).join(", ")}`);
+  console.error(`Measuring ${part}…`);
+  const measured = await PARTS[part]();
+  for (const [work, , figure] of measured) console.error(`  ${work}: ${figure}`);
+  rows.push(...measured);
+}
+if (rows.length > 0) printTable(["Work", "Target", "Measured"], rows);

@@ -1,0 +1,76 @@
+// The Karmada stand-in with many apps. It runs apart, so that its work is not counted as the bot's or as Slack's.
+import { fork } from "node:child_process";
+import { once } from "node:events";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { KarmadaClient } from "../src/karmada/client.js";
+import { startKarmadaSandbox } from "../src/sandbox/karmada/index.js";
+import { pathOf } from "../test/support/fleet-api.js";
+import { probeApp } from "../test/support/probe-app.js";
+import { end } from "../test/support/programs.js";
+import { until } from "./figures.js";
+
+interface Shape {
+  apps: number;
+  clusters: number;
+  replicas: number;
+}
+
+const NAMESPACE = "shop";
+const appNames = ({ apps }: Shape) => Array.from({ length: apps }, (_, index) => `app-${index}`);
+
+export async function startKarmadaProcess(shape: Shape) {
+  const dir = await mkdtemp(join(tmpdir(), "bench-"));
+  const child = fork(fileURLToPath(import.meta.url), [JSON.stringify(shape), dir], {
+    execArgv: [...process.execArgv, "--max-old-space-size=12000"],
+  });
+  const [kubeconfig] = (await once(child, "message")) as [string];
+  return {
+    kubeconfig,
+    names: appNames(shape),
+    apps: (more: (index: number) => object = () => ({})) =>
+      Object.fromEntries(appNames(shape).map((name, index) => [name, { namespace: NAMESPACE, ...more(index) }])),
+    /** Requests to the control plane since the last call, watches and dry runs apart. */
+    async requests() {
+      child.send("requests");
+      return ((await once(child, "message")) as [{ all: number; writes: number }])[0];
+    },
+    async stop() {
+      await end(child);
+      await rm(dir, { recursive: true, force: true });
+    },
+  };
+}
+
+async function serve(shape: Shape, dir: string) {
+  const sandbox = await startKarmadaSandbox({ members: shape.clusters });
+  const { karmada } = await sandbox.writeKubeconfigs(dir);
+  const client = new KarmadaClient(karmada);
+  const create = (body: any) =>
+    client.request({ method: "POST", path: pathOf(body.kind, NAMESPACE), body, timeoutMs: 120_000 });
+  await create({ apiVersion: "v1", kind: "Namespace", metadata: { name: NAMESPACE } });
+  for (const name of appNames(shape)) {
+    const [deployment, , policy] = probeApp({ name, replicas: shape.replicas, scheduling: "Duplicated", clusters: [] });
+    for (const object of [policy, deployment]) await create(object);
+  }
+  for (const name of appNames(shape)) {
+    const path = pathOf("ResourceBinding", NAMESPACE, `${name}-deployment`);
+    const healthy = async () =>
+      (await client.find<any>({ path, timeoutMs: 120_000 }))?.status?.aggregatedStatus?.filter(
+        (each: any) => each.health === "Healthy",
+      );
+    await until(name, async () => (await healthy())?.length === shape.clusters, { every: 100 });
+  }
+  process.on("disconnect", () => process.exit());
+  process.on("message", () => {
+    const requests = sandbox.requests.splice(0);
+    const isWrite = ({ method, path }: (typeof requests)[0]) =>
+      method !== "GET" && (method !== "PATCH" || !/deployments\/app-\d+($|\?)/.test(path));
+    process.send!({ all: requests.length, writes: requests.filter(isWrite).length });
+  });
+  process.send!(karmada);
+}
+
+if (process.argv[1] === fileURLToPath(import.meta.url)) await serve(JSON.parse(process.argv[2]!), process.argv[3]!);
