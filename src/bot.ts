@@ -4,14 +4,15 @@ import { apiRoutes } from "./api/routes.js";
 import { readTokens } from "./api/tokens.js";
 import { type Environment, readSettings } from "./config/environment.js";
 import { ConfigError, loadApps } from "./config/load.js";
-import { queryOf, type Routes, sendJson, serve } from "./http.js";
+import { serve } from "./http.js";
 import { Waker } from "./jobs/queues.js";
 import { startWorkers } from "./jobs/workers.js";
 import { Planes } from "./karmada/planes.js";
 import { Metrics } from "./metrics.js";
+import { monitoringRoutes } from "./monitoring.js";
 import type { Services } from "./services.js";
-import { identifier, type SlackApp, startSlackApp } from "./slack/app.js";
-import { webClient } from "./slack/client.js";
+import { identifier, startSlackApp } from "./slack/app.js";
+import { webApiProbe, webClient } from "./slack/client.js";
 import { Deliveries } from "./store/deliveries.js";
 import { connect, redisOptions } from "./store/redis.js";
 import { Rollouts } from "./store/rollouts.js";
@@ -74,7 +75,12 @@ async function assemble(
   const slackApp = role === "worker" ? undefined : await startSlackApp(services, settings, slack, identify);
   defer(() => slackApp?.stop());
 
-  const routes = { ...routesOf(services, slackApp), ...apiRoutes(services, tokens) };
+  const webApiProblem = webApiProbe(slack);
+  const routes = {
+    "POST /slack/events": slackApp?.events,
+    ...monitoringRoutes(services, () => slackApp?.problem() ?? webApiProblem()),
+    ...apiRoutes(services, tokens),
+  };
   const server = await serve(routes, settings.HOST, settings.PORT, log);
   defer(() => server.close());
   log.info({ port: server.port, role: role ?? "slack and worker", apps: apps.size }, "started");
@@ -92,34 +98,4 @@ async function requireAppsOfOpenRollouts({ apps, rollouts }: Services): Promise<
       `apps.${name}: rollout ${id} is open. End it before you remove the app or change its channel, context, namespace or workload`,
     );
   }
-}
-
-function routesOf({ metrics, redis, planes, rollouts, wake }: Services, slackApp: SlackApp | undefined): Routes {
-  metrics.gauge("open_rollouts", "1 for each app with an open rollout", "app", async () =>
-    Object.fromEntries(Object.keys(await rollouts.openIds()).map((app) => [app, 1])),
-  );
-  metrics.gauge("queue_depth", "Jobs waiting for a worker", "queue", async () =>
-    Object.fromEntries(
-      await Promise.all(
-        Object.values(wake.queues).map(async (queue) => [queue.name, await queue.getWaitingCount()] as const),
-      ),
-    ),
-  );
-  return {
-    "POST /slack/events": slackApp?.events,
-    "GET /healthz": (_, response) => sendJson(response, 200, { ok: true }),
-    "GET /readyz": async (request, response) => {
-      const redisState = await redis.ping().then(
-        () => "ok",
-        (error: Error) => error.message,
-      );
-      const parts = { slack: slackApp?.problem() ?? "ok", redis: redisState, karmada: planes.problem ?? "ok" };
-      const excluded = queryOf(request).getAll("exclude");
-      const isReady = Object.entries(parts).every(([part, state]) => state === "ok" || excluded.includes(part));
-      sendJson(response, isReady ? 200 : 503, parts);
-    },
-    "GET /metrics": async (_, response) => {
-      response.writeHead(200, { "content-type": metrics.registry.contentType }).end(await metrics.registry.metrics());
-    },
-  };
 }

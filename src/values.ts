@@ -24,19 +24,6 @@ export const amount = z
   .pipe(z.string().regex(/^(\d{1,6}|(100|\d{1,2})%)$/, AMOUNT_HELP))
   .transform((text) => (text.endsWith("%") ? text : Number(text)));
 
-const PATH_PART = /[a-z\d]+(?:(?:[._]|__|-+)[a-z\d]+)*/.source;
-const IMAGE = new RegExp(
-  String.raw`^([a-zA-Z\d.-]+(:\d+)?/)?${PATH_PART}(/${PATH_PART})*(:\w[\w.-]{0,127})?(@sha(256|512):[\da-f]{64,128})?$`,
-);
-
-/** The library that splits references takes exponential time to reject one, so it is given only those that pass. */
-export function wellFormedImage(reference: string): string {
-  const [host = ""] = /^[^/]*(?=\/)/.exec(reference) ?? [];
-  if (!IMAGE.test(reference) || /(^|\.)[.-]|[.-](\.|:|$)/.test(host))
-    throw new Error("it has the form registry/name:tag or registry/name@sha256:…, with the name in lower case");
-  return reference;
-}
-
 const TERM = /^([\w./-]+)(!=|==|=)([\w.-]*)$/;
 
 /** `region=eu,tier!=dev`. Undefined if any term is something else. */

@@ -1,5 +1,5 @@
-import { isUtf8 } from "node:buffer";
 import { readFileSync, statSync } from "node:fs";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { boolYaml11Tag, CORE_SCHEMA, defineScalarTag, loadAll, NOT_RESOLVED } from "js-yaml";
 
 export const YAML_LIMITS = { bytes: 1_048_576, depth: 64, values: 200_000, characters: 8 * 1_048_576 };
@@ -67,9 +67,8 @@ function merged(value: unknown): [string, unknown][] {
 
 export function readYaml(path: string, schema?: typeof KUBECTL_SCHEMA): unknown[] {
   if (statSync(path).size > YAML_LIMITS.bytes) throw new Error(`it is larger than ${YAML_LIMITS.bytes} bytes`);
-  const bytes = readFileSync(path);
-  // PowerShell's `>` writes UTF-16, which kubectl reads too.
-  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)] ?? "utf-8";
-  if (encoding === "utf-8" && !isUtf8(bytes)) throw new Error("it is not UTF-8; save it in that encoding");
-  return parseYaml(new TextDecoder(encoding).decode(bytes), schema);
+  // By its byte order mark: PowerShell's `>` writes UTF-16, which kubectl reads too.
+  const text = legacyHookDecode(readFileSync(path));
+  if (text.includes("\uFFFD")) throw new Error("it is not UTF-8; save it in that encoding");
+  return parseYaml(text, schema);
 }

@@ -3,7 +3,7 @@ import type { App } from "../config/schema.js";
 import { formatImage, type Image, parseImage, repositoryOf } from "../karmada/image.js";
 import { type Container, containersOf, type PodTemplate } from "../rollout/pod-template.js";
 import { listOf } from "../rollout/words.js";
-import { didYouMean, wellFormedImage } from "../values.js";
+import { didYouMean } from "../values.js";
 import type { Options } from "./parse.js";
 import { Refusal } from "./refusal.js";
 
@@ -83,7 +83,7 @@ function imageFor(container: Container, { image, tag }: Edits): string {
 function readImage(reference: string): Image {
   try {
     // Slack makes a link of anything that looks like a host.
-    return parseImage(wellFormedImage(reference.replace(/^https?:\/\//, "")));
+    return parseImage(reference.replace(/^https?:\/\//, ""));
   } catch (error) {
     throw new Refusal("syntax", `\`${reference}\` is not an image reference: ${(error as Error).message}.`);
   }

@@ -99,7 +99,8 @@ async function defaulted(plane: ControlPlane, { metadata }: WorkloadDigest, temp
   } catch (error) {
     if (!hasStatus(error, 400, 403, 422)) throw error;
     // A decoding error quotes the whole object before it names the fault.
-    const cause = redactText(error.message.replace(/Invalid value: "\{.*\}": /s, "")).slice(0, 600);
-    throw new Refusal("release", `Karmada would not accept this release: ${cause}`);
+    const fault = error.message.replace(/Invalid value: "\{.*\}": /s, "").replace(/^ *"" is invalid: patch: /, "");
+    const advice = /unmarshal (number|bool) .* of type string/.test(fault) ? ". Put that value in quotes." : "";
+    throw new Refusal("release", `Karmada would not accept this release: ${redactText(fault).slice(0, 600)}${advice}`);
   }
 }

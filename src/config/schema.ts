@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { repositoryOf } from "../karmada/image.js";
 import type { Workload } from "../rollout/model.js";
-import { duration, wellFormedImage } from "../values.js";
+import { duration } from "../values.js";
 import { check } from "./checks.js";
 import { freezeWindow } from "./freezes.js";
 import { group, rolloutStrategy, strategyOf } from "./strategy.js";
@@ -19,7 +19,7 @@ const allowedImage = z.string().transform((text, context) => {
   try {
     if (/(:[\w.-]+|@.*)$/.test(text)) throw new Error("leave out the tag");
     // Two path parts keep a bare Docker Hub name from being read as one of `library`.
-    const repository = repositoryOf(wellFormedImage(text.replace(/\/\*$/, "/x")));
+    const repository = repositoryOf(text.replace(/\/\*$/, "/x"));
     return text.endsWith("/*") ? repository.slice(0, -1) : repository;
   } catch (error) {
     context.addIssue({

@@ -7,9 +7,22 @@ export interface Image {
   digest?: string;
 }
 
+const PATH_PART = /[a-z\d]+(?:(?:[._]|__|-+)[a-z\d]+)*/.source;
+const IMAGE = new RegExp(
+  String.raw`^([a-zA-Z\d.-]+(:\d+)?/)?${PATH_PART}(/${PATH_PART})*(:\w[\w.-]{0,127})?(@sha(256|512):[\da-f]{64,128})?$`,
+);
+
+/** The library that splits references takes exponential time to reject one, so it is given only those that pass. */
+function wellFormed(reference: string): string {
+  const [host = ""] = /^[^/]*(?=\/)/.exec(reference) ?? [];
+  if (!IMAGE.test(reference) || /(^|\.)[.-]|[.-](\.|:|$)/.test(host))
+    throw new Error("it has the form registry/name:tag or registry/name@sha256:…, with the name in lower case");
+  return reference;
+}
+
 /** Throws on a malformed reference. */
 export function parseImage(reference: string): Image {
-  const { domain, repository, tag, digest } = parseQualifiedName(reference);
+  const { domain, repository, tag, digest } = parseQualifiedName(wellFormed(reference));
   return { name: [domain, repository].filter(Boolean).join("/"), tag, digest };
 }
 

@@ -8,7 +8,7 @@ import type { ClusterDigest, WorkloadDigest } from "./digests.js";
 import { bindingName, namesOf, ROLLOUT_LABEL } from "./names.js";
 import type { Deployment, Overriders } from "./objects.js";
 import { applyOverriders, type MatchedOverriders, matchingOverriders } from "./overrides.js";
-import { differencesOf, fieldName, fingerprintOf, keyedByName } from "./template.js";
+import { differencesOf, fieldName, fingerprintOf, keyedByName, valueAt } from "./template.js";
 
 const POD_TEMPLATE = "/spec/template";
 const byName = new Intl.Collator("en", { numeric: true });
@@ -122,9 +122,7 @@ export function conflictOf(stable: Snapshot, release: Snapshot, { replay, proble
     if (after.problem) return `with this release, ${after.problem}`;
     const trees = [keyedByName(before.template), keyedByName(after.template)];
     const masked = wanted.find(({ path }) => {
-      const [from, to] = trees.map((tree) =>
-        path.reduce<unknown>((node, key) => (node as Record<string, unknown>)?.[key], tree),
-      );
+      const [from, to] = trees.map((tree) => valueAt(tree, path));
       return fingerprintOf([from]) === fingerprintOf([to]);
     });
     if (masked) return `${policyName(match)} sets ${fieldName(masked.path, true)} itself, which masks the release`;

@@ -20,32 +20,33 @@ export function snapshotOf(template: PodTemplate): Snapshot {
 }
 
 /** Lists of named things become maps, so that an insertion is one difference and not a shift of all that follow. */
-export function keyedByName(template: PodTemplate): Record<string, unknown> {
+export function keyedByName(template: PodTemplate, replacer?: typeof redactingReplacer): Record<string, unknown> {
   const isNamed = (item: unknown): item is { name: string } => typeof (item as { name?: unknown })?.name === "string";
   return JSON.parse(JSON.stringify(template), (_, item: unknown) => {
     if (item === null) return undefined;
     if (!Array.isArray(item)) return item;
     const named = item.filter(isNamed);
     const isMap = new Set(named.map(({ name }) => name)).size === item.length;
-    return isMap
-      ? Object.fromEntries(named.map((entry) => [entry.name, entry]))
-      : JSON.stringify(item, redactingReplacer);
+    return isMap ? Object.fromEntries(named.map((entry) => [entry.name, entry])) : JSON.stringify(item, replacer);
   }) as Record<string, unknown>;
 }
 
-export function differencesOf(from: PodTemplate, to: PodTemplate): { path: string[]; from?: unknown; to?: unknown }[] {
-  return diff(keyedByName(from), keyedByName(to), { cyclesFix: false }).map((difference) => ({
-    path: difference.path.map(String),
-    from: "oldValue" in difference ? difference.oldValue : undefined,
-    to: "value" in difference ? difference.value : undefined,
-  }));
+export function differencesOf(from: PodTemplate, to: PodTemplate): { path: string[] }[] {
+  const differences = diff(keyedByName(from), keyedByName(to), { cyclesFix: false });
+  return differences.map(({ path }) => ({ path: path.map(String) }));
 }
 
+export function valueAt(tree: unknown, path: string[]): unknown {
+  return path.reduce((node, key) => (node as Record<string, unknown> | undefined)?.[key], tree);
+}
+
+/** Secrets are hidden after the comparison, so a change of one alone is still listed. */
 export function changesBetween(from: PodTemplate, to: PodTemplate): Change[] {
   const onlyContainer = from.spec.containers.length === 1 && to.spec.containers.length === 1;
-  return differencesOf(from, to).map((difference) => {
-    const field = fieldName(difference.path, onlyContainer);
-    return { field, from: show(field, difference.from), to: show(field, difference.to) };
+  const [before, after] = [from, to].map((template) => keyedByName(template, redactingReplacer));
+  return differencesOf(from, to).map(({ path }) => {
+    const field = fieldName(path, onlyContainer);
+    return { field, from: show(field, valueAt(before, path)), to: show(field, valueAt(after, path)) };
   });
 }
 

@@ -47,7 +47,7 @@ export function podsGate(members: Touched[]): Waiting | undefined {
   };
 }
 
-export function soakEnd({ rollout, rules }: Pass, move: Move, { state }: Touched): number {
+function soakEnd({ rollout, rules }: Pass, move: Move, { state }: Touched): number {
   return (state.healthyAt ?? Infinity) + soakOf(rollout, rules, move, move.unasked === true || state.move === move.id);
 }
 

@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { asRecorded } from "../../src/commands/words.js";
+import { changesBetween } from "../../src/karmada/template.js";
 import { redactingReplacer, redactText, redactValue } from "../../src/redact.js";
 
 describe("redaction", () => {
@@ -31,6 +32,14 @@ describe("redaction", () => {
   it("judges a variable by its own name, not its container's", () => {
     expect(redactValue("token-service: env LOG_LEVEL", "debug")).toBe("debug");
     expect(redactValue("web: env STRIPE_KEY", "hunter2")).toBe("[hidden]");
+  });
+
+  it("lists a change of a secret argument alone, without its value", () => {
+    const template = (secret: string) => ({
+      spec: { containers: [{ name: "a", image: "a", args: ["--token", secret] }] },
+    });
+    const hidden = '["--token","[hidden]"]';
+    expect(changesBetween(template("one"), template("two"))).toEqual([{ field: "args", from: hidden, to: hidden }]);
   });
 
   it("hides variables and arguments in an object", () => {

@@ -94,6 +94,16 @@ describe.skipIf(!REDIS_SERVER)(`Redis${WITHOUT_REDIS}`, () => {
     expect(await bot.exited).toBe(0);
   });
 
+  it("makes the bot unready if it is set to evict keys later", async () => {
+    const store = await server();
+    const world = await openFastWorld({ env: { REDIS_URL: store.url } });
+    await client(store.port).config("SET", "maxmemory-policy", "allkeys-lru");
+    expect(await readiness(world.bot.port)).toMatchObject({
+      status: 503,
+      redis: expect.stringContaining("allkeys-lru"),
+    });
+  });
+
   it("is refused if it evicts keys, wants another password, or has no sentinel that answers", async () => {
     const store = await server("--maxmemory-policy", "allkeys-lru", "--requirepass", "right");
     const using = (password: string) => connect({ REDIS_URL: `redis://:${password}@127.0.0.1:${store.port}` }, silent);

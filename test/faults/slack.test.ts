@@ -83,6 +83,15 @@ describe("Slack", () => {
     await expect.poll(world.fleetPods).toEqual(won!.by === SECOND ? STABLE : [{ v2: 2 }, { v1: 2 }, { v1: 2 }]);
   });
 
+  it("may refuse the Web API: a worker, which has no socket, is unready meanwhile", async () => {
+    const world = await openFastWorld({ noBot: true });
+    const { port } = await world.runBot("worker");
+    const mend = world.slack.intercept(() => ({ status: 500 }));
+    await expect.poll(() => readiness(port)).toMatchObject({ status: 503, slack: expect.stringContaining("500") });
+    mend();
+    await expect.poll(() => readiness(port)).toMatchObject({ status: 200, slack: "ok" });
+  });
+
   it("may drop the socket or ask for a new one: the bot is unready until it has one again", async () => {
     const world = await openFastWorld();
     const mend = world.slack.intercept(({ method }) =>

@@ -14,7 +14,7 @@ describe("placement", () => {
     await world.offered(/Promote member/);
     const picked = MEMBERS.filter((member) => world.pods(member).v2);
     expect(picked).toHaveLength(2);
-    expect(started(witness).sort()).toEqual([0, 1, 1]);
+    expect(started(witness).sort((a, b) => a - b)).toEqual([0, 1, 1]);
     for (const member of picked) await world.shows(new RegExp(`${member}.* canary`));
     await expect.poll(world.thread).toContain(`scheduler picked ${picked.join(", ")}`);
   });
