@@ -67,8 +67,12 @@ function merged(value: unknown): [string, unknown][] {
 
 export function readYaml(path: string, schema?: typeof KUBECTL_SCHEMA): unknown[] {
   if (statSync(path).size > YAML_LIMITS.bytes) throw new Error(`it is larger than ${YAML_LIMITS.bytes} bytes`);
-  // By its byte order mark: PowerShell's `>` writes UTF-16, which kubectl reads too.
-  const text = legacyHookDecode(readFileSync(path));
+  return parseYaml(decodeYaml(readFileSync(path)), schema);
+}
+
+/** By its byte order mark: PowerShell's `>` writes UTF-16, which kubectl reads too. */
+export function decodeYaml(bytes: Buffer): string {
+  const text = legacyHookDecode(bytes);
   if (text.includes("\uFFFD")) throw new Error("it is not UTF-8; save it in that encoding");
-  return parseYaml(text, schema);
+  return text;
 }

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { callBot } from "../api/client.js";
 import { ApiError, STAGE_PATH, stageAnswer, type StageRequest } from "../api/protocol.js";
-import { YAML_LIMITS } from "../yaml.js";
+import { decodeYaml, YAML_LIMITS } from "../yaml.js";
 import { deadlineOf, EXIT, status, type WaitOptions } from "./status.js";
 
 type StageOptions = WaitOptions & Pick<StageRequest, "tag" | "image" | "container" | "env"> & { file?: string[] };
@@ -32,7 +32,7 @@ async function readManifest(path: string): Promise<string> {
       if ((size += chunk.length) > YAML_LIMITS.bytes) throw new Error(`it is larger than ${YAML_LIMITS.bytes} bytes`);
       chunks.push(chunk);
     }
-    return new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks));
+    return decodeYaml(Buffer.concat(chunks));
   } catch (error) {
     throw new Error(`-f ${path}: ${(error as Error).message}`);
   }

@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { KubeConfig } from "@kubernetes/client-node";
 import { z } from "zod";
-import { parseYaml } from "../yaml.js";
+import { decodeYaml, parseYaml } from "../yaml.js";
 import { execConfig, ExecPlugin } from "./exec-plugin.js";
 
 /** The keys that client-node ignores. */
@@ -66,7 +66,7 @@ function loadFile(path: string): File {
   const folder = dirname(resolve(path));
   const config = new KubeConfig();
   try {
-    const [raw = {}] = parseYaml(readFileSync(path, "utf8")) as Partial<Pick<File, "users">>[];
+    const [raw = {}] = parseYaml(decodeYaml(readFileSync(path))) as Partial<Pick<File, "users">>[];
     // As with kubectl, a half-made entry matters only to a context that uses it.
     config.loadFromString(JSON.stringify(raw), { onInvalidEntry: "filter" });
     config.makePathsAbsolute(folder);

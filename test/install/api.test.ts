@@ -31,7 +31,7 @@ async function openCi(options: WorldOptions = {}) {
     call,
     stage: (body: object, token?: string) => call("/api/v1/stage", JSON.stringify({ app: APP, ...body }), token),
     state: async (id?: string) => (await call(`/api/v1/status?app=${APP}${id ? `&id=${id}` : ""}`)).state,
-    run: (args: string[], input?: string) =>
+    run: (args: string[], input?: string | Buffer) =>
       cli([...args, "--app", APP], { env: { ROLLOUT_URL: url, ROLLOUT_TOKEN: TOKEN }, input }),
     post: (pattern: RegExp) =>
       world.until(() => {
@@ -115,6 +115,13 @@ describe("stage", () => {
     const ci = await openCi({ objects });
     await ci.stage({ tag: "v2" });
     expect(buttonsOf(await ci.post(/staged/))).toEqual(["Start rolling in member1"]);
+  });
+
+  it("takes a manifest in UTF-16, as PowerShell saves it", async () => {
+    const ci = await openCi();
+    const manifest = Buffer.from(`\uFEFF${dump(small({ image: V2 })[0], { noRefs: true })}`, "utf16le");
+    expect((await ci.run(["stage", "-f", "-"], manifest).done).code).toBe(0);
+    expect(await ci.state()).toBe("staged");
   });
 
   it("asks before leaving out the rest of a manifest, and keeps its Secrets out of Slack, Redis and the log", async () => {

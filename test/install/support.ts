@@ -23,7 +23,7 @@ export async function listen(server: Server) {
 export interface RunOptions {
   cwd?: string;
   env?: Record<string, string | undefined>;
-  input?: string;
+  input?: string | Buffer;
 }
 
 /** Starts a program that ends with the test at the latest. It has no variables but PATH and those given. */

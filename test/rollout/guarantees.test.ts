@@ -1,4 +1,3 @@
-// For a long run: PLANNER_RUNS=100000 PLANNER_SEED=7 npx vitest run test/rollout/guarantees.test.ts -t "random commands"
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { World } from "./model/world.js";
