@@ -2,7 +2,6 @@ import { rulesOf } from "../config/rules.js";
 import { clustersOf } from "../karmada/observe.js";
 import { sitesOf } from "../karmada/placement.js";
 import type { FleetCluster } from "../rollout/fleet.js";
-import type { Rollout } from "../rollout/model.js";
 import type { Rules } from "../rollout/rules.js";
 import { freezesOf } from "../store/freezes.js";
 import { type AppContext, livePlane } from "./context.js";
@@ -40,11 +39,12 @@ export function targetsOf({ app, planes }: AppContext, terms: string[], fleet: C
   return resolveTargets(terms, app, fleet, known);
 }
 
-/** A rollout's own clusters count even once the app has left them, or they could not be skipped or undone. */
-export function namedClusters(context: AppContext, terms: string[], rollout?: Rollout): string[] {
-  const placed = clustersOf(context.planes.of(context.app), context.app.workload);
-  const left = Object.keys(rollout?.clusters ?? {}).filter((name) => !placed.some((cluster) => cluster.name === name));
-  const { clusters, pick } = targetsOf(context, terms, [...placed, ...left.map((name) => ({ name, labels: {} }))]);
+export function namedClusters(context: AppContext, terms: string[]): string[] {
+  const { clusters, pick } = targetsOf(
+    context,
+    terms,
+    clustersOf(context.planes.of(context.app), context.app.workload),
+  );
   if (pick !== undefined) throw new Refusal("syntax", "`any` is for a canary. Name the clusters.");
   return clusters;
 }

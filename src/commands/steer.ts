@@ -33,7 +33,7 @@ export function abort(context: AppContext, { clusters, options }: Command): Prom
       intents.abort(draft, act, { by: user, reason: options.reason });
       return "Undoing the release everywhere.";
     }
-    const named = namedClusters(context, clusters, rollout);
+    const named = namedClusters(context, clusters);
     const involved = named.filter(
       (name) => stageOf(rollout, name).kind !== "stable" || rollout.queue.some((move) => move.clusters.includes(name)),
     );
@@ -95,7 +95,7 @@ export function skip(context: AppContext, { clusters, options: { reason } }: Com
   const { act, user } = context.request;
   if (!reason) throw new Refusal("syntax", "`skip` needs a `--reason`, for the record.");
   return steer(context, (draft) => {
-    const names = namedClusters(context, clusters, draft.rollout).filter(
+    const names = namedClusters(context, clusters).filter(
       (name) => draft.rollout.clusters[name]?.skipped === undefined,
     );
     if (names.length === 0) throw new Refusal("idle", "That is skipped already.");

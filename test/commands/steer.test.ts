@@ -62,14 +62,16 @@ it("pauses, resumes, retries and skips", async () => {
   expect(await world.ask("skip member2 --reason again")).toContain("skipped already");
 });
 
-it("skips a cluster that the app has left while it was away", async () => {
+it("goes on without a cluster that the app has left while it was away", async () => {
   const world = await openWorld();
   await world.type("canary member1,member3 --tag v2");
   await world.offered(/Promote member1/);
   world.fleet.sandbox!.setReady("member3", false);
   await world.ns.apply(probeApp({ clusters: ["member1", "member2"] })[2]);
-  await expect.poll(() => world.ask("clusters"), { interval: 100 }).toContain("runs in 2 clusters");
-  expect(await world.ask("skip member3 --reason gone")).toContain("Going on without member3");
+  await expect.poll(world.thread).toContain("member3 no longer runs the app");
+  await world.type("finalize --wait 0");
+  await world.shows("finalized");
+  expect([world.pods("member1"), world.pods("member2")]).toEqual([{ v2: 3 }, { v2: 3 }]);
 });
 
 it("pages through history, and shows each person what waits for them", async () => {
