@@ -2,6 +2,7 @@
 import { pino } from "pino";
 import { apiRoutes } from "./api/routes.js";
 import { readTokens } from "./api/tokens.js";
+import { assembled, type Defer } from "./assembly.js";
 import { type Environment, readSettings } from "./config/environment.js";
 import { ConfigError, loadApps } from "./config/load.js";
 import { serve } from "./http.js";
@@ -25,24 +26,11 @@ export interface Bot {
 }
 
 /** Without a role, it takes both. */
-export async function startBot(environment: Environment, role?: Role): Promise<Bot> {
-  const stops: (() => unknown)[] = [];
-  const stop = async (): Promise<void> => {
-    for (const each of stops.splice(0).reverse()) await each();
-  };
-  try {
-    return { port: await assemble(environment, role, (each) => stops.push(each)), stop };
-  } catch (error) {
-    await stop();
-    throw error;
-  }
+export function startBot(environment: Environment, role?: Role): Promise<Bot> {
+  return assembled((defer) => assemble(environment, role, defer));
 }
 
-async function assemble(
-  environment: Environment,
-  role: Role | undefined,
-  defer: (stop: () => unknown) => void,
-): Promise<number> {
+async function assemble(environment: Environment, role: Role | undefined, defer: Defer): Promise<{ port: number }> {
   const apps = loadApps(environment.ROLLOUT_CONFIG || undefined);
   const settings = readSettings(environment);
   const tokens = readTokens(environment, apps);
@@ -84,7 +72,7 @@ async function assemble(
   const server = await serve(routes, settings.HOST, settings.PORT, log);
   defer(() => server.close());
   log.info({ port: server.port, role: role ?? "slack and worker", apps: apps.size }, "started");
-  return server.port;
+  return { port: server.port };
 }
 
 /** Otherwise the rollout's pods would stay for ever, with nobody watching them. */

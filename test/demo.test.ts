@@ -57,7 +57,7 @@ test.skipIf(!executablePath)(`the demo page takes a canary to promotion, and Ctr
 
   await type("/rollout canary member1");
   await expect.poll(() => readyPods("member1")).toEqual([...six("v1"), "v2"]);
-  expect(await cluster("member1").locator(".copy").allTextContents()).toEqual(["canary"]);
+  expect(await cluster("member1").locator(".copy").allTextContents()).toEqual(["copy"]);
 
   await channel
     .getByRole("button", { name: /Promote/ })

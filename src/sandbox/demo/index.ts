@@ -3,7 +3,9 @@ import { mkdtemp, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { dump } from "js-yaml";
+import { assembled, type Defer } from "../../assembly.js";
 import { startBot } from "../../bot.js";
+import { runUntilSignal } from "../../cli/lifetime.js";
 import { loadApps } from "../../config/load.js";
 import { KarmadaClient } from "../../karmada/client.js";
 import { loadKubeconfig } from "../../karmada/kubeconfig.js";
@@ -26,13 +28,8 @@ interface DemoOptions {
   port?: number;
 }
 
-/** Registers how to stop something that has just started. */
-type Defer = (stop: () => unknown) => void;
-
 /** Slow enough to watch a pod start. */
 const POD_START_MS = 1200;
-const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
-const SHUTDOWN_MS = 10_000;
 
 // Nothing that changes a real cluster is one click away.
 const REAL_SUGGESTIONS = ["clusters", "status", "help"].map((verb) => ({ label: verb, command: `/rollout ${verb}` }));
@@ -43,7 +40,7 @@ async function startStandInKarmada(folder: string, defer: Defer): Promise<string
   return (await karmada.writeKubeconfigs(folder)).karmada;
 }
 
-async function start(options: DemoOptions, folder: string, defer: Defer): Promise<string> {
+async function start(options: DemoOptions, folder: string, defer: Defer): Promise<{ greeting: string }> {
   const given = options.config === undefined ? undefined : readConfig(options.config);
   const isReal = options.kubeconfig !== undefined;
   const kubeconfig = options.kubeconfig ?? (await startStandInKarmada(folder, defer));
@@ -98,24 +95,16 @@ async function start(options: DemoOptions, folder: string, defer: Defer): Promis
     ? `Slack is a local stand-in, but the clusters are REAL: commands change ${setup.realKarmada}.\n` +
       "Rollouts are kept in memory, so finalize or abort them before you stop the demo with Ctrl-C."
     : "The bot is the real one; Slack, Karmada and Redis are local stand-ins. Ctrl-C stops them all.";
-  return `Open ${page.url}\n${about}`;
+  return { greeting: `Open ${page.url}\n${about}` };
 }
 
-/** Runs the real bot on stand-ins, all in this process, and resolves once a signal has stopped them. */
-export async function runDemo(options: DemoOptions): Promise<void> {
+/** Runs the real bot on stand-ins, all in this process, until a signal. */
+export async function runDemo(options: DemoOptions): Promise<never> {
   const folder = await mkdtemp(join(tmpdir(), "rollout-bot-demo-"));
   process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
-  // The listeners stay, because under `npm run` one Ctrl-C arrives twice: from the terminal and from npm.
-  const interrupted = new Promise<void>((resolve) => {
-    for (const signal of SIGNALS) process.on(signal, () => resolve());
+  return runUntilSignal(async () => {
+    const demo = await assembled((defer) => start(options, folder, defer));
+    console.log(demo.greeting);
+    return demo;
   });
-  void interrupted.then(() => setTimeout(() => process.exit(1), SHUTDOWN_MS).unref());
-
-  const stops: (() => unknown)[] = [];
-  try {
-    console.log(await start(options, folder, (stop) => stops.unshift(stop)));
-    await interrupted;
-  } finally {
-    for (const stop of stops) await stop();
-  }
 }

@@ -26,7 +26,7 @@ export interface PodPicture {
   state: "starting" | "ready" | "failing" | "stopping";
   reason?: string;
   /** Belongs to the bot's temporary copy, as a wave's new pods do too. */
-  canary: boolean;
+  isCopy: boolean;
 }
 
 export interface FleetPicture {

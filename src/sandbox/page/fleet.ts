@@ -13,9 +13,9 @@ function coloured(element: HTMLElement, version: string): HTMLElement {
   return element;
 }
 
-function drawPod({ name, tag, version, state, reason, canary }: PodPicture): HTMLElement {
+function drawPod({ name, tag, version, state, reason, isCopy }: PodPicture): HTMLElement {
   const title = `${name}: ${version}, ${reason ?? state}`;
-  const mark = canary && el("span", "copy", "canary");
+  const mark = isCopy && el("span", "copy", "copy");
   return coloured(el("li", { className: `pod ${state}`, title }, el("span", "tag", tag), mark), version);
 }
 
