@@ -25,7 +25,8 @@ async function goingOn(
   await requireNoFreeze(context, asker);
   const text = await change(context, (draft) => {
     const outcome = act(draft, asker);
-    decide(draft, "command", `${request.act} — ${outcome}`, request.user);
+    const buttonSaysIt = `${request.act}.`.endsWith(outcome);
+    decide(draft, "command", buttonSaysIt ? request.act : `${request.act} — ${outcome}`, request.user);
     applyOptions(draft, options, asker);
     return outcome;
   });

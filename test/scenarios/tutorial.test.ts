@@ -26,7 +26,9 @@ describe("canary", () => {
     expectWithinLimits(witness, 2, 4);
     await expect.poll(world.thread).toContain("Finalized");
     expect(world.thread()).toMatch(
-      new RegExp(`<@${DEPLOYER}> typed \`/rollout canary member1 --tag v2\`[^]*<@${SECOND}> clicked Promote member1`),
+      new RegExp(
+        `<@${DEPLOYER}> typed \`/rollout canary member1 --tag v2\`[^]*<@${SECOND}> clicked Promote member1\\n`,
+      ),
     );
     expect(world.cards()).toHaveLength(1);
   });
