@@ -10,7 +10,7 @@ import type { Delivery } from "../store/deliveries.js";
 import type { Stored } from "../store/rollouts.js";
 import { answer } from "./client.js";
 import { EDITS, RESERVE } from "./limits.js";
-import { Deferred, paced, postOnce, refusalOf } from "./post.js";
+import { Deferred, didNothing, paced, postOnce, refusalOf } from "./post.js";
 import { card } from "./views/card.js";
 import { offersFor } from "./views/offers.js";
 import { replyMessage } from "./views/reply.js";
@@ -20,6 +20,9 @@ const PROGRESS_EVERY_MS = 1000;
 const RETRY_MS = 1000;
 /** Each try spends a token that all rollouts share, and a refusal seldom mends itself. */
 const REFUSED_RETRY_MS = 10_000;
+/** An edit that got no answer, or whose worker stood still, may land this much later, on top of newer ones. */
+const LATE_EDIT_MS = 15_000;
+const UNCONFIRMED = "unconfirmed";
 const ENTRIES_A_MESSAGE = 30;
 const LOOK_AHEAD = 300;
 const CLOSED_CHANNEL = ["not_in_channel", "channel_not_found", "is_archived", "restricted_action"];
@@ -117,7 +120,9 @@ async function drawCard(services: Services, slack: WebClient, rollout: Rollout, 
       .catch(() => ({ permalink: "" }));
     await remember({ card: ts }, { permalink });
   }
-  if (state.drawn === delivery.drawn) return;
+  const redrawIn = (): number => (delivery.redrawAt ? Number(delivery.redrawAt) - now : Infinity);
+  if (state.drawn === delivery.drawn && !delivery.redrawAt) return;
+  if (state.drawn === delivery.drawn && redrawIn() > 0) throw new Deferred(redrawIn());
 
   const urgency = state.attention === delivery.attention ? "progress" : needsPerson ? "alert" : "buttons";
   const early = Number(delivery.drawnAt) + PROGRESS_EVERY_MS - now;
@@ -125,18 +130,20 @@ async function drawCard(services: Services, slack: WebClient, rollout: Rollout, 
   const ts = delivery.card ?? "";
   await paced(services, EDITS, RESERVE.edit[urgency], async () => {
     // After a lost answer, or an edit that crossed another worker's, what the card shows is unknown.
-    const drawing = { drawn: randomUUID() };
-    await remember({ card: ts }, drawing);
+    const drawing = { drawn: `${UNCONFIRMED} ${randomUUID()}` };
+    const redraw = delivery.drawn?.startsWith(UNCONFIRMED) ? { redrawAt: String(now + LATE_EDIT_MS) } : undefined;
+    await remember({ card: ts }, { ...drawing, ...redraw });
     try {
       await slack.chat.update({ channel, ts, ...message });
-      await remember(drawing, state);
+      await remember(drawing, { ...state, ...(redrawIn() <= 0 && { redrawAt: "" }) });
     } catch (error) {
-      await deliveries.update(id, { drawn: "" });
+      await deliveries.update(id, { drawn: didNothing(error) ? "" : UNCONFIRMED });
       if (refusalOf(error) !== "message_not_found") throw error;
       await remember({ card: ts }, { card: "" });
       throw new Deferred(0);
     }
   });
+  if (delivery.redrawAt) throw new Deferred(redrawIn());
 }
 
 async function postEntries(

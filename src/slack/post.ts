@@ -31,6 +31,10 @@ export function refusalOf(error: unknown): string | undefined {
   return code && !UNSURE_ERRORS.includes(code) ? code : undefined;
 }
 
+export function didNothing(error: unknown): boolean {
+  return error instanceof WebAPIRateLimitedError || refusalOf(error) !== undefined;
+}
+
 export async function paced<T>(
   { redis }: Services,
   bucket: Bucket,
@@ -108,7 +112,7 @@ export async function postOnce(
       });
       return { ts, count };
     } catch (error) {
-      if (error instanceof WebAPIRateLimitedError || refusalOf(error)) await withdraw();
+      if (didNothing(error)) await withdraw();
       throw error;
     }
   });

@@ -83,6 +83,24 @@ describe("Slack", () => {
     await expect.poll(world.fleetPods).toEqual(won!.by === SECOND ? STABLE : [{ v2: 2 }, { v1: 2 }, { v1: 2 }]);
   });
 
+  it("may apply an edit after later ones, when the bot has given up on it: the card ends right", async () => {
+    const world = await openFastWorld();
+    await startCanary(world);
+    const hasAborted = world.until(() => expect(world.card()?.text).toMatch(/: aborted$/));
+    const stop = world.slack.intercept(async ({ method }) => {
+      if (method !== "chat.update") return undefined;
+      stop();
+      await hasAborted;
+      return undefined;
+    });
+    await world.type("pause");
+    await world.until(() => expect(world.thread()).toContain("/rollout pause"));
+    await world.type("abort");
+    await hasAborted;
+    await world.shows(/: paused/);
+    await world.shows(/: aborted/);
+  });
+
   it("may refuse the Web API: a worker, which has no socket, is unready meanwhile", async () => {
     const world = await openFastWorld({ noBot: true });
     const { port } = await world.runBot("worker");
@@ -127,7 +145,6 @@ describe("Slack", () => {
     await expect.poll(hasEnded(world)).toBe(true);
     await world.redis.del(await world.redis.keys("rollout-bot:jobs:deliver:de:*"));
     await world.ends("aborted");
-    await expect.poll(() => world.redis.zcard("rollout-bot:undelivered")).toBe(0);
 
     const edits = () => world.slack.calls.filter(({ method }) => method === "chat.update").length;
     const before = edits();
