@@ -94,8 +94,14 @@ export class Bot {
       });
     }
     for (const [name, withChecks] of inspect) this.inspect(this.world.member(name), withChecks);
-    if (wakeAt !== undefined && wakeAt !== this.wakeAt) clock.at(wakeAt, () => this.wakeAt === wakeAt && this.wake());
+    if (wakeAt !== undefined && wakeAt !== this.wakeAt) clock.at(wakeAt, () => this.ring(wakeAt));
     this.wakeAt = wakeAt;
+  }
+
+  private ring(time: number) {
+    if (this.wakeAt !== time) return;
+    this.wakeAt = undefined;
+    this.wake();
   }
 
   private inspect(member: Member, withChecks: boolean) {
