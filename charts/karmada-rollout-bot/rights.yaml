@@ -1,10 +1,10 @@
 # Every right that the bot uses. The chart renders its roles from this file, and `rollout-bot doctor` checks against it.
-#   cluster:   in all of Karmada's control plane
-#   namespace: in the apps' namespaces there
-#   member:    in the apps' namespaces in the members, where the cluster proxy impersonates the bot
+#   cluster:       in all of Karmada's control plane
+#   namespace:     in the apps' namespaces there
+#   member:        in the apps' namespaces in the members, where the cluster proxy impersonates the bot
+#   memberCluster: in all of each member
 base:
   cluster:
-    - { group: apps, resources: [deployments], verbs: [list, watch] }
     - { group: cluster.karmada.io, resources: [clusters], verbs: [list, watch] }
     - { group: work.karmada.io, resources: [resourcebindings, works], verbs: [list, watch] }
     - group: policy.karmada.io
@@ -26,6 +26,13 @@ proxy:
   cluster:
     - { group: cluster.karmada.io, resources: [clusters/proxy], verbs: [get] }
 
+# For the kinds of StatefulSet, which wait for ever for a pod that is not ready.
+stuckPods:
+  cluster:
+    - { group: cluster.karmada.io, resources: [clusters/proxy], verbs: [delete] }
+  member:
+    - { group: "", resources: [pods], verbs: [delete] }
+
 secrets:
   namespace:
     - { group: "", resources: [secrets], verbs: [get] }
@@ -34,6 +41,8 @@ secrets:
 
 # Workloads. Only a Deployment is ever copied.
 Deployment:
+  cluster:
+    - { group: apps, resources: [deployments], verbs: [list, watch] }
   namespace:
     - { group: apps, resources: [deployments], verbs: [get, create, patch, delete] }
   member:
@@ -43,37 +52,51 @@ StatefulSet:
     - { group: apps, resources: [statefulsets], verbs: [list, watch] }
   namespace:
     - { group: apps, resources: [statefulsets], verbs: [get, patch] }
+  member:
+    - { group: apps, resources: [statefulsets], verbs: [get] }
 DaemonSet:
   cluster:
     - { group: apps, resources: [daemonsets], verbs: [list, watch] }
   namespace:
     - { group: apps, resources: [daemonsets], verbs: [get, patch] }
+  member:
+    - { group: apps, resources: [daemonsets], verbs: [get] }
+    - { group: apps, resources: [controllerrevisions], verbs: [list] }
 CloneSet:
   cluster:
     - { group: apps.kruise.io, resources: [clonesets], verbs: [list, watch] }
   namespace:
     - { group: apps.kruise.io, resources: [clonesets], verbs: [get, patch] }
+  member:
+    - { group: apps.kruise.io, resources: [clonesets], verbs: [get] }
 AdvancedStatefulSet:
   cluster:
     - { group: apps.kruise.io, resources: [statefulsets], verbs: [list, watch] }
   namespace:
     - { group: apps.kruise.io, resources: [statefulsets], verbs: [get, patch] }
+  member:
+    - { group: apps.kruise.io, resources: [statefulsets], verbs: [get] }
 AdvancedDaemonSet:
   cluster:
     - { group: apps.kruise.io, resources: [daemonsets], verbs: [list, watch] }
   namespace:
     - { group: apps.kruise.io, resources: [daemonsets], verbs: [get, patch] }
+  member:
+    - { group: apps.kruise.io, resources: [daemonsets], verbs: [get] }
+    - { group: apps, resources: [controllerrevisions], verbs: [list] }
 # It has no namespace, so neither have its binding and its overrides.
 SidecarSet:
   cluster:
     - { group: apps.kruise.io, resources: [sidecarsets], verbs: [list, watch, get, patch] }
     - { group: work.karmada.io, resources: [clusterresourcebindings], verbs: [list, watch] }
     - { group: policy.karmada.io, resources: [clusteroverridepolicies], verbs: [get, create, patch, delete] }
+  memberCluster:
+    - { group: apps.kruise.io, resources: [sidecarsets], verbs: [list, watch, get] }
 
 # Checks.
 Job:
   namespace:
-    - { group: batch, resources: [jobs], verbs: [get, create, delete] }
+    - { group: batch, resources: [jobs], verbs: [get, create, patch, delete] }
 BroadcastJob:
   namespace:
-    - { group: apps.kruise.io, resources: [broadcastjobs], verbs: [get, create, delete] }
+    - { group: apps.kruise.io, resources: [broadcastjobs], verbs: [get, create, patch, delete] }

@@ -70,5 +70,7 @@ rbac:
   jobChecks: []
   # Lets the bot say why a pod is not ready, show its logs, and notice a dead member before Karmada does.
   proxy: true
+  # With the proxy and a kind of StatefulSet, lets the bot delete an unready pod of a release that it is undoing.
+  stuckPods: true
   # Lets the bot see that a Secret exists which a release newly names. Without it, such a release may be refused.
   secrets: true

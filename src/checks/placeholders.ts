@@ -1,5 +1,6 @@
-import { PLACEHOLDER } from "../config/checks.js";
+import { KNOWN, PLACEHOLDER } from "../config/checks.js";
 import { namesOf } from "../karmada/names.js";
+import { adapterOf } from "../karmada/workloads/index.js";
 import type { Labels } from "../rollout/labels.js";
 import type { Rollout } from "../rollout/model.js";
 
@@ -26,6 +27,15 @@ export function fillUrl(url: string, subject: Subject): string {
   return url.replace(PLACEHOLDER, (_, name: string) => encodeURIComponent(valueOf(name, subject)));
 }
 
+/** Filled in after parsing, so that no value can change the structure. Other braces, as of a Go template, stay. */
+export function fillManifest<T>(manifest: T, subject: Subject): T {
+  const fill = (text: string): string =>
+    text.replace(PLACEHOLDER, (whole, name: string) => (KNOWN.test(name) ? valueOf(name, subject) : whole));
+  return JSON.parse(JSON.stringify(manifest), (_, value: unknown) =>
+    typeof value === "string" ? fill(value) : value,
+  ) as T;
+}
+
 /** Values are escaped for a PromQL string, and as a literal too where that string is a regular expression. */
 export function fillQuery(query: string, subject: Subject, pods: string): string {
   return query.replace(PLACEHOLDER, (_, name: string, offset: number) => {
@@ -41,6 +51,14 @@ function literal(text: string): string {
 
 /** Where no old pod is left, they are compared as they were when the rollout began. */
 export function podPatterns({ rollout, cluster, pods }: Subject): { new: string; old: string; oldAt?: number } {
+  const { copied, podSuffix } = adapterOf(rollout.workload);
+  if (!copied) {
+    const all = podSuffix && `${literal(rollout.workload.name)}-${podSuffix}`;
+    // With a partition, only the member can tell new pods from old.
+    const fresh = pods?.map(literal).join("|") || (rollout.clusters[cluster]?.base?.partition ? undefined : all);
+    if (!fresh) throw new Error(`${cluster} has not told the names of the new pods`);
+    return { new: fresh, old: all ?? fresh, oldAt: rollout.createdAt };
+  }
   // Kubernetes cuts all before a pod's last five characters to 58.
   const of = (deployment: string): string =>
     deployment.length <= 46

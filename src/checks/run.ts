@@ -1,9 +1,10 @@
 // Runs an app's checks for one cluster. Whatever leaves the answer unknown is inconclusive, never a pass.
 import { z } from "zod";
-import type { Check } from "../config/checks.js";
+import { type Check, PODS } from "../config/checks.js";
+import { type JobContext, runJob } from "../karmada/check-jobs.js";
 import { redactText } from "../redact.js";
 import type { CheckResult } from "../rollout/model.js";
-import { fillQuery, fillUrl, podPatterns, type Subject } from "./placeholders.js";
+import { fillManifest, fillQuery, fillUrl, podPatterns, type Subject } from "./placeholders.js";
 
 const TIMEOUT_MS = 5000;
 
@@ -26,8 +27,11 @@ export function runChecks(
   checks: Check[],
   subject: Subject,
   environment: Record<string, string | undefined>,
+  jobs?: JobContext,
 ): Promise<CheckResult[]> {
   const run = async (check: Check): Promise<Judgement> => {
+    if (check.manifest && jobs)
+      return runJob(jobs, subject.rollout, subject.cluster, check.name, fillManifest(check.manifest, subject));
     const token = check.tokenEnv && environment[check.tokenEnv]?.trim();
     if (check.tokenEnv && !token) throw new Error(`the variable ${check.tokenEnv} is not set`);
     const request: RequestInit = {
@@ -66,7 +70,7 @@ async function probe(check: Check, url: string, request: RequestInit): Promise<J
 
 async function measure(check: Check, subject: Subject, request: RequestInit): Promise<Judgement> {
   const { min = -Infinity, max = Infinity, minRatio, maxRatio } = check;
-  const pods = podPatterns(subject);
+  const pods = PODS.test(check.query ?? "") ? podPatterns(subject) : { new: "", old: "" };
   const values = await query(check, subject, pods.new, request);
   // A series that is out of bounds fails, whatever the others are.
   if (!values.some((each) => Number.isFinite(each) && (each < min || each > max))) requireNumbers(values);

@@ -4,12 +4,15 @@ import { userInfo } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pino } from "pino";
 import { apply, rereadAll } from "../karmada/apply.js";
+import { sweepJobs } from "../karmada/check-jobs.js";
 import { hasStatus, KarmadaClient } from "../karmada/client.js";
 import { ControlPlane } from "../karmada/control-plane.js";
+import { inspect } from "../karmada/inspect.js";
 import { takeoverName } from "../karmada/names.js";
 import { observe } from "../karmada/observe.js";
 import { progress, snapshotsIn } from "../karmada/snapshots.js";
 import { markTakeover, removeTakeover } from "../karmada/takeover.js";
+import { adapterOf } from "../karmada/workloads/index.js";
 import { skip } from "../rollout/intents.js";
 import { currentRelease, type Rollout } from "../rollout/model.js";
 import type { Draft } from "../rollout/pass.js";
@@ -52,7 +55,9 @@ export async function abort(options: AbortOptions): Promise<void> {
         )}`,
       );
     for (const rollout of found) {
-      const plane = new ControlPlane(client, new Set([rollout.workload.namespace]), pino({ level: "silent" }));
+      const plane = new ControlPlane(client, new Set([rollout.workload.namespace]), pino({ level: "silent" }), [
+        rollout.workload,
+      ]);
       await undo(plane, rollout, options.skip?.split(",") ?? []).finally(() => plane.close());
     }
   } finally {
@@ -90,6 +95,11 @@ async function undo(plane: ControlPlane, found: Rollout, skipped: string[]): Pro
     throw new Error(tooLate);
   }
   let rollout = aborted(current);
+  const printed = new Set<string>();
+  const print = async (id: string, text: string): Promise<void> => {
+    if (!printed.has(id)) console.log(text);
+    printed.add(id);
+  };
   console.log(`Undoing rollout ${rollout.id} of ${rollout.app}.`);
 
   let markedAt = 0;
@@ -121,6 +131,11 @@ async function undo(plane: ControlPlane, found: Rollout, skipped: string[]): Pro
     const answers = await Promise.all(next.writes.map((write) => apply(plane, next.rollout, observation, write)));
     const rejection = answers.find(Boolean);
     if (rejection) throw new Final(`Karmada refused a write: ${rejection}`);
+    await sweepJobs(plane, rollout, print);
+    for (const cluster of adapterOf(rollout.workload).waitsFor ? next.inspect.keys() : []) {
+      const { problem } = await inspect(plane, rollout, cluster, print);
+      if (problem) await print(problem.text, `${cluster}: ${problem.text}`);
+    }
     return rollout.phase === "closed";
   };
   while (rollout.phase !== "closed") {

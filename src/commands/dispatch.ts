@@ -12,6 +12,7 @@ import { type AppContext, type Context, NO_REPLY, type Reply } from "./context.j
 import { hasEdits } from "./edit.js";
 import { approve, finalize, promote } from "./forward.js";
 import { freeze, unfreeze } from "./freeze.js";
+import { requireKindCan } from "./kinds.js";
 import { clusters, history, logs, statusOf } from "./overview.js";
 import { type Command, isStrategy, type Verb } from "./parse.js";
 import { Refusal } from "./refusal.js";
@@ -117,6 +118,7 @@ async function run(context: Context, command: Command, about: { app?: App }): Pr
     };
   }
   if (verb === "freeze" || verb === "unfreeze") return (verb === "freeze" ? freeze : unfreeze)(context, [app], command);
+  requireKindCan(app, command);
   const handler = HANDLERS[verb];
   return handler
     ? handler({ ...context, app }, command)

@@ -2,8 +2,9 @@
 import diff, { type Difference } from "microdiff";
 import { z } from "zod";
 import type { ControlPlane } from "../karmada/control-plane.js";
-import { pathOfAny } from "../karmada/names.js";
-import type { Deployment } from "../karmada/objects.js";
+import { isClusterScoped, pathOfAny, typeOf } from "../karmada/names.js";
+import type { WorkloadSpec } from "../karmada/objects.js";
+import { adapterOf } from "../karmada/workloads/index.js";
 import type { Workload } from "../rollout/model.js";
 import type { PodTemplate } from "../rollout/pod-template.js";
 import { listOf } from "../rollout/words.js";
@@ -66,14 +67,17 @@ export function manifestFrom(documents: unknown[], source: string, workload: Wor
     return parsed.data;
   });
 
+  const adapter = adapterOf(workload);
+  const type = typeOf(adapter.kind);
   const matches = objects.filter(
-    ({ kind, metadata }) =>
-      kind === workload.kind &&
+    ({ apiVersion, kind, metadata }) =>
+      kind === type.kind &&
+      apiVersion.includes("kruise") === type.apiVersion.includes("kruise") &&
       metadata.name === workload.name &&
-      (metadata.namespace || workload.namespace) === workload.namespace,
+      (isClusterScoped(kind) || (metadata.namespace || workload.namespace) === workload.namespace),
   );
   const [found] = matches;
-  const wanted = `${workload.kind} \`${workload.name}\``;
+  const wanted = `${adapter.title} \`${workload.name}\``;
   if (!found || matches.length > 1) {
     const has =
       listOf(
@@ -84,7 +88,8 @@ export function manifestFrom(documents: unknown[], source: string, workload: Wor
       `Expected one ${wanted} of namespace ${workload.namespace} in ${source}, which has ${has}.`,
     );
   }
-  const parsed = withPodTemplate.safeParse(found);
+  const given = (found.spec ?? {}) as WorkloadSpec;
+  const parsed = withPodTemplate.safeParse({ spec: { template: adapter.template.read(given) } });
   if (!parsed.success) throw invalid(wanted, parsed.error);
 
   const template = structuredClone(parsed.data.spec.template) as PodTemplate;
@@ -92,7 +97,7 @@ export function manifestFrom(documents: unknown[], source: string, workload: Wor
   const restartedAt = stable.metadata?.annotations?.[RESTARTED_AT];
   if (restartedAt)
     (template.metadata ??= {}).annotations = { [RESTARTED_AT]: restartedAt, ...template.metadata.annotations };
-  const { template: _, ...spec } = found.spec as Deployment["spec"];
+  const spec = Object.fromEntries(Object.entries(given).filter(([key]) => `/spec/${key}` !== adapter.template.path));
   return { template, rest: objects.map((object) => (object === found ? { ...found, spec } : object)) };
 }
 

@@ -26,7 +26,7 @@ export interface Itinerary {
 }
 
 /** Where a cluster will be once the queue is done. */
-function plannedStage(rollout: Rollout, name: string): Stage {
+export function plannedStage(rollout: Rollout, name: string): Stage {
   const queued = rollout.queue
     .filter((move) => move.kind !== "replace" && move.clusters.includes(name))
     .map(({ to }) => to);

@@ -1,7 +1,7 @@
 // `status`, `clusters`, `history`, `logs` and the App Home. They change nothing.
 import { freezeOf } from "../config/rules.js";
 import type { App } from "../config/schema.js";
-import { isReady, orderedPods } from "../karmada/inspect.js";
+import { isReady, lookInto } from "../karmada/member-pods.js";
 import { pathOf, proxied } from "../karmada/names.js";
 import { clustersOf } from "../karmada/observe.js";
 import { render, sitesOf } from "../karmada/placement.js";
@@ -155,7 +155,7 @@ export async function logs(context: AppContext, command: Command): Promise<Reply
       `The bot cannot read logs in ${cluster} through the cluster proxy: ${error.message}`,
     );
   };
-  const pods = rollout ? await orderedPods(plane, rollout, cluster).catch(unavailable) : [];
+  const pods = rollout ? (await lookInto(plane, rollout, cluster).catch(unavailable)).pods : [];
   const pod = pods.find((candidate) => !isReady(candidate)) ?? pods[0];
   if (!pod) throw new Refusal("state", `No pod of an open rollout is in ${cluster}.`);
   const containers = pod.status?.containerStatuses ?? [];

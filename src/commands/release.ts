@@ -5,8 +5,9 @@ import { hasStatus } from "../karmada/client.js";
 import type { ControlPlane } from "../karmada/control-plane.js";
 import type { WorkloadDigest } from "../karmada/digests.js";
 import { pathOf } from "../karmada/names.js";
-import type { Deployment } from "../karmada/objects.js";
+import type { WorkloadObject } from "../karmada/objects.js";
 import { changesBetween, snapshotOf } from "../karmada/template.js";
+import { adapterOf } from "../karmada/workloads/index.js";
 import { redactText } from "../redact.js";
 import type { Release, Snapshot } from "../rollout/model.js";
 import type { PodTemplate } from "../rollout/pod-template.js";
@@ -29,7 +30,7 @@ export function requireWorkload(plane: ControlPlane, { name, workload }: App): W
   if (found) return found;
   throw new Refusal(
     "unknown",
-    `Karmada has no ${workload.kind} \`${workload.name}\` in namespace \`${workload.namespace}\`. Check \`namespace\`, \`workload\` and \`context\` of ${name}.`,
+    `Karmada has no ${adapterOf(workload).title} \`${workload.name}\` in namespace \`${workload.namespace}\`. Check \`namespace\`, \`workload\` and \`context\` of ${name}.`,
   );
 }
 
@@ -78,7 +79,7 @@ export async function releaseOf(
 ): Promise<Release> {
   const workload = requireWorkload(plane, app);
   const base = snapshotOf(workload.spec.template);
-  const snapshot = await defaulted(plane, workload, template);
+  const snapshot = await defaulted(plane, app, template);
   return {
     ...snapshot,
     base,
@@ -91,11 +92,12 @@ export async function releaseOf(
 }
 
 /** As the API server would store it. Otherwise its defaults would make finalize restart the pods. */
-async function defaulted(plane: ControlPlane, { metadata }: WorkloadDigest, template: PodTemplate): Promise<Snapshot> {
-  const path = `${pathOf("Deployment", metadata.namespace, metadata.name)}?dryRun=All&fieldValidation=Strict`;
+async function defaulted(plane: ControlPlane, { workload }: App, template: PodTemplate): Promise<Snapshot> {
+  const { kind, template: place } = adapterOf(workload);
+  const path = `${pathOf(kind, workload.namespace, workload.name)}?dryRun=All&fieldValidation=Strict`;
   try {
-    const body = [{ op: "replace", path: "/spec/template", value: template }];
-    return snapshotOf((await plane.client.request<Deployment>({ method: "PATCH", path, body })).spec.template);
+    const body = [{ op: "replace", path: place.path, value: place.write(template) }];
+    return snapshotOf(place.read((await plane.client.request<WorkloadObject>({ method: "PATCH", path, body })).spec));
   } catch (error) {
     if (!hasStatus(error, 400, 403, 422)) throw error;
     // A decoding error quotes the whole object before it names the fault.

@@ -15,6 +15,7 @@ import { saveDraft } from "../store/drafts.js";
 import { askerOf, requireRole, signed } from "./access.js";
 import { applyOptions, change, optionsAfter, requireNoFreeze, requireOpen, staleButton } from "./change.js";
 import { type AppContext, type Context, NO_REPLY, type Reply } from "./context.js";
+import { requirePartitionCan, requireReplaceable } from "./kinds.js";
 import { type Itinerary, itineraryOf } from "./moves.js";
 import type { Command } from "./parse.js";
 import { previewOf } from "./preview.js";
@@ -64,9 +65,14 @@ export async function start(
   // A rollback passes freezes and approvals, and so would whatever replaced its release.
   if (replaces && open.rollbackOf)
     throw new Refusal("state", `A rollback of ${app.name} is open. Finalize or abort it before another release.`);
+  if (replaces) requireReplaceable(app, open);
   const signature = signed(asker, app, release.by);
   const blank = blankRollout(context, release);
-  const route = (rollout: Rollout): Itinerary => itineraryOf({ ...seen, rollout }, command, targets, signature);
+  const route = (rollout: Rollout): Itinerary => {
+    const itinerary = itineraryOf({ ...seen, rollout }, command, targets, signature);
+    requirePartitionCan(app, { ...seen, rollout }, itinerary.moves);
+    return itinerary;
+  };
   // After a replacement, the clusters named may well have nothing further to do.
   const routeIfAny = (rollout: Rollout): Itinerary => {
     try {
@@ -120,6 +126,7 @@ export async function start(
     if (open && (rollout.id !== open.id || latestRelease(rollout).fingerprint !== latestRelease(open).fingerprint))
       throw staleButton(rollout);
     if (replaces) {
+      requireReplaceable(app, rollout);
       rollout.queue = [];
       enqueue(draft, { ...signature, kind: "replace", to: PROMOTED, clusters: [], release });
     } else requireMovable(rollout);

@@ -9,10 +9,12 @@ import { retainsReplicas } from "../karmada/observe.js";
 import { gitOpsOwner, helmRelease } from "../karmada/owners.js";
 import { conflictOf, type Overlay, render, type Site } from "../karmada/placement.js";
 import { type Reference, referencesOf } from "../karmada/template.js";
+import { adapterOf } from "../karmada/workloads/index.js";
 import { labelsMatch } from "../rollout/labels.js";
 import type { Dependency, Release } from "../rollout/model.js";
 import type { PodTemplate } from "../rollout/pod-template.js";
 import { listOf } from "../rollout/words.js";
+import { vetKind } from "./kinds.js";
 import { Refusal } from "./refusal.js";
 
 const METADATA_ONLY = { accept: "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json" };
@@ -37,6 +39,7 @@ export async function vetted(subject: Subject, release: Release): Promise<Releas
     const conflict = conflictOf(release.base, release, overlay);
     if (conflict) throw new Refusal("release", `In ${listOf(names)}, ${conflict}. Change that first.`);
   }
+  await vetKind(subject.plane, subject.app, subject.sites, release);
   const [trafficNotes, carries] = await Promise.all([vetServices(subject, release), vetDependencies(subject, release)]);
   const helm = helmRelease(subject.workload.metadata);
   const values = release.changes.map(({ field, to }) => `${field} \`${to ?? "removed"}\``);
@@ -86,7 +89,8 @@ async function vetServices({ plane, app, sites }: Subject, release: Release): Pr
       .flatMap(({ metadata }) => plane.bindings.get(namespace, bindingName("Service", metadata.name))?.applied ?? []),
   );
   const unreached = sites.map(nameOf).filter((name) => !reached.has(name));
-  if (unreached.length === 0) return [];
+  // Pods on each node, and sidecars, get their work in other ways.
+  if (unreached.length === 0 || /DaemonSet|SidecarSet/.test(app.workload.kind)) return [];
   return [
     `No Service from Karmada selects the new pods in ${listOf(unreached)}. A canary there gets no traffic, so its health proves little.`,
   ];
@@ -95,7 +99,8 @@ async function vetServices({ plane, app, sites }: Subject, release: Release): Pr
 /** Returns what the copy has to carry. */
 async function vetDependencies({ plane, app, sites }: Subject, release: Release): Promise<Dependency[]> {
   const { namespace, kind, name } = app.workload;
-  const followsTemplate = plane.bindings.get(namespace, bindingName(kind, name))?.propagateDeps;
+  const { copied, title: kindTitle } = adapterOf(app.workload);
+  const followsTemplate = copied && plane.bindings.get(namespace, bindingName(kind, name))?.propagateDeps;
   const needed = new Map<string, { reference: Reference; clusters: string[] }>();
   for (const [{ replay }, names] of byOverlay(sites)) {
     const known = referencesOf(render(release.base.template, replay).template);
@@ -128,9 +133,10 @@ async function vetDependencies({ plane, app, sites }: Subject, release: Release)
     const local = await Promise.all(lacking.map((cluster) => exists(proxied(cluster, path)).catch(() => false)));
     const missing = lacking.filter((_, index) => !local[index]);
     if (missing.length === 0) continue;
-    const fix = inKarmada
+    const propagate = copied
       ? "Propagate it, or set `propagateDeps: true` in the app's PropagationPolicy."
-      : "Create it in Karmada first.";
+      : `Propagate it first, with a policy of its own: only a copy could bring it along, and this ${kindTitle} is never copied.`;
+    const fix = inKarmada ? propagate : "Create it in Karmada first.";
     throw new Refusal("release", `The release names ${title}, which will not be in ${listOf(missing)}. ${fix}`);
   }
   return carries;
@@ -142,6 +148,8 @@ export async function autoscalerOf({
   workload,
 }: Pick<Subject, "plane" | "workload">): Promise<string | undefined> {
   const { kind, metadata } = workload;
+  // A partition follows the count and sets none.
+  if (kind !== "Deployment") return undefined;
   if (retainsReplicas(metadata)) return "The `retain-replicas` label";
   type Autoscaler = { metadata: Metadata; spec: { scaleTargetRef: { kind: string; name: string } } };
   const owners = await Promise.all(

@@ -1,8 +1,9 @@
 import { z } from "zod";
+import type { JobManifest } from "../karmada/check-jobs.js";
 
 export const PLACEHOLDER = /\{\{\s*([^{}]*?)\s*\}\}/g;
-const PODS = /\{\{\s*pods\s*\}\}/;
-const KNOWN = /^(app|namespace|workload|cluster|pods|labels\.[\w./-]+)$/;
+export const PODS = /\{\{\s*pods\s*\}\}/;
+export const KNOWN = /^(app|namespace|workload|cluster|pods|labels\.[\w./-]+)$/;
 
 const templated = z
   .string()
@@ -28,16 +29,19 @@ export const check = z
     maxRatio: z.number().positive().optional(),
     minRatio: z.number().positive().optional(),
     http: url.optional(),
+    job: z.string().min(1).optional(),
     status: z.int().min(100).max(599).default(200),
     tokenEnv: z.string().optional(),
   })
-  .superRefine(({ prometheus, query, http, min, max, maxRatio, minRatio }, context) => {
+  .superRefine(({ prometheus, query, http, job, tokenEnv, min, max, maxRatio, minRatio }, context) => {
     const fail = (message: string): void => context.addIssue({ code: "custom", message });
     const compares = (maxRatio ?? minRatio) !== undefined;
     const judges = compares || (min ?? max) !== undefined;
+    if (job)
+      return prometheus || query || http || tokenEnv || judges ? fail("a `job` check takes only a name") : undefined;
     if (http)
       return prometheus || query || judges ? fail("an `http` check takes no query and no thresholds") : undefined;
-    if (!prometheus || !query) return fail("a check needs `prometheus` and `query`, or `http`");
+    if (!prometheus || !query) return fail("a check needs `prometheus` and `query`, or `http`, or `job`");
     if (!judges) return fail("a query needs `min`, `max`, `minRatio` or `maxRatio`");
     if ((min ?? -Infinity) > (max ?? Infinity) || (minRatio ?? 0) > (maxRatio ?? Infinity))
       fail("its minimum is above its maximum, so it could never pass");
@@ -45,4 +49,4 @@ export const check = z
     if (compares && !PODS.test(query)) fail("to compare new pods with old, the query must use {{pods}}");
   });
 
-export type Check = z.output<typeof check>;
+export type Check = z.output<typeof check> & { manifest?: JobManifest };

@@ -1,8 +1,11 @@
 import { dirname, resolve } from "node:path";
 import { CORE_SCHEMA, mergeTag } from "js-yaml";
 import { z } from "zod";
+import { isClusterScoped } from "../karmada/names.js";
+import { ADAPTERS } from "../karmada/workloads/index.js";
 import { didYouMean } from "../values.js";
 import { readYaml } from "../yaml.js";
+import { readJob } from "./job.js";
 import { type App, configFile } from "./schema.js";
 
 /** A mistake in the configuration or the environment. Its message is all that a person needs. */
@@ -29,16 +32,27 @@ export function loadApps(path = "rollout.yaml"): Apps {
   const owners = new Map<string, string>();
   for (const [name, app] of Object.entries(parsed.data.apps)) {
     const { context, namespace } = app;
-    const workload = {
-      context,
-      namespace,
-      kind: "Deployment",
-      name: app.workload?.split("/")[1]?.toLowerCase() ?? name,
-    };
-    const owner = owners.get(JSON.stringify(workload));
-    if (owner) throw new ConfigError(`${path}: apps.${name}: it names the same workload as apps.${owner}`);
-    owners.set(JSON.stringify(workload), name);
-    apps.set(name, { ...app, name, workload, manifest: app.manifest && resolve(dirname(path), app.manifest) });
+    const [prefix, workloadName = name] = app.workload?.toLowerCase().split("/") ?? [];
+    const kind = ADAPTERS.find((adapter) => adapter.kind.toLowerCase() === prefix)?.kind ?? "Deployment";
+    const workload = { context, namespace, kind, name: workloadName };
+    // The bot's objects are named after the workload alone, whatever its kind.
+    for (const scope of isClusterScoped(kind) ? [namespace, ""] : [namespace]) {
+      const id = JSON.stringify([context, scope, workloadName]);
+      const owner = owners.get(id);
+      if (owner)
+        throw new ConfigError(
+          `${path}: apps.${name}: it names the same workload as apps.${owner}, or one of the same name`,
+        );
+      owners.set(id, name);
+    }
+    const checks = app.checks.map((check) => {
+      try {
+        return check.job ? { ...check, manifest: readJob(resolve(dirname(path), check.job)) } : check;
+      } catch (error) {
+        throw new ConfigError(`${path}: apps.${name}.checks: ${check.job}: ${(error as Error).message.split("\n")[0]}`);
+      }
+    });
+    apps.set(name, { ...app, name, workload, checks, manifest: app.manifest && resolve(dirname(path), app.manifest) });
   }
   return apps;
 }

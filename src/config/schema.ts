@@ -1,12 +1,14 @@
 import { z } from "zod";
 import { repositoryOf } from "../karmada/image.js";
+import { ADAPTERS } from "../karmada/workloads/index.js";
 import type { Workload } from "../rollout/model.js";
 import { duration } from "../values.js";
-import { check } from "./checks.js";
+import { type Check, check } from "./checks.js";
 import { freezeWindow } from "./freezes.js";
 import { group, rolloutStrategy, strategyOf } from "./strategy.js";
 
 const CHANNEL_HELP = "expected a channel id such as C0123456789, not a name";
+const KINDS = ADAPTERS.map(({ kind }) => kind.toLowerCase());
 
 const dnsName = z
   .string()
@@ -37,7 +39,10 @@ export const appFields = z.strictObject({
   context: z.string().optional(),
   workload: z
     .string()
-    .regex(/^deployment\/[a-z0-9][a-z0-9.-]{0,62}$/i, "expected deployment/NAME")
+    .regex(
+      new RegExp(`^(${KINDS.join("|")})/[a-z0-9][a-z0-9.-]{0,62}$`, "i"),
+      `expected KIND/NAME, where KIND is one of ${KINDS.join(", ")}`,
+    )
     .optional(),
   manifest: z.string().optional(),
   links: z.record(z.string().max(60), z.url({ protocol: /^https?$/ }).max(500)).default({}),
@@ -81,4 +86,5 @@ export const configFile = z.strictObject({
 export interface App extends Omit<z.output<typeof app>, "workload"> {
   name: string;
   workload: Workload;
+  checks: Check[];
 }

@@ -3,20 +3,23 @@ import { runChecks } from "../checks/run.js";
 import { inspect } from "../karmada/inspect.js";
 import type { Services } from "../services.js";
 import type { Jobs } from "./queues.js";
+import { recorderOf } from "./recorder.js";
 
-export async function inspectCluster(
-  { apps, planes, rollouts, environment }: Services,
-  job: Jobs["inspect"],
-): Promise<void> {
+export async function inspectCluster(services: Services, job: Jobs["inspect"]): Promise<void> {
+  const { apps, planes, rollouts, environment } = services;
   const at = Date.now();
   const app = apps.get(job.id);
   const rollout = (await rollouts.get(job.rollout))?.rollout;
   if (!app || !rollout || rollout.phase === "closed") return;
   const plane = planes.of(rollout.workload);
-  const { pods, ...seen } = await inspect(plane, rollout, job.cluster);
+  const record = recorderOf(services, rollout);
+  const jobs = { plane, record, reread: async () => (await rollouts.get(job.rollout))?.rollout };
+  const { pods, ...seen } = await inspect(plane, rollout, job.cluster, record);
   const labels = plane.clusters.get("", job.cluster)?.metadata.labels ?? {};
   const subject = { rollout, cluster: job.cluster, labels, pods };
   const checks =
-    job.withChecks && seen.reach !== "unreachable" ? await runChecks(app.checks, subject, environment) : undefined;
+    job.withChecks && seen.reach !== "unreachable"
+      ? await runChecks(app.checks, subject, environment, jobs)
+      : undefined;
   await rollouts.saveInspection(rollout.id, job.cluster, { at, ...seen, checks });
 }

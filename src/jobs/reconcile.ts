@@ -2,6 +2,7 @@
 import { rulesOf } from "../config/rules.js";
 import type { App } from "../config/schema.js";
 import { apply, rereadAll } from "../karmada/apply.js";
+import { sweepJobs } from "../karmada/check-jobs.js";
 import { rolloutIdsOn } from "../karmada/leftovers.js";
 import { BOT_OBJECTS, observe } from "../karmada/observe.js";
 import { removeTakeover, takeoverOf } from "../karmada/takeover.js";
@@ -12,6 +13,7 @@ import { freezesOf } from "../store/freezes.js";
 import type { Stored } from "../store/rollouts.js";
 import { hasReached, horizonOf } from "./horizon.js";
 import { type Jobs, RETRY_MS } from "./queues.js";
+import { recorderOf } from "./recorder.js";
 import { adopt } from "./recover.js";
 
 /** Creating an object and then filling it in takes several rounds; more than this means that someone is in the way. */
@@ -100,8 +102,10 @@ async function drive(services: Services, app: App, first: Stored): Promise<void>
       report(services, stored.rollout, next);
       if (next.rollout.phase === "closed") wake.now("reconcile", app.name);
     }
-    if (writing.length === 0)
-      return next.wakeAt === undefined ? undefined : wake.at("reconcile", app.name, next.wakeAt);
+    if (writing.length === 0) {
+      if (next.wakeAt !== undefined) wake.at("reconcile", app.name, next.wakeAt);
+      return sweepJobs(plane, next.rollout, recorderOf(services, next.rollout));
+    }
     rejection = (await Promise.all(writing)).find(Boolean);
     stored = await rollouts.get(id);
   }

@@ -3,11 +3,12 @@ import { type BotObject, currentRelease, type Rollout } from "../rollout/model.j
 import type { Write } from "../rollout/writes.js";
 import { hasStatus } from "./client.js";
 import type { ControlPlane } from "./control-plane.js";
-import { type Kind, KIND_OF, namesOf, pathOf, RECORD_ANNOTATION, REVISION_ANNOTATION } from "./names.js";
-import type { Deployment, Metadata } from "./objects.js";
+import { type Kind, kindOf, namesOf, pathOf, RECORD_ANNOTATION, REVISION_ANNOTATION } from "./names.js";
+import type { Metadata, WorkloadObject } from "./objects.js";
 import { BOT_OBJECTS, mirrorOf, type Observation } from "./observe.js";
 import { build, inert } from "./policies.js";
 import { encodeRecord } from "./snapshots.js";
+import { adapterOf } from "./workloads/index.js";
 
 function annotationPath(key: string): string {
   return `/metadata/annotations/${key.replace("/", "~1")}`;
@@ -25,27 +26,23 @@ function locate(plane: ControlPlane, rollout: Rollout, object: Write["object"]):
   const { namespace } = rollout.workload;
   const like: BotObject = object === "template" ? "copy" : object;
   const name = object === "template" ? rollout.workload.name : namesOf(rollout)[object];
-  return {
-    mirror: mirrorOf(plane, like),
-    kind: KIND_OF[like],
-    namespace,
-    name,
-    path: pathOf(KIND_OF[like], namespace, name),
-  };
+  const kind = object === "template" ? adapterOf(rollout.workload).kind : kindOf(object, rollout.workload);
+  return { mirror: mirrorOf(plane, like), kind, namespace, name, path: pathOf(kind, namespace, name) };
 }
 
 /** Reads one object past the watch, and brings the mirror up to date with it. */
 async function reread(plane: ControlPlane, rollout: Rollout, object: Write["object"]): Promise<Metadata | undefined> {
   const { mirror, namespace, name, path } = locate(plane, rollout, object);
   const known = mirror.get(namespace, name);
-  const live = await plane.client.find<Deployment>({ path });
+  const live = await plane.client.find<WorkloadObject>({ path });
   if (live) mirror.put(live);
   else mirror.forget(namespace, name, known);
   return live?.metadata;
 }
 
 export async function rereadAll(plane: ControlPlane, rollout: Rollout): Promise<void> {
-  await Promise.all([...BOT_OBJECTS, "template" as const].map((object) => reread(plane, rollout, object)));
+  const objects: BotObject[] = adapterOf(rollout.workload).copied ? BOT_OBJECTS : ["baseOverride"];
+  await Promise.all([...objects, "template" as const].map((object) => reread(plane, rollout, object)));
 }
 
 /** Returns the reason where Karmada refuses for good. After a conflict the next plan sees what is there instead. */
@@ -87,7 +84,9 @@ async function send(
   const planned = metadata[write.object];
   const patch = async (operations: object[]): Promise<void> => {
     const body = [{ op: "test", path: "/metadata/uid", value: planned?.uid }, ...operations];
-    mirror.put(await client.request<Deployment>({ method: "PATCH", path: `${path}?fieldManager=rollout-bot`, body }));
+    mirror.put(
+      await client.request<WorkloadObject>({ method: "PATCH", path: `${path}?fieldManager=rollout-bot`, body }),
+    );
   };
 
   if (write.action === "commit") return patch(commitOperations(rollout, planned));
@@ -107,7 +106,7 @@ async function send(
   Object.assign((built.metadata.annotations ??= {}), record);
   if (write.action === "create") {
     return mirror.put(
-      await client.request<Deployment>({ method: "POST", path: pathOf(kind, namespace), body: inert(built) }),
+      await client.request<WorkloadObject>({ method: "POST", path: pathOf(kind, namespace), body: inert(built) }),
     );
   }
   return patch([
@@ -123,11 +122,12 @@ async function send(
 
 function commitOperations(rollout: Rollout, planned: Metadata | undefined): object[] {
   const release = currentRelease(rollout);
+  const { template } = adapterOf(rollout.workload);
   const what = release.changes.map(({ field, to }) => `${field} ${to ?? "removed"}`).join(", ");
   const cause = `rollout-bot ${rollout.id}, finalized by ${rollout.finalizedBy}: ${what}`.slice(0, 500);
   return [
     { op: "test", path: "/metadata/generation", value: planned?.generation },
-    { op: "replace", path: "/spec/template", value: release.template },
+    { op: "replace", path: template.path, value: template.write(release.template) },
     // Karmada stamps every template that it propagates, so the map is there.
     { op: "add", path: annotationPath("kubernetes.io/change-cause"), value: cause },
   ];

@@ -1,81 +1,90 @@
 import { setMaxListeners } from "node:events";
 import type { Logger } from "pino";
+import type { Workload } from "../rollout/model.js";
 import type { KarmadaClient } from "./client.js";
 import * as digests from "./digests.js";
+import { MemberWatches } from "./member-watches.js";
 import { Mirror, type Source } from "./mirror.js";
-import { type Kind, pathOf, ROLLOUT_LABEL } from "./names.js";
-import type { Cluster, Deployment, Metadata, OverridePolicy, ResourceBinding, Work } from "./objects.js";
+import { isClusterScoped, isOfKind, type Kind, NAMESPACE_ANNOTATION, pathOf, ROLLOUT_LABEL } from "./names.js";
+import type { Cluster, Metadata, OverridePolicy, ResourceBinding, Work, WorkloadObject } from "./objects.js";
+import { joined, type View } from "./views.js";
+import type { Adapter } from "./workloads/adapter.js";
+import { ADAPTERS, adapterOf } from "./workloads/index.js";
 
 /** Without a name, anything in the namespace may be affected; without a namespace, anything at all. */
 export type ChangeListener = (namespace?: string, name?: string) => void;
 
-/** One Karmada: its client, and seven watches that all rollouts share. */
+type Filing<Raw, Value> = Omit<Source<Raw, Value>, "path">;
+
+const isBots = ({ labels }: Metadata): boolean => labels?.[ROLLOUT_LABEL] !== undefined;
+
+/**
+ * One Karmada: its client, and the watches that all rollouts share. A name in a namespace stands for the workload that
+ * an app gives it, else for a Deployment. What belongs to a workload without a namespace is filed under its app's.
+ */
 export class ControlPlane {
-  readonly workloads: Mirror<Deployment, digests.WorkloadDigest>;
-  readonly bindings: Mirror<ResourceBinding, digests.BindingDigest>;
-  /** Grouped by "namespace/name" of the workload, keyed by cluster. */
-  readonly works: Mirror<Work, digests.WorkDigest>;
+  readonly workloads: View<digests.WorkloadDigest>;
+  readonly bindings: View<digests.BindingDigest>;
+  /** Grouped by "namespace/name" of the workload or the check's Job, keyed by cluster. */
+  readonly works: View<digests.WorkDigest | digests.JobDigest>;
   /** The bot's own PropagationPolicies. */
   readonly placements: Mirror<{ metadata: Metadata }, { metadata: Metadata }>;
-  readonly overrides: Mirror<OverridePolicy, OverridePolicy>;
+  /** With the bot's own ClusterOverridePolicies. */
+  readonly overrides: View<OverridePolicy>;
+  /** The user's, in the group "". */
   readonly clusterOverrides: Mirror<OverridePolicy, OverridePolicy>;
   readonly clusters: Mirror<Cluster, digests.ClusterDigest>;
+  /** By kind, for those that Karmada does not reflect. */
+  readonly members = new Map<string, MemberWatches>();
+  /** Every watch on the control plane, in a fixed order. */
+  readonly mirrors: Mirror<{ metadata: Metadata }, unknown>[] = [];
 
-  private readonly mirrors: Pick<Mirror<never, unknown>, "run" | "live" | "lastError">[] = [];
+  private readonly named: Map<string, Workload>;
   private readonly stop = new AbortController();
   private running: Promise<unknown> = Promise.resolve();
   private listener: ChangeListener = () => {};
 
   constructor(
     readonly client: KarmadaClient,
-    namespaces: Set<string>,
+    private readonly namespaces: Set<string>,
     private readonly log: Logger,
+    workloads: Workload[] = [],
   ) {
-    const namespaced = <Raw extends { metadata: Metadata }, Value>(
-      digest: (raw: Raw) => Value,
-    ): Omit<Source<Raw, Value>, "path"> => ({
-      digest: (raw) => {
-        const { namespace: group = "", name: key } = raw.metadata;
-        return namespaces.has(group) ? { group, key, value: digest(raw) } : undefined;
-      },
-      onChange: (namespace, name) => this.changed(namespace, name),
-    });
-    const global = <Raw extends { metadata: Metadata }, Value>(
-      digest: (raw: Raw) => Value,
-    ): Omit<Source<Raw, Value>, "path"> => ({
-      digest: (raw) => ({ group: "", key: raw.metadata.name, value: digest(raw) }),
-      onChange: () => this.changed(),
-    });
+    const scopeOf = ({ kind, namespace }: Workload): string => (isClusterScoped(kind) ? "" : namespace);
+    this.named = new Map(workloads.map((workload) => [`${scopeOf(workload)}/${workload.name}`, workload]));
+    const kinds = new Set(workloads.length > 0 ? workloads.map(({ kind }) => kind) : ["Deployment"]);
+    const adapters = ADAPTERS.filter(({ kind }) => kinds.has(kind));
+    const bindingKinds: Kind[] = ["ResourceBinding"];
+    if ([...kinds].some(isClusterScoped)) bindingKinds.push("ClusterResourceBinding");
 
-    this.workloads = this.mirror("Deployment", namespaced(digests.digestWorkload));
-    this.bindings = this.mirror("ResourceBinding", {
-      ...namespaced(digests.digestBinding),
-      // Any workload of the namespace may be waiting for a dependency.
-      onChange: (namespace, name) => this.changed(namespace, name.endsWith("-deployment") ? name : undefined),
-    });
     this.placements = this.mirror("PropagationPolicy", {
-      ...namespaced(({ metadata }: { metadata: Metadata }) => ({ metadata: digests.digestMetadata(metadata) })),
+      ...this.namespaced(({ metadata }: { metadata: Metadata }) => ({ metadata: digests.digestMetadata(metadata) })),
       labelSelector: ROLLOUT_LABEL,
     });
-    this.overrides = this.mirror("OverridePolicy", {
-      ...namespaced(digests.digestPolicy),
+    const overrides = this.mirror("OverridePolicy", {
+      ...this.namespaced(digests.digestPolicy),
       onChange: (namespace, name) => this.changed(namespace, /-rollout-\w{6}(-copy)?$/.test(name) ? name : undefined),
     });
-    this.clusterOverrides = this.mirror("ClusterOverridePolicy", global(digests.digestPolicy));
-    this.clusters = this.mirror("Cluster", global(digests.digestCluster));
-    this.works = this.mirror("Work", {
-      labelSelector: "resourcebinding.karmada.io/permanent-id",
-      digest: (work: Work) => {
-        const manifest = work.spec.workload?.manifests?.[0];
-        if (manifest?.kind !== "Deployment" || !namespaces.has(manifest.metadata.namespace ?? "")) return undefined;
-        return {
-          group: `${manifest.metadata.namespace}/${manifest.metadata.name}`,
-          key: (work.metadata.namespace ?? "").replace("karmada-es-", ""),
-          value: digests.digestWork(work, manifest as Deployment),
-        };
+    this.clusterOverrides = this.mirror("ClusterOverridePolicy", {
+      digest: (policy: OverridePolicy) => {
+        const { namespace, name: key, annotations } = policy.metadata;
+        const group = isBots(policy.metadata) ? (annotations?.[NAMESPACE_ANNOTATION] ?? "") : "";
+        return namespace ? undefined : { group, key, value: digests.digestPolicy(policy) };
       },
-      onChange: (group) => this.changed(...(group.split("/") as [string, string])),
+      onChange: (namespace, name) => (namespace ? this.changed(namespace, name) : this.changed()),
     });
+    this.overrides = joined(overrides, this.clusterOverrides);
+    this.clusters = this.mirror("Cluster", {
+      digest: (cluster: Cluster) => ({ group: "", key: cluster.metadata.name, value: digests.digestCluster(cluster) }),
+      onChange: () => this.changed(),
+    });
+    this.bindings = joined(...bindingKinds.map((kind) => this.mirror(kind, this.bindingFiling())));
+    this.works = joined(...bindingKinds.map((kind) => this.mirror("Work", this.workFiling(kind))));
+    this.workloads = joined(...adapters.map((adapter) => this.mirror(adapter.kind, this.workloadFiling(adapter))));
+    for (const adapter of adapters.filter(({ unreflected }) => unreflected)) {
+      const own = workloads.filter(({ kind }) => kind === adapter.kind);
+      this.members.set(adapter.kind, new MemberWatches(client, adapter, own, this.changed.bind(this), log));
+    }
   }
 
   get live(): boolean {
@@ -85,6 +94,13 @@ export class ControlPlane {
   /** Why it is not live. */
   get problem(): string {
     return this.mirrors.find((mirror) => !mirror.live && mirror.lastError)?.lastError ?? "still connecting";
+  }
+
+  /** With the member's own report, for a kind that Karmada does not reflect. */
+  workOf(workload: Workload, cluster: string): digests.WorkDigest | undefined {
+    const work = this.works.get(`${workload.namespace}/${workload.name}`, cluster);
+    if (!work || !("held" in work)) return undefined;
+    return { ...work, ...this.members.get(workload.kind)?.get(cluster, workload) };
   }
 
   /** Resolves once every watch is live, or one has failed; they keep trying either way. */
@@ -102,6 +118,7 @@ export class ControlPlane {
 
   async close(): Promise<void> {
     this.stop.abort();
+    for (const watches of this.members.values()) watches.close();
     this.client.close();
     await this.running;
   }
@@ -110,11 +127,79 @@ export class ControlPlane {
     if (this.live) this.listener(namespace, name);
   }
 
+  /** The workload that a name stands for, if it is in an app's namespace. */
+  private workloadAt(namespace = "", name: string): Workload | undefined {
+    const named = this.named.get(`${namespace}/${name}`);
+    const isTaken = this.named.get(`/${name}`)?.namespace === namespace;
+    return named ?? (this.namespaces.has(namespace) && !isTaken ? { namespace, name, kind: "Deployment" } : undefined);
+  }
+
+  private namespaced<Raw extends { metadata: Metadata }, Value>(digest: (raw: Raw) => Value): Filing<Raw, Value> {
+    return {
+      digest: (raw) => {
+        const { namespace: group = "", name: key } = raw.metadata;
+        return this.namespaces.has(group) ? { group, key, value: digest(raw) } : undefined;
+      },
+      onChange: (namespace, name) => this.changed(namespace, name),
+    };
+  }
+
+  private workloadFiling(adapter: Adapter): Filing<WorkloadObject, digests.WorkloadDigest> {
+    return {
+      digest: (object) => {
+        const workload = this.workloadAt(object.metadata.namespace, object.metadata.name);
+        if (workload?.kind !== adapter.kind) return undefined;
+        return { group: workload.namespace, key: workload.name, value: digests.digestWorkload(adapter, object) };
+      },
+      onChange: (namespace, name) => this.changed(namespace, name),
+    };
+  }
+
+  private bindingFiling(): Filing<ResourceBinding, digests.BindingDigest> {
+    const ofWorkload = /^(.*)-(deployment|(stateful|daemon|clone|sidecar)set|(broadcast)?job)$/;
+    return {
+      digest: (binding) => {
+        const { namespace, name: key } = binding.metadata;
+        const group = namespace ?? this.workloadAt("", binding.spec.resource.name)?.namespace ?? "";
+        if (!this.namespaces.has(group)) return undefined;
+        return { group, key, value: digests.digestBinding(binding, ofWorkload.test(key)) };
+      },
+      // Any workload of the namespace may be waiting for a dependency.
+      onChange: (namespace, name) => this.changed(namespace, ofWorkload.exec(name)?.[1]),
+    };
+  }
+
+  private workFiling(binding: Kind): Filing<Work, digests.WorkDigest | digests.JobDigest> {
+    return {
+      labelSelector: `${binding.toLowerCase()}.karmada.io/permanent-id`,
+      digest: (work) => {
+        const manifest = work.spec.workload?.manifests?.[0];
+        const workload = manifest && this.workloadAt(manifest.metadata.namespace, manifest.metadata.name);
+        if (!workload) return undefined;
+        const adapter = adapterOf(workload);
+        const isCheck = manifest.kind.endsWith("Job") && isBots(manifest.metadata);
+        if (!isCheck && !isOfKind(manifest, adapter.kind)) return undefined;
+        return {
+          group: `${workload.namespace}/${workload.name}`,
+          key: (work.metadata.namespace ?? "").replace("karmada-es-", ""),
+          value: isCheck ? digests.digestJob(work) : digests.digestWork(adapter, work, manifest as WorkloadObject),
+        };
+      },
+      onChange: (group, cluster) => {
+        for (const watches of this.stop.signal.aborted ? [] : this.members.values()) {
+          if (watches.workloads.some((workload) => this.workOf(workload, cluster))) watches.follow(cluster);
+          else watches.drop(cluster);
+        }
+        this.changed(...(group.split("/") as [string, string]));
+      },
+    };
+  }
+
   private mirror<Raw extends { metadata: Metadata }, Value>(
     kind: Kind,
-    source: Omit<Source<Raw, Value>, "path">,
+    filing: Filing<Raw, Value>,
   ): Mirror<Raw, Value> {
-    const mirror = new Mirror(this.client, { ...source, path: pathOf(kind) }, this.log);
+    const mirror = new Mirror(this.client, { ...filing, path: pathOf(kind) }, this.log);
     this.mirrors.push(mirror);
     return mirror;
   }

@@ -1,16 +1,30 @@
 // What is kept of each watched object. Works carry whole manifests, Secrets among them; none of that stays in memory.
+import type { Amount } from "../rollout/amounts.js";
 import type { Deployed } from "../rollout/fleet.js";
 import { RECORD_ANNOTATION, typeOf } from "./names.js";
-import type { Cluster, Deployment, Metadata, OverridePolicy, ResourceBinding, Work } from "./objects.js";
-import { fingerprintOf } from "./template.js";
+import type { Cluster, Metadata, OverridePolicy, ResourceBinding, Status, Work, WorkloadObject } from "./objects.js";
+import { fingerprintOf, valueAt } from "./template.js";
+import { type Adapter, isZero } from "./workloads/adapter.js";
 
 const GENERATION_ANNOTATION = "resourcetemplate.karmada.io/generation";
 
+/** What a member says of a workload. */
+export type Report = Pick<Deployed, "echoed" | "healthy" | "replicas" | "updated" | "available">;
+
 export interface WorkDigest extends Omit<Deployed, "intact"> {
   template: string;
+  size?: number;
+}
+
+/** The Work of a check's Job. */
+export interface JobDigest {
+  status: Status;
+  error?: string;
 }
 
 export interface BindingDigest {
+  /** Of the object that it binds. */
+  uid?: string;
   clusters: { name: string; replicas: number }[];
   scheduled: boolean;
   propagateDeps: boolean;
@@ -25,21 +39,24 @@ export interface ClusterDigest extends Cluster {
   ready: boolean;
 }
 
-export interface WorkloadDigest extends Deployment {
+/** `spec.template` is there for every kind. */
+export interface WorkloadDigest extends WorkloadObject {
   fingerprint: string;
 }
 
-export function digestMetadata({ name, namespace, uid, generation, labels, annotations = {} }: Metadata): Metadata {
+export function digestMetadata(metadata: Metadata): Metadata {
+  const { name, namespace, uid, generation, deletionTimestamp, labels, annotations = {} } = metadata;
   const { "kubectl.kubernetes.io/last-applied-configuration": _, [RECORD_ANNOTATION]: __, ...kept } = annotations;
-  return { name, namespace, uid, generation, labels, annotations: kept };
+  return { name, namespace, uid, generation, deletionTimestamp, labels, annotations: kept };
 }
 
-export function digestWorkload({ metadata, spec }: Deployment): WorkloadDigest {
+export function digestWorkload(adapter: Adapter, { metadata, spec }: WorkloadObject): WorkloadDigest {
+  const template = adapter.template.read(spec);
   return {
-    ...typeOf("Deployment"),
+    ...typeOf(adapter.kind),
     metadata: digestMetadata(metadata),
-    spec,
-    fingerprint: fingerprintOf(spec.template),
+    spec: { ...spec, template },
+    fingerprint: fingerprintOf(template),
   };
 }
 
@@ -53,9 +70,10 @@ export function digestCluster({ metadata: { name, labels }, spec = {}, status }:
   return { metadata: { name, labels }, spec: { syncMode, provider, region, zones }, ready };
 }
 
-export function digestBinding({ metadata, spec, status = {} }: ResourceBinding): BindingDigest {
-  const statuses = metadata.name.endsWith("-deployment") ? [] : (status.aggregatedStatus ?? []);
+export function digestBinding({ metadata, spec, status = {} }: ResourceBinding, isWorkload: boolean): BindingDigest {
+  const statuses = isWorkload ? [] : (status.aggregatedStatus ?? []);
   return {
+    uid: spec.resource.uid,
     clusters: (spec.clusters ?? []).map(({ name, replicas = 0 }) => ({ name, replicas })),
     scheduled: status.conditions?.some(({ type, status }) => type === "Scheduled" && status === "True") ?? false,
     propagateDeps: spec.propagateDeps === true,
@@ -65,17 +83,46 @@ export function digestBinding({ metadata, spec, status = {} }: ResourceBinding):
   };
 }
 
-export function digestWork({ status: workStatus }: Work, manifest: Deployment): WorkDigest {
-  const { health, status = {} } = workStatus?.manifestStatuses?.[0] ?? {};
-  const rejection = workStatus?.conditions?.find(({ type, status }) => type === "Applied" && status === "False");
+export function tokenOf({ metadata }: WorkloadObject): number {
+  return Number(metadata.annotations?.[GENERATION_ANNOTATION] ?? 0);
+}
+
+function rejectionOf({ status }: Work): string | undefined {
+  return status?.conditions
+    ?.find(({ type, status }) => type === "Applied" && status === "False")
+    ?.message?.slice(0, 300);
+}
+
+function isPartitioned({ partition }: Adapter, manifest: WorkloadObject): boolean {
+  return partition !== undefined && !isZero(valueAt(manifest, partition.split("/").slice(1)) as Amount | undefined);
+}
+
+export function digestWork(adapter: Adapter, work: Work, manifest: WorkloadObject): WorkDigest {
+  const { health, status = {} } = work.status?.manifestStatuses?.[0] ?? {};
+  const counts = adapter.counts(status);
+  const { replicas, updated, available, size = manifest.spec.replicas } = counts;
+  // Karmada leaves out a StatefulSet's observed generation, but with these counts nothing else makes it unhealthy.
+  const isObserved =
+    adapter.kind === "StatefulSet"
+      ? health === "Healthy" || [replicas, updated, available].some((count) => count !== size)
+      : status.observedGeneration === status.generation;
   return {
-    held: Number(manifest.metadata.annotations?.[GENERATION_ANNOTATION] ?? 0),
-    template: fingerprintOf(manifest.spec.template),
-    echoed: status.observedGeneration === status.generation ? (status.resourceTemplateGeneration ?? 0) : 0,
-    healthy: health === "Healthy",
-    replicas: status.replicas ?? 0,
-    updated: status.updatedReplicas ?? 0,
-    available: status.availableReplicas ?? 0,
-    error: rejection?.message?.slice(0, 300),
+    ...counts,
+    held: tokenOf(manifest),
+    template: fingerprintOf(adapter.template.read(manifest.spec)),
+    echoed: isObserved ? (status.resourceTemplateGeneration ?? 0) : 0,
+    // Karmada calls a workload unhealthy for as long as a partition keeps a pod old.
+    healthy: health === "Healthy" || (isPartitioned(adapter, manifest) && updated < replicas),
+    error: rejectionOf(work),
   };
+}
+
+export function digestMember(adapter: Adapter, object: WorkloadObject): Report {
+  const { replicas, updated, available } = adapter.counts(object.status ?? {});
+  const isObserved = object.status?.observedGeneration === object.metadata.generation;
+  return { echoed: isObserved ? tokenOf(object) : 0, healthy: isObserved, replicas, updated, available };
+}
+
+export function digestJob(work: Work): JobDigest {
+  return { status: work.status?.manifestStatuses?.[0]?.status ?? {}, error: rejectionOf(work) };
 }

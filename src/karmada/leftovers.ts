@@ -10,7 +10,11 @@ export function rolloutIdsOn(plane: ControlPlane, workload: Workload): string[] 
     for (const { metadata } of mirror.values(workload.namespace)) {
       const id = metadata.labels?.[ROLLOUT_LABEL];
       if (!id || !metadata.name.includes(workload.name.slice(0, 30))) continue;
-      if ([...Object.values(namesOf({ id, workload })), takeoverName({ id, workload })].includes(metadata.name))
+      const isOfCheck = metadata.name.startsWith(`${namesOf({ id, workload }).copy}-`);
+      if (
+        isOfCheck ||
+        [...Object.values(namesOf({ id, workload })), takeoverName({ id, workload })].includes(metadata.name)
+      )
         ids.add(id);
     }
   }

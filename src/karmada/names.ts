@@ -1,10 +1,12 @@
 // Names, labels and API paths of what the bot reads and writes.
-import type { BotObject, Rollout } from "../rollout/model.js";
+import type { BotObject, Rollout, Workload } from "../rollout/model.js";
 
 /** On each object of the bot's: the id of its rollout. */
 export const ROLLOUT_LABEL = "rollout-bot/rollout";
 /** On the copy's pods, and the one way in which they differ from the base's. */
 export const COPY_LABEL = "rollout-bot/copy";
+/** On a policy of the bot's that has no namespace: that of its app. */
+export const NAMESPACE_ANNOTATION = "rollout-bot/namespace";
 export const REVISION_ANNOTATION = "rollout-bot/revision";
 export const RECORD_ANNOTATION = "rollout-bot/record";
 
@@ -13,8 +15,19 @@ const SORTS_LAST = "zzzzzz";
 const STEM_LENGTH = 40;
 
 const POLICY_API = "policy.karmada.io/v1alpha1";
+const KRUISE_API = "apps.kruise.io/v1alpha1";
+/** The API version and the plural. Kruise's versions are those that Karmada interprets. */
 const KINDS = {
   Deployment: ["apps/v1", "deployments"],
+  StatefulSet: ["apps/v1", "statefulsets"],
+  DaemonSet: ["apps/v1", "daemonsets"],
+  CloneSet: [KRUISE_API, "clonesets"],
+  AdvancedStatefulSet: ["apps.kruise.io/v1beta1", "statefulsets"],
+  AdvancedDaemonSet: [KRUISE_API, "daemonsets"],
+  SidecarSet: [KRUISE_API, "sidecarsets"],
+  Job: ["batch/v1", "jobs"],
+  BroadcastJob: [KRUISE_API, "broadcastjobs"],
+  ControllerRevision: ["apps/v1", "controllerrevisions"],
   ReplicaSet: ["apps/v1", "replicasets"],
   Pod: ["v1", "pods"],
   Event: ["v1", "events"],
@@ -27,6 +40,7 @@ const KINDS = {
   FederatedHPA: ["autoscaling.karmada.io/v1alpha1", "federatedhpas"],
   Cluster: ["cluster.karmada.io/v1alpha1", "clusters"],
   ResourceBinding: ["work.karmada.io/v1alpha2", "resourcebindings"],
+  ClusterResourceBinding: ["work.karmada.io/v1alpha2", "clusterresourcebindings"],
   Work: ["work.karmada.io/v1alpha1", "works"],
   PropagationPolicy: [POLICY_API, "propagationpolicies"],
   OverridePolicy: [POLICY_API, "overridepolicies"],
@@ -42,14 +56,33 @@ export const KIND_OF = {
   baseOverride: "OverridePolicy",
 } as const satisfies Record<BotObject, Kind>;
 
+export function isClusterScoped(kind: string): boolean {
+  return /^(Cluster|(Namespace|SidecarSet)$)/.test(kind);
+}
+
+/** Only a ClusterOverridePolicy reaches a workload that has no namespace. */
+export function kindOf(object: BotObject, workload: Pick<Workload, "kind">): Kind {
+  return object === "baseOverride" && isClusterScoped(workload.kind) ? "ClusterOverridePolicy" : KIND_OF[object];
+}
+
+/** Kruise's Advanced kinds go by the names of Kubernetes' own, in another group. */
+function apiKind(kind: string): string {
+  return kind.replace(/^Advanced/, "");
+}
+
 export function typeOf(kind: Kind): { apiVersion: string; kind: string } {
-  return { apiVersion: KINDS[kind][0], kind };
+  return { apiVersion: KINDS[kind][0], kind: apiKind(kind) };
+}
+
+export function isOfKind(object: { apiVersion: string; kind: string }, kind: Kind): boolean {
+  return object.apiVersion === KINDS[kind][0] && object.kind === apiKind(kind);
 }
 
 export function pathOf(kind: Kind, namespace?: string, name?: string): string {
   const [apiVersion, plural] = KINDS[kind];
   const root = apiVersion === "v1" ? "/api/v1" : `/apis/${apiVersion}`;
-  return `${root}${namespace ? `/namespaces/${namespace}` : ""}/${plural}${name ? `/${encodeURIComponent(name)}` : ""}`;
+  const scope = namespace && !isClusterScoped(kind) ? `/namespaces/${namespace}` : "";
+  return `${root}${scope}/${plural}${name ? `/${encodeURIComponent(name)}` : ""}`;
 }
 
 export function proxied(cluster: string, path: string): string {
@@ -57,7 +90,7 @@ export function proxied(cluster: string, path: string): string {
 }
 
 export function bindingName(kind: string, name: string): string {
-  return `${name}-${kind}`.toLowerCase();
+  return `${name}-${apiKind(kind)}`.toLowerCase();
 }
 
 export function namesOf({ id, workload }: Pick<Rollout, "id" | "workload">): Record<BotObject, string> {
@@ -69,11 +102,9 @@ export function takeoverName(rollout: Pick<Rollout, "id" | "workload">): string 
   return `${namesOf(rollout).copy}-aborted`;
 }
 
-/** The same for a workload, its binding, and all that the bot names after it. */
+/** The same for a workload and all that the bot names after it. */
 export function stemOf(name: string): string {
-  const stem = name
-    .replace(`${SORTS_LAST}-`, "")
-    .replace(/(-rollout-[a-z0-9]{6}(-copy|-aborted)?)?(-deployment)*$/, "");
+  const stem = name.replace(`${SORTS_LAST}-`, "").replace(/(-rollout-[a-z0-9]{6}(-[a-z0-9]{4,7})?)+$/, "");
   return stem.slice(0, STEM_LENGTH).replace(/\.$/, "");
 }
 
@@ -83,6 +114,6 @@ export function pathOfAny(apiVersion: string, kind: string, namespace: string, n
     .toLowerCase()
     .replace(/s$/, "se")
     .replace(/(?<![aeiou])y$/, "ie");
-  const scope = /^(Cluster|Namespace$)/.test(kind) ? "" : `/namespaces/${namespace}`;
+  const scope = isClusterScoped(kind) ? "" : `/namespaces/${namespace}`;
   return `${apiVersion === "v1" ? "/api" : "/apis"}/${apiVersion}${scope}/${plural}s/${encodeURIComponent(name)}`;
 }

@@ -1,6 +1,7 @@
 // The parts of Kubernetes' and Karmada's objects that the bot reads or writes.
+import type { Amount } from "../rollout/amounts.js";
 import type { LabelRequirement, Labels, LabelSelector } from "../rollout/labels.js";
-import type { PodTemplate } from "../rollout/pod-template.js";
+import type { Container, PodTemplate } from "../rollout/pod-template.js";
 
 export interface Metadata {
   name: string;
@@ -12,7 +13,7 @@ export interface Metadata {
   finalizers?: string[];
   labels?: Labels;
   annotations?: Labels;
-  ownerReferences?: { kind: string; name: string }[];
+  ownerReferences?: { apiVersion?: string; kind: string; name: string; uid?: string }[];
 }
 
 export interface KubeObject {
@@ -24,17 +25,69 @@ export interface KubeObject {
 export interface Condition {
   type: string;
   status: string;
+  reason?: string;
   message?: string;
 }
 
-export interface Deployment extends KubeObject {
-  spec: {
-    replicas?: number;
-    paused?: boolean;
-    minReadySeconds?: number;
-    selector: LabelSelector;
-    template: PodTemplate;
-    strategy?: { type?: string; rollingUpdate?: { maxSurge?: number | string; maxUnavailable?: number | string } };
+interface UpdateSettings {
+  maxSurge?: Amount;
+  maxUnavailable?: Amount;
+  partition?: Amount;
+  paused?: boolean;
+  podUpdatePolicy?: string;
+  selector?: LabelSelector;
+}
+
+/** The fields of all kinds of workload together. Each adapter reads its own. */
+export interface WorkloadSpec {
+  replicas?: number;
+  paused?: boolean;
+  minReadySeconds?: number;
+  selector: LabelSelector;
+  template: PodTemplate;
+  containers?: Container[];
+  ordinals?: { start?: number };
+  /** Of the pods that a SidecarSet matches. */
+  namespace?: string;
+  strategy?: { type?: string; rollingUpdate?: UpdateSettings };
+  updateStrategy?: UpdateSettings & { type?: string; rollingUpdate?: UpdateSettings };
+}
+
+type Count =
+  | `${"observedG" | "resourceTemplateG" | "g"}eneration`
+  | `${"updatedR" | "availableR" | "r"}eplicas`
+  | `${"current" | "desired" | "updated"}NumberScheduled`
+  | "numberAvailable"
+  | `${"matched" | "updated" | "ready"}Pods`
+  | "succeeded"
+  | "failed";
+
+/** Of a workload or a Job, as its member has it or as Karmada reflects it. */
+export interface Status extends Partial<Record<Count, number>> {
+  updateRevision?: string;
+  conditions?: Condition[];
+}
+
+export interface WorkloadObject extends KubeObject {
+  spec: WorkloadSpec;
+  status?: Status;
+}
+
+interface ContainerStatus {
+  name: string;
+  restartCount?: number;
+  state?: { waiting?: { reason?: string; message?: string } };
+  lastState?: { terminated?: { reason?: string; exitCode?: number } };
+}
+
+export interface Pod {
+  metadata: Metadata;
+  spec?: PodTemplate["spec"];
+  status?: {
+    phase?: string;
+    conditions?: Condition[];
+    containerStatuses?: ContainerStatus[];
+    initContainerStatuses?: ContainerStatus[];
   };
 }
 
@@ -109,6 +162,7 @@ export interface OverridePolicy {
 export interface ResourceBinding {
   metadata: Metadata;
   spec: {
+    resource: { apiVersion: string; kind: string; name: string; namespace?: string; uid?: string };
     propagateDeps?: boolean;
     clusters?: { name: string; replicas?: number }[];
     requiredBy?: { name: string; clusters?: { name: string }[] }[];
@@ -125,7 +179,7 @@ export interface Work {
   spec: { suspendDispatching?: boolean; workload?: { manifests?: KubeObject[] } };
   status?: {
     conditions?: Condition[];
-    manifestStatuses?: { health?: string; status?: Record<string, number | undefined> }[];
+    manifestStatuses?: { health?: string; status?: Status }[];
   };
 }
 

@@ -11,12 +11,13 @@ import {
 import type { PodTemplate } from "../rollout/pod-template.js";
 import type { ControlPlane } from "./control-plane.js";
 import type { WorkDigest } from "./digests.js";
-import type { Mirror } from "./mirror.js";
-import { bindingName, COPY_LABEL, KIND_OF, namesOf, REVISION_ANNOTATION } from "./names.js";
+import { bindingName, COPY_LABEL, KIND_OF, namesOf, REVISION_ANNOTATION, ROLLOUT_LABEL } from "./names.js";
 import type { Metadata } from "./objects.js";
 import { gitOpsOwner } from "./owners.js";
 import { conflictOf, type Overlay, render, type Site, sitesOf } from "./placement.js";
 import { changesBetween, fingerprintOf } from "./template.js";
+import type { View } from "./views.js";
+import { adapterOf } from "./workloads/index.js";
 
 export const BOT_OBJECTS = Object.keys(KIND_OF) as BotObject[];
 
@@ -27,10 +28,7 @@ export interface Observation {
   metadata: Partial<Record<BotObject | "template", Metadata>>;
 }
 
-export function mirrorOf(
-  plane: ControlPlane,
-  object: BotObject,
-): Pick<Mirror<{ metadata: Metadata }, { metadata: Metadata }>, "get" | "values" | "put" | "forget"> {
+export function mirrorOf(plane: ControlPlane, object: BotObject): View<{ metadata: Metadata }> {
   return object === "copy" ? plane.workloads : object === "placement" ? plane.placements : plane.overrides;
 }
 
@@ -41,14 +39,17 @@ export function retainsReplicas(metadata: Metadata | undefined): boolean {
 /** The app's clusters, apart from any rollout. */
 export function clustersOf(plane: ControlPlane, workload: Workload, sites = sitesOf(plane, workload)): FleetCluster[] {
   const { namespace, name } = workload;
-  const memberOwnsCount = retainsReplicas(plane.workloads.get(namespace, name)?.metadata);
+  const { copied, partition } = adapterOf(workload);
+  // Karmada heeds the label on a Deployment alone.
+  const memberOwnsCount = copied && retainsReplicas(plane.workloads.get(namespace, name)?.metadata);
   return sites.map(({ cluster, scheduled, overlay }) => {
-    const work = plane.works.get(`${namespace}/${name}`, cluster.metadata.name);
+    const work = plane.workOf(workload, cluster.metadata.name);
     return {
       name: cluster.metadata.name,
       labels: cluster.metadata.labels ?? {},
       ready: cluster.ready,
-      size: memberOwnsCount && work?.replicas ? work.replicas : (overlay.replicas ?? scheduled),
+      size: memberOwnsCount && work?.replicas ? work.replicas : (work?.size ?? overlay.replicas ?? scheduled),
+      partitioned: partition !== undefined,
       surge: overlay.surge,
       unavailable: overlay.unavailable,
       overrides: overlay.fingerprint,
@@ -85,13 +86,19 @@ export function observe(plane: ControlPlane, rollout: Rollout, gitops: boolean |
   };
 
   const copies: Fleet["copies"] = {};
-  for (const [cluster, work] of plane.works.entries(`${namespace}/${names.copy}`)) copies[cluster] = deployed(work);
+  for (const [cluster, work] of plane.works.entries(`${namespace}/${names.copy}`))
+    if ("held" in work) copies[cluster] = deployed(work);
   const clusters = clustersOf(plane, rollout.workload, sites);
   for (const [index, cluster] of clusters.entries()) {
     const overlay = sites[index]?.overlay;
     if (!overlay) continue;
     const state = rollout.clusters[cluster.name];
-    const [base, copy] = [name, names.copy].map((owner) => plane.works.get(`${namespace}/${owner}`, cluster.name));
+    const [base, copy] = [name, names.copy].map((owner) =>
+      plane.workOf({ namespace, kind, name: owner }, cluster.name),
+    );
+    // A size that only the member knows is missing while its Work is made anew. No partition may be dropped for that.
+    if (cluster.size === 0 && base?.size === undefined && sites[index]?.scheduled === 0)
+      cluster.size = state?.base?.replicas ?? 0;
     if (base) cluster.base = deployed(base, isIntact(base, state?.base, overlay, false));
     if (copy) copies[cluster.name] = deployed(copy, isIntact(copy, state?.copy, overlay, true));
     cluster.conflict = overlay.problem ?? once(overlay.fingerprint, () => conflictOf(release.base, release, overlay));
@@ -119,12 +126,22 @@ export function observe(plane: ControlPlane, rollout: Rollout, gitops: boolean |
     captured: copyBinding !== undefined && copyBinding.policy !== names.placement,
     dependenciesHandedOver: dependencies.every((binding) => binding?.requiredBy.includes(bindingName(kind, name))),
     gitops: gitops ?? gitOpsOwner(template?.metadata) !== undefined,
+    checkObjects: checkPolicies(plane, rollout).length,
     confirmed: false,
   };
   return { fleet, sites, metadata };
 }
 
-function deployed({ template: _, ...status }: WorkDigest, intact = true): Deployed {
+/** A check's PropagationPolicy is made before its Job and removed after it, so it stands for both. */
+export function checkPolicies(plane: ControlPlane, rollout: Pick<Rollout, "id" | "workload">): Metadata[] {
+  const prefix = `${namesOf(rollout).copy}-`;
+  return plane.placements
+    .values(rollout.workload.namespace)
+    .map(({ metadata }) => metadata)
+    .filter(({ name, labels }) => labels?.[ROLLOUT_LABEL] === rollout.id && name.startsWith(prefix));
+}
+
+function deployed({ template: _, size: __, ...status }: WorkDigest, intact = true): Deployed {
   return { ...status, intact };
 }
 

@@ -6,7 +6,6 @@ import { formatImage, parseImage } from "./image.js";
 import type {
   Cluster,
   ClusterAffinity,
-  Deployment,
   ImageOverrider,
   KubeObject,
   ListOverrider,
@@ -15,6 +14,7 @@ import type {
   Overriders,
   PlaintextOverrider,
   ResourceSelector,
+  WorkloadObject,
 } from "./objects.js";
 
 export interface MatchedOverriders {
@@ -74,7 +74,9 @@ export function matchingOverriders(
 /** Throws where Karmada would fail. Field overriders, which edit inside a string, are left out. */
 export function applyOverriders<T extends KubeObject>(object: T, overriders: Overriders): T {
   const result = structuredClone(object);
-  const containers = (result as Partial<Deployment>).spec?.template?.spec.containers ?? [];
+  // Karmada finds containers by the kind's name alone, so Kruise's Advanced kinds count and its others do not.
+  const hasContainers = ["Deployment", "StatefulSet", "DaemonSet", "Job"].includes(object.kind);
+  const containers = (hasContainers && (result as Partial<WorkloadObject>).spec?.template?.spec.containers) || [];
   for (const overrider of overriders.imageOverrider ?? []) {
     const paths = overrider.predicate
       ? [overrider.predicate.path]

@@ -5,18 +5,24 @@ import type { Snapshot, Workload } from "../rollout/model.js";
 import type { PodTemplate } from "../rollout/pod-template.js";
 import type { ControlPlane } from "./control-plane.js";
 import type { ClusterDigest, WorkloadDigest } from "./digests.js";
-import { bindingName, namesOf, ROLLOUT_LABEL } from "./names.js";
-import type { Deployment, Overriders } from "./objects.js";
+import { bindingName, isClusterScoped, namesOf, ROLLOUT_LABEL, typeOf } from "./names.js";
+import type { Overriders, WorkloadObject, WorkloadSpec } from "./objects.js";
 import { applyOverriders, type MatchedOverriders, matchingOverriders } from "./overrides.js";
 import { differencesOf, fieldName, fingerprintOf, keyedByName, valueAt } from "./template.js";
+import type { Adapter } from "./workloads/adapter.js";
+import { adapterOf } from "./workloads/index.js";
 
-const POD_TEMPLATE = "/spec/template";
 const byName = new Intl.Collator("en", { numeric: true });
+
+/** What an overrider does depends on the kind that it is applied to. */
+type Replayed = MatchedOverriders & { kind: string };
 
 /** The user's overrides in one cluster. Clusters with the same overrides share one. */
 export interface Overlay {
   /** The overriders that touch the pod template, in Karmada's order. */
-  replay: MatchedOverriders[];
+  replay: Replayed[];
+  /** The workload's spec with all of them applied. */
+  spec: WorkloadSpec;
   fingerprint: string;
   /** Set where an override fixes the count, whatever the scheduler says. */
   replicas?: number;
@@ -36,7 +42,8 @@ export function sitesOf(plane: ControlPlane, { namespace, kind, name }: Workload
   const binding = plane.bindings.get(namespace, bindingName(kind, name));
   if (!template || !binding) return [];
   const clusterPolicies = plane.clusterOverrides.values("");
-  const policies = plane.overrides.values(namespace).filter(({ metadata }) => !metadata.labels?.[ROLLOUT_LABEL]);
+  const inReach = isClusterScoped(kind) ? [] : plane.overrides.values(namespace);
+  const policies = inReach.filter(({ metadata }) => !metadata.labels?.[ROLLOUT_LABEL]);
   const overlays = new Map<string, Overlay>();
   return binding.clusters
     .toSorted((a, b) => byName.compare(a.name, b.name))
@@ -44,38 +51,41 @@ export function sitesOf(plane: ControlPlane, { namespace, kind, name }: Workload
       const cluster = plane.clusters.get("", clusterName) ?? { metadata: { name: clusterName }, ready: false };
       const matched = matchingOverriders(template, cluster, clusterPolicies, policies);
       const key = JSON.stringify(matched);
-      const overlay = overlays.get(key) ?? overlayOf(template, matched);
+      const overlay = overlays.get(key) ?? overlayOf(adapterOf({ kind }), template, matched);
       overlays.set(key, overlay);
       return { cluster, scheduled: replicas, overlay };
     });
 }
 
-function overlayOf(template: WorkloadDigest, matched: MatchedOverriders[]): Overlay {
+function overlayOf(adapter: Adapter, template: WorkloadDigest, matched: MatchedOverriders[]): Overlay {
+  const { kind } = adapter;
   const replay = matched.flatMap((match) => {
-    const overriders = podTemplatePart(match.overriders);
-    return Object.keys(overriders).length > 0 ? [{ ...match, overriders }] : [];
+    const overriders = podTemplatePart(adapter.template.path, match.overriders);
+    return Object.keys(overriders).length > 0 ? [{ ...match, overriders, kind }] : [];
   });
   const unscheduled = { ...template, spec: { ...template.spec, replicas: -1 } };
-  const { object, problem } = tryOverriders(unscheduled, matched);
-  const { replicas, strategy, paused } = object.spec;
-  const recreates = strategy?.type === "Recreate";
-  const ours = namesOf({ id: "000000", workload: { ...template.metadata, namespace: "", kind: "" } }).baseOverride;
-  const later = matched.find(({ scope, policy }) => scope === "namespace" && policy > ours);
+  const {
+    object: { spec },
+    problem,
+  } = tryOverriders(unscheduled, matched);
+  const ours = namesOf({ id: "000000", workload: { ...template.metadata, namespace: "", kind } }).baseOverride;
+  const later = matched.find(({ scope, policy }) => (scope === "namespace" || isClusterScoped(kind)) && policy > ours);
+  const obstacle = adapter.obstacle(spec);
   return {
     replay,
+    spec,
     fingerprint: fingerprintOf(replay.map(({ overriders }) => overriders)),
-    replicas: replicas === -1 ? undefined : replicas,
-    surge: recreates ? 0 : (strategy?.rollingUpdate?.maxSurge ?? "25%"),
-    unavailable: recreates ? "100%" : (strategy?.rollingUpdate?.maxUnavailable ?? "25%"),
+    replicas: spec.replicas === -1 ? undefined : spec.replicas,
+    ...adapter.ownLimits(spec),
     problem:
       problem ??
-      (later && `OverridePolicy ${later.policy} sorts after the bot's and would have the last word; rename it`) ??
-      (paused ? "the Deployment is paused, so its pods would never change" : undefined),
+      (later && `${policyName(later)} sorts after the bot's and would have the last word; rename it`) ??
+      (obstacle && `the ${adapter.title} ${obstacle}`),
   };
 }
 
-function podTemplatePart(overriders: Overriders): Overriders {
-  const inside = (path = POD_TEMPLATE): boolean => `${path}/`.startsWith(`${POD_TEMPLATE}/`) || path === "/spec";
+function podTemplatePart(root: string, overriders: Overriders): Overriders {
+  const inside = (path = root): boolean => `${path}/`.startsWith(`${root}/`) || path === "/spec";
   const parts = {
     imageOverrider: overriders.imageOverrider?.filter(({ predicate }) => inside(predicate?.path)),
     commandOverrider: overriders.commandOverrider,
@@ -86,7 +96,10 @@ function podTemplatePart(overriders: Overriders): Overriders {
   return Object.fromEntries(Object.entries(parts).filter(([, list]) => list?.length));
 }
 
-function tryOverriders(start: Deployment, matched: MatchedOverriders[]): { object: Deployment; problem?: string } {
+function tryOverriders(
+  start: WorkloadObject,
+  matched: MatchedOverriders[],
+): { object: WorkloadObject; problem?: string } {
   let object = start;
   for (const match of matched) {
     try {
@@ -103,13 +116,13 @@ function policyName({ scope, policy }: MatchedOverriders): string {
   return `${scope === "cluster" ? "ClusterOverridePolicy" : "OverridePolicy"} ${policy}`;
 }
 
-export function render(
-  template: PodTemplate,
-  replay: MatchedOverriders[],
-): { template: PodTemplate; problem?: string } {
-  const shell = { apiVersion: "apps/v1", kind: "Deployment", metadata: { name: "" }, spec: { selector: {}, template } };
+export function render(template: PodTemplate, replay: Replayed[]): { template: PodTemplate; problem?: string } {
+  if (!replay[0]) return { template };
+  const { kind, template: place } = adapterOf(replay[0]);
+  const shell = { ...typeOf(kind), metadata: { name: "" }, spec: {} as WorkloadSpec };
+  jsonPatch.applyOperation(shell, { op: "add", path: place.path, value: place.write(template) });
   const { object, problem } = tryOverriders(shell, replay);
-  return { template: object.spec.template, problem };
+  return { template: place.read(object.spec), problem };
 }
 
 /** Why a release would not run as written under these overrides. */

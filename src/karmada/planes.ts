@@ -18,7 +18,12 @@ export class Planes {
       const owners = apps.filter(({ workload }) => workload.context === context);
       const namespaces = new Set(owners.map(({ workload }) => workload.namespace));
       this.byContext.set(context, {
-        plane: new ControlPlane(new KarmadaClient(kubeconfig, context), namespaces, log),
+        plane: new ControlPlane(
+          new KarmadaClient(kubeconfig, context),
+          namespaces,
+          log,
+          owners.map(({ workload }) => workload),
+        ),
         apps: owners,
       });
     }

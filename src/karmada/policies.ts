@@ -1,11 +1,22 @@
 // Builds the bot's four objects from a rollout's record.
 import { type BotObject, currentRelease, type Order, type Rollout } from "../rollout/model.js";
 import { ordersOf, placementOf, tokensAreDropped } from "../rollout/writes.js";
-import { COPY_LABEL, KIND_OF, namesOf, REVISION_ANNOTATION, ROLLOUT_LABEL, typeOf } from "./names.js";
-import type { Deployment, KubeObject, OverrideRule, PlaintextOverrider } from "./objects.js";
+import {
+  COPY_LABEL,
+  isClusterScoped,
+  kindOf,
+  NAMESPACE_ANNOTATION,
+  namesOf,
+  REVISION_ANNOTATION,
+  ROLLOUT_LABEL,
+  typeOf,
+} from "./names.js";
+import type { KubeObject, OverrideRule, PlaintextOverrider, WorkloadObject } from "./objects.js";
 import { snapshotFor, withCopyLabel } from "./observe.js";
 import { withoutTracking } from "./owners.js";
 import type { Site } from "./placement.js";
+import type { Fields } from "./workloads/adapter.js";
+import { adapterOf } from "./workloads/index.js";
 
 const HIGHEST_PRIORITY = 2 ** 31 - 1;
 
@@ -14,23 +25,30 @@ export interface Built extends KubeObject {
 }
 
 /** `workload` is missing only once it was deleted, when nothing but empty policies is written. */
-export function build(object: BotObject, rollout: Rollout, workload: Deployment | undefined, sites: Site[]): Built {
+export function build(object: BotObject, rollout: Rollout, workload: WorkloadObject | undefined, sites: Site[]): Built {
   const names = namesOf(rollout);
-  const selecting = (name: string): object => ({ resourceSelectors: [{ ...typeOf("Deployment"), name }] });
+  const { namespace, name } = rollout.workload;
+  const kind = kindOf(object, rollout.workload);
+  const selecting = (selected: string): object => ({
+    resourceSelectors: [{ ...typeOf(adapterOf(rollout.workload).kind), name: selected }],
+  });
   const specs: Record<BotObject, () => object> = {
     copy: () => copySpec(rollout, workload),
     placement: () => ({ ...selecting(names.copy), ...placementSpec(rollout) }),
     copyOverride: () => ({ ...selecting(names.copy), overrideRules: copyRules(rollout, sites) }),
-    baseOverride: () => ({ ...selecting(rollout.workload.name), overrideRules: baseRules(rollout, sites) }),
+    baseOverride: () => ({ ...selecting(name), overrideRules: baseRules(rollout, sites) }),
   };
   const inherited = object === "copy" ? withoutTracking(workload?.metadata.labels) : {};
   return {
-    ...typeOf(KIND_OF[object]),
+    ...typeOf(kind),
     metadata: {
       name: names[object],
-      namespace: rollout.workload.namespace,
+      namespace: isClusterScoped(kind) ? undefined : namespace,
       labels: { ...inherited, [ROLLOUT_LABEL]: rollout.id },
-      annotations: { [REVISION_ANNOTATION]: String(rollout.revisions[object]) },
+      annotations: {
+        [REVISION_ANNOTATION]: String(rollout.revisions[object]),
+        ...(isClusterScoped(kind) && { [NAMESPACE_ANNOTATION]: namespace }),
+      },
     },
     spec: specs[object](),
   };
@@ -38,7 +56,7 @@ export function build(object: BotObject, rollout: Rollout, workload: Deployment 
 
 /** An OverridePolicy as it is first created: without rules, and older than any revision. */
 export function inert(built: Built): Built {
-  if (built.kind !== "OverridePolicy") return built;
+  if (!built.kind.endsWith("OverridePolicy")) return built;
   const metadata = { ...built.metadata, annotations: { ...built.metadata.annotations, [REVISION_ANNOTATION]: "0" } };
   return { ...built, metadata, spec: { ...built.spec, overrideRules: [] } };
 }
@@ -47,7 +65,7 @@ export function inert(built: Built): Built {
  * A paused Deployment starts no pod, so wherever the copy lands, it runs only where its override unpauses it.
  * It asks for one replica because Karmada schedules none nowhere.
  */
-function copySpec(rollout: Rollout, workload: Deployment | undefined): object {
+function copySpec(rollout: Rollout, workload: WorkloadObject | undefined): object {
   const { selector = {}, minReadySeconds } = workload?.spec ?? {};
   return {
     paused: true,
@@ -60,9 +78,13 @@ function copySpec(rollout: Rollout, workload: Deployment | undefined): object {
 
 function placementSpec(rollout: Rollout): object {
   const { clusters, pick } = placementOf(rollout);
+  return { ...confinedTo(clusters, pick), propagateDeps: currentRelease(rollout).carries.length > 0 };
+}
+
+/** For a PropagationPolicy that outranks the user's. With `pick`, the scheduler chooses that many of the clusters. */
+export function confinedTo(clusters: string[], pick?: number): object {
   return {
     priority: HIGHEST_PRIORITY,
-    propagateDeps: currentRelease(rollout).carries.length > 0,
     placement: {
       clusterAffinity: { clusterNames: clusters },
       // These clusters run the app already, whatever their taints.
@@ -76,6 +98,23 @@ function placementSpec(rollout: Rollout): object {
 
 function set(path: string, value: unknown): PlaintextOverrider {
   return { path, operator: "add", value };
+}
+
+/** A JSON Patch cannot add below a field that is absent, so what `object` lacks is added first. */
+function setAll(object: object, fields: Fields): PlaintextOverrider[] {
+  const added = new Set<string>();
+  return Object.entries(fields).flatMap(([path, value]) => {
+    const keys = path.split("/").slice(1, -1);
+    let node: unknown = object;
+    const parents = keys.flatMap((key, depth) => {
+      const parent = `/${keys.slice(0, depth + 1).join("/")}`;
+      node = (node as Record<string, unknown> | undefined)?.[key];
+      if (node || added.has(parent)) return [];
+      added.add(parent);
+      return [set(parent, {})];
+    });
+    return [...parents, set(path, value)];
+  });
 }
 
 /** One rule for all clusters whose `key` is the same, which keeps a policy small in a large fleet. */
@@ -100,11 +139,12 @@ function rulesBy(
 /** Replacing the whole template and replaying the user's overriders gives the pods that finalize will leave. */
 function templateRules(rollout: Rollout, orders: [string, Order][], sites: Site[]): OverrideRule[] {
   const overlays = new Map(sites.map(({ cluster, overlay }) => [cluster.metadata.name, overlay]));
+  const { template } = adapterOf(rollout.workload);
   return [
     ...rulesBy(
       orders,
       (_, { release }) => release,
-      (_, order) => [{ plaintext: [set("/spec/template", snapshotFor(rollout, order).template)] }],
+      (_, order) => [{ plaintext: [set(template.path, template.write(snapshotFor(rollout, order).template))] }],
     ),
     ...rulesBy(
       orders,
@@ -114,20 +154,26 @@ function templateRules(rollout: Rollout, orders: [string, Order][], sites: Site[
   ];
 }
 
-function orderRules(orders: [string, Order][], always: PlaintextOverrider[]): OverrideRule[] {
-  const plaintext = (_: string, { token, pinned, replicas, limits }: Order): PlaintextOverrider[] => [
+function orderRules(
+  rollout: Rollout,
+  orders: [string, Order][],
+  sites: Site[],
+  always: PlaintextOverrider[] = [],
+): OverrideRule[] {
+  const adapter = adapterOf(rollout.workload);
+  const specs = new Map(sites.map(({ cluster, overlay }) => [cluster.metadata.name, overlay.spec]));
+  const plaintext = (name: string, { token, pinned, replicas, limits, partition }: Order): PlaintextOverrider[] => [
     ...always,
     // Karmada stamps this on the member's object, which reports it back with its status.
     set("/metadata/generation", token),
-    ...(pinned ? [set("/spec/replicas", replicas)] : []),
-    ...(limits
-      ? [
-          set("/spec/strategy", {
-            type: "RollingUpdate",
-            rollingUpdate: { maxSurge: limits.surge, maxUnavailable: limits.unavailable },
-          }),
-        ]
-      : []),
+    ...setAll(
+      { spec: specs.get(name) ?? {} },
+      {
+        ...(pinned && { "/spec/replicas": replicas }),
+        ...(limits && adapter.limitFields?.(limits)),
+        ...(partition && adapter.partition && { [adapter.partition]: partition }),
+      },
+    ),
   ];
   return rulesBy(orders, plaintext, (name, order) => [{ plaintext: plaintext(name, order) }]);
 }
@@ -135,7 +181,10 @@ function orderRules(orders: [string, Order][], always: PlaintextOverrider[]): Ov
 function baseRules(rollout: Rollout, sites: Site[]): OverrideRule[] {
   const orders = ordersOf(rollout, "base");
   const onRelease = orders.filter(([, { release }]) => release > 0);
-  return [...templateRules(rollout, onRelease, sites), ...(tokensAreDropped(rollout) ? [] : orderRules(orders, []))];
+  return [
+    ...templateRules(rollout, onRelease, sites),
+    ...(tokensAreDropped(rollout) ? [] : orderRules(rollout, orders, sites)),
+  ];
 }
 
 function copyRules(rollout: Rollout, sites: Site[]): OverrideRule[] {
@@ -144,6 +193,6 @@ function copyRules(rollout: Rollout, sites: Site[]): OverrideRule[] {
   return [
     { overriders: { plaintext: [set("/spec/replicas", 0)] } },
     ...templateRules(rollout, orders, sites),
-    ...orderRules(orders, [label, set("/spec/paused", false)]),
+    ...orderRules(rollout, orders, sites, [label, set("/spec/paused", false)]),
   ];
 }

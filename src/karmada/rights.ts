@@ -8,7 +8,8 @@ const FILE = fileURLToPath(new URL("../../charts/karmada-rollout-bot/rights.yaml
 const REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
 
 const rules = z.array(z.object({ group: z.string(), resources: z.array(z.string()), verbs: z.array(z.string()) }));
-const features = z.record(z.string(), z.strictObject({ cluster: rules, namespace: rules, member: rules }).partial());
+const scopes = z.enum(["cluster", "namespace", "member", "memberCluster"]);
+const features = z.record(z.string(), z.partialRecord(scopes, rules));
 
 export interface Right {
   verb: string;
@@ -18,8 +19,8 @@ export interface Right {
   namespace?: string;
 }
 
-/** `feature` is a key of the list: `base`, `proxy`, `secrets`, or a kind of workload or check. */
-export function rightsOf(feature: string, scope: "cluster" | "namespace" | "member"): Right[] {
+/** `feature` is a key of the list: `base`, `proxy`, `stuckPods`, `secrets`, or a kind of workload or check. */
+export function rightsOf(feature: string, scope: z.output<typeof scopes>): Right[] {
   const listed = features.parse(readYaml(FILE)[0])[feature];
   if (!listed) throw new Error(`no rights are listed for ${feature}`);
   return (listed[scope] ?? []).flatMap(({ group, resources, verbs }) =>

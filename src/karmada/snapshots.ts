@@ -4,7 +4,7 @@ import { type Rollout, ROLLOUT_FORMAT } from "../rollout/model.js";
 import { sum } from "../rollout/stages.js";
 import { parseRecord } from "../store/commit.js";
 import type { ControlPlane } from "./control-plane.js";
-import { namesOf, pathOf, RECORD_ANNOTATION, ROLLOUT_LABEL } from "./names.js";
+import { NAMESPACE_ANNOTATION, namesOf, pathOf, RECORD_ANNOTATION, ROLLOUT_LABEL } from "./names.js";
 import type { List, Metadata } from "./objects.js";
 
 const LARGEST_RECORD = 32 * 1024 * 1024;
@@ -34,7 +34,7 @@ export async function snapshotsIn(
   except?: string,
 ): Promise<{ latest: Map<string, Rollout>; unreadable: string[] }> {
   const lists = await Promise.all(
-    (["OverridePolicy", "PropagationPolicy"] as const).map((kind) =>
+    (["OverridePolicy", "ClusterOverridePolicy", "PropagationPolicy"] as const).map((kind) =>
       client.request<List<{ metadata: Metadata }>>({
         path: `${pathOf(kind, namespace)}?labelSelector=${encodeURIComponent(ROLLOUT_LABEL)}`,
       }),
@@ -44,15 +44,16 @@ export async function snapshotsIn(
   const unreadable: string[] = [];
   for (const { metadata } of lists.flatMap(({ items }) => items)) {
     const encoded = metadata.annotations?.[RECORD_ANNOTATION];
-    if (!encoded || metadata.name === except) continue;
+    const home = metadata.namespace ?? metadata.annotations?.[NAMESPACE_ANNOTATION];
+    if (!encoded || metadata.name === except || (namespace && home !== namespace)) continue;
     try {
       const rollout = decodeRecord(encoded);
       // A policy speaks only for the namespace and the workload that it is named after.
-      const isOwn = rollout.workload.namespace === metadata.namespace && metadata.name.includes(namesOf(rollout).copy);
+      const isOwn = rollout.workload.namespace === home && metadata.name.includes(namesOf(rollout).copy);
       const known = latest.get(rollout.id);
       if (isOwn && (!known || progress(rollout) > progress(known))) latest.set(rollout.id, rollout);
     } catch (error) {
-      unreadable.push(`${metadata.namespace}/${metadata.name}: ${(error as Error).message}`);
+      unreadable.push(`${home}/${metadata.name}: ${(error as Error).message}`);
     }
   }
   return { latest, unreadable };

@@ -106,12 +106,17 @@ describe.skipIf(!HELM)(`the chart${HELM ? "" : " (skipped: no helm on PATH)"}`, 
     for (const [settings, features] of [
       [all, Object.keys(readYaml(`${CHART}/rights.yaml`)[0] as object)],
       [["rbac.secrets=false"], ["base", "Deployment", "proxy"]],
+      [["rbac.workloads={StatefulSet}"], ["base", "StatefulSet", "proxy", "stuckPods", "secrets"]],
+      [
+        ["rbac.workloads={StatefulSet}", "rbac.stuckPods=false"],
+        ["base", "StatefulSet", "proxy", "secrets"],
+      ],
     ] as const) {
       const objects = ["karmada-rbac", "member-rbac"].flatMap((part) => render(`part=${part}`, ...settings));
-      for (const scope of ["cluster", "namespace", "member"] as const) {
-        const granted = find(objects, "ClusterRole", `bot-${scope}`).rules.flatMap(
-          ({ apiGroups, resources, verbs }: any) =>
-            resources.flatMap((resource: string) => verbs.map((verb: string) => `${verb} ${apiGroups[0]} ${resource}`)),
+      for (const scope of ["cluster", "namespace", "member", "memberCluster"] as const) {
+        const role = find(objects, "ClusterRole", `bot-${scope.replace("Cluster", "-cluster")}`);
+        const granted = (role?.rules ?? []).flatMap(({ apiGroups, resources, verbs }: any) =>
+          resources.flatMap((resource: string) => verbs.map((verb: string) => `${verb} ${apiGroups[0]} ${resource}`)),
         );
         const asked = features
           .flatMap((feature) => rightsOf(feature, scope))

@@ -6,13 +6,14 @@ import { describe, expect, it, onTestFinished } from "vitest";
 import { z } from "zod";
 import { checkRedis } from "../../src/cli/doctor/redis.js";
 import { loadApps } from "../../src/config/load.js";
-import { type Right, rightsOf } from "../../src/karmada/rights.js";
+import type { Right } from "../../src/karmada/rights.js";
 import { readYaml } from "../../src/yaml.js";
 import { APP, override, replace } from "../support/fleet-objects.js";
 import { probeApp } from "../support/probe-app.js";
 import { REDIS_SERVER, startRedisServer } from "../support/programs.js";
 import { CHANNEL, CLOSED_CHANNEL, DEPLOYER, openWorld, SCOPES, type World } from "../support/world.js";
-import { cli, listen, tempFolder } from "./support.js";
+import { openWorkload } from "../workloads/world.js";
+import { cli, listen, tempFolder, unlistedCalls } from "./support.js";
 
 const needs = REDIS_SERVER ? "" : " (skipped: no redis-server on PATH)";
 
@@ -60,12 +61,18 @@ describe("init", () => {
 
 describe("doctor", () => {
   /** Runs it through a server that adds access reviews and schemas to the stand-in. */
-  async function doctor(world: World, allows: (right: Right) => boolean, policyFields: object) {
+  async function doctor(
+    world: World,
+    allows: (right: Right) => boolean,
+    policyFields: object,
+    answers: Record<string, object> = {},
+  ) {
     const kubeconfig = JSON.parse(readFileSync(world.env.KUBECONFIG, "utf8"));
     const { server } = kubeconfig.clusters[0].cluster;
     const front = createServer((request, response) => {
       const { url = "", method, headers } = request;
       if (url.startsWith("/openapi/v3/")) response.end(JSON.stringify({ properties: policyFields }));
+      else if (answers[url]) response.end(JSON.stringify(answers[url]));
       else if (url.endsWith("/selfsubjectaccessreviews"))
         void json(request).then(({ spec }: any) =>
           response.end(JSON.stringify({ status: { allowed: allows(spec.resourceAttributes) } })),
@@ -130,6 +137,34 @@ describe("doctor", () => {
     expect(code).toBe(1);
   });
 
+  it("asks for the rights of an app's kind and of its Job checks", async () => {
+    const job = {
+      apiVersion: "batch/v1",
+      kind: "Job",
+      spec: { template: { spec: { containers: [{ name: "smoke" }] } } },
+    };
+    const world = await openWorkload("StatefulSet", {
+      noBot: true,
+      config: { checks: [{ name: "smoke", job: "smoke.yaml" }] },
+      files: { "smoke.yaml": JSON.stringify(job) },
+    });
+    const allows = ({ verb, resource, subresource }: Right) =>
+      resource !== "deployments" &&
+      !(subresource ? verb === "delete" : verb === "patch" && !resource.endsWith("policies"));
+    const { output } = await doctor(world, allows, { suspension: {} });
+    expect(output).toMatch(/fault +The bot may not patch statefulsets.apps in [\w-]+, patch jobs.batch in [\w-]+\.\n/);
+    expect(output).toMatch(/warning +The bot may not delete clusters.*\n +→ .*rbac.stuckPods=true/);
+    expect(output).toContain("runs in member1 (4), member2 (4)");
+  });
+
+  it("finds a Kruise kind that Karmada would propagate in a version that it cannot interpret", async () => {
+    const world = await openWorkload("AdvancedDaemonSet", { noBot: true });
+    const serving = (kind: string) =>
+      doctor(world, () => true, { suspension: {} }, { "/apis/apps.kruise.io/v1beta1": { resources: [{ kind }] } });
+    expect((await serving("DaemonSet")).output).toMatch(/fault +http-probe-app: .* Kruise's DaemonSet as v1beta1/);
+    expect((await serving("StatefulSet")).output).not.toMatch(/fault +http-probe-app/);
+  });
+
   it.skipIf(!REDIS_SERVER)(`tells a Redis that forgets from one that may${needs}`, async () => {
     const check = async (...args: string[]) => {
       const server = await startRedisServer(...args);
@@ -153,19 +188,7 @@ it("makes no call to Karmada in a rollout that the list of rights lacks", async 
   await world.shows(/: finalized\n/);
 
   const calls = [...watches.map(({ path }) => ({ method: "WATCH", path })), ...requests.slice(before)];
-  const unlisted = calls.filter(({ method, path: whole }) => {
-    const [path = "", inMember] = whole.split("/proxy").reverse();
-    const [, group = "", namespace, resource, name] =
-      /^\/(?:api|apis\/([^/]+))\/[^/]+(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?/.exec(path)!;
-    const verb = { GET: name ? "get" : "list", POST: "create", PUT: "update" }[method] ?? method.toLowerCase();
-    const scopes = inMember
-      ? (["member"] as const)
-      : namespace
-        ? (["cluster", "namespace"] as const)
-        : (["cluster"] as const);
-    const rights = scopes.flatMap((scope) => ["base", "Deployment"].flatMap((feature) => rightsOf(feature, scope)));
-    return !rights.some((right) => right.verb === verb && right.group === group && right.resource === resource);
-  });
+  const unlisted = unlistedCalls(calls, ["base", "Deployment"]);
   expect(calls.map(({ method }) => method)).toContain("DELETE");
   expect(unlisted).toEqual([]);
 });

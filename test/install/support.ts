@@ -6,6 +6,7 @@ import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { onTestFinished } from "vitest";
+import { rightsOf } from "../../src/karmada/rights.js";
 import { end } from "../support/programs.js";
 
 export function tempFolder() {
@@ -38,3 +39,20 @@ export function launch([program, ...args]: string[], { cwd, env, input }: RunOpt
 
 export const cli = (args: string[], options?: RunOptions) =>
   launch([process.execPath, resolve("dist/cli.js"), ...args], options);
+
+/** The calls to Karmada, and through it to members, that these features of the list of rights do not allow. */
+export function unlistedCalls(calls: { method: string; path: string }[], features: string[]) {
+  return calls.filter(({ method, path: whole }) => {
+    // Anyone who is signed in may ask what is served.
+    if (/^\/apis\/[^/]+\/[^/]+$/.test(whole)) return false;
+    const [path = "", inMember] = whole.split("/proxy").reverse();
+    const [, group = "", namespace, resource, name] =
+      /^\/(?:api|apis\/([^/]+))\/[^/]+(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?/.exec(path)!;
+    const verb = { GET: name ? "get" : "list", POST: "create", PUT: "update" }[method] ?? method.toLowerCase();
+    const scopes = inMember ? (["memberCluster", "member"] as const) : (["cluster", "namespace"] as const);
+    const rights = scopes
+      .slice(0, namespace ? 2 : 1)
+      .flatMap((scope) => features.flatMap((feature) => rightsOf(feature, scope)));
+    return !rights.some((right) => right.verb === verb && right.group === group && right.resource === resource);
+  });
+}

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { expect, vi } from "vitest";
-import { isNamespaced, type Kind } from "../../src/sandbox/karmada/kinds.js";
+import { isNamespaced, kindOf, type Kind } from "../../src/sandbox/karmada/kinds.js";
 import { bodyOf, pathOf, type Api } from "./fleet-api.js";
 import { followPods, type Sighting } from "./fleet-pods.js";
 
@@ -30,16 +30,17 @@ export async function openNamespace(request: Api["request"], members: Map<string
   }
 
   async function applyOne(object: any) {
-    const metadata = { ...object.metadata, namespace: isNamespaced(object.kind) ? name : undefined };
+    const kind = kindOf(object);
+    const metadata = { ...object.metadata, namespace: isNamespaced(kind) ? name : undefined };
     for (let attempt = 1; ; attempt++) {
-      const old = (await get(object.kind, metadata.name))?.metadata;
+      const old = (await get(kind, metadata.name))?.metadata;
       // As with kubectl apply, the marks that Karmada has put on the object stay.
       const kept = (field: string) => ({
         ...Object.fromEntries(Object.entries(old[field] ?? {}).filter(([key]) => key.includes("policy.karmada.io/"))),
         ...metadata[field],
       });
       const answer = old
-        ? await request("PUT", pathOf(object.kind, name, metadata.name), {
+        ? await request("PUT", pathOf(kind, name, metadata.name), {
             ...object,
             metadata: {
               ...metadata,
@@ -48,7 +49,7 @@ export async function openNamespace(request: Api["request"], members: Map<string
               annotations: kept("annotations"),
             },
           })
-        : await request("POST", pathOf(object.kind, name), { ...object, metadata });
+        : await request("POST", pathOf(kind, name), { ...object, metadata });
       if (answer.status !== 409 || attempt === 10) return bodyOf(answer);
     }
   }

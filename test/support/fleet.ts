@@ -10,7 +10,7 @@ import { openNamespace } from "./fleet-namespace.js";
 
 export type TestFleet = Awaited<ReturnType<typeof openFleet>>;
 
-const CLUSTER_SCOPED = /\/(namespaces|cluster\w+policies)$/;
+const CLUSTER_SCOPED = /\/(namespaces|sidecarsets|cluster\w+policies)$/;
 
 async function startSandbox(options: KarmadaSandboxOptions) {
   const sandbox = await startKarmadaSandbox({ podStartMs: 60, crashAfterMs: 1500, lagMs: 5, ...options });

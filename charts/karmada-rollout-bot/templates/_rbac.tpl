@@ -8,6 +8,9 @@
 {{- range list "proxy" "secrets" }}
 {{- if get $rbac . }}{{ $features = append $features . }}{{ end }}
 {{- end }}
+{{- if and $rbac.proxy $rbac.stuckPods (contains "StatefulSet" (join "," $rbac.workloads)) }}
+{{- $features = append $features "stuckPods" }}
+{{- end }}
 rules:
 {{- range uniq $features }}
 {{- range get (get $rights .) $scope | default list }}
@@ -36,6 +39,19 @@ subjects:
     {{- if eq $subject.kind "ServiceAccount" }}
     namespace: {{ quote $subject.namespace }}
     {{- end }}
+{{- end }}
+
+{{/* Takes the root, a scope and a suffix for the name: the scope's role, bound in all namespaces. */}}
+{{- define "rbac.everywhere" -}}
+{{- $root := first . }}
+{{- $name := printf "%s-%s" (include "bot.name" $root) (last .) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+{{- include "rbac.rules" (list $root (index . 1)) }}
+{{- include "rbac.binding" (list $root $name "") }}
 {{- end }}
 
 {{/* Takes the root and a scope: its role, bound in each app's namespace. */}}

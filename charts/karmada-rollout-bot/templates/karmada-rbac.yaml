@@ -1,12 +1,7 @@
 {{- if eq .Values.part "karmada-rbac" }}
 {{- $name := include "bot.name" . }}
 {{- $subject := .Values.rbac.subject }}
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: {{ $name }}-cluster
-{{- include "rbac.rules" (list . "cluster") }}
-{{- include "rbac.binding" (list . (printf "%s-cluster" $name) "") }}
+{{- include "rbac.everywhere" (list . "cluster" "cluster") }}
 {{- include "rbac.inAppNamespaces" (list . "namespace") }}
 {{- if eq $subject.kind "ServiceAccount" }}
 ---

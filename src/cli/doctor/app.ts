@@ -5,8 +5,10 @@ import type { App } from "../../config/schema.js";
 import { hasStatus } from "../../karmada/client.js";
 import type { ControlPlane } from "../../karmada/control-plane.js";
 import { pathOf, proxied } from "../../karmada/names.js";
+import { clustersOf } from "../../karmada/observe.js";
 import { gitOpsOwner, helmRelease } from "../../karmada/owners.js";
 import { type Site, sitesOf } from "../../karmada/placement.js";
+import { adapterOf } from "../../karmada/workloads/index.js";
 import { listOf } from "../../rollout/words.js";
 import { fault, type Finding, ok, warning } from "./finding.js";
 
@@ -30,7 +32,7 @@ async function* findings(plane: ControlPlane, app: App): AsyncGenerator<Finding>
   if (sites.length === 0)
     return yield fault("Karmada has scheduled it to no cluster.", "Check its PropagationPolicy and its replicas.");
   const subject = { plane, app, workload, sites };
-  yield ok(`runs in ${listOf(sites.map(({ cluster, scheduled }) => `${cluster.metadata.name} (${scheduled})`))}.`);
+  yield ok(`runs in ${listOf(clustersOf(plane, app.workload, sites).map(({ name, size }) => `${name} (${size})`))}.`);
   const away = sites.filter(({ cluster }) => !cluster.ready);
   if (away.length > 0)
     yield warning(`not ready: ${namesOf(away)}.`, "Bring it back, or go on without it with `/rollout skip`.");
@@ -78,10 +80,16 @@ async function* checkOwners(subject: Subject): AsyncGenerator<Finding> {
 
 async function* checkProxy({ plane, app, sites }: Subject): AsyncGenerator<Finding> {
   const pushed = sites.filter(({ cluster }) => cluster.ready && cluster.spec?.syncMode !== "Pull");
-  const path = `${pathOf("Pod", app.workload.namespace)}?limit=1`;
+  const { namespace, name } = app.workload;
+  const { kind, copied } = adapterOf(app.workload);
+  const paths = [`${pathOf("Pod", namespace)}?limit=1`, ...(copied ? [] : [pathOf(kind, namespace, name)])];
   const answers = await Promise.all(
     pushed.map(({ cluster }) =>
-      plane.client.request({ path: proxied(cluster.metadata.name, path), timeoutMs: PROXY_TIMEOUT_MS }).then(
+      Promise.all(
+        paths.map((path) =>
+          plane.client.request({ path: proxied(cluster.metadata.name, path), timeoutMs: PROXY_TIMEOUT_MS }),
+        ),
+      ).then(
         () => "ok",
         (error: unknown) => (hasStatus(error, 401, 403) ? "denied" : "silent"),
       ),
@@ -90,7 +98,7 @@ async function* checkProxy({ plane, app, sites }: Subject): AsyncGenerator<Findi
   const where = (answer: string): string => namesOf(pushed.filter((_, index) => answers[index] === answer));
   if (where("denied"))
     yield warning(
-      `the bot may not list its pods in ${where("denied")}.`,
+      `the bot may not look at it and its pods in ${where("denied")}.`,
       "With `rbac.proxy`, render the chart with `--set part=member-rbac` too, and apply it to each member.",
     );
   if (where("silent"))

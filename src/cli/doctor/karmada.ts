@@ -1,9 +1,11 @@
 import { pino } from "pino";
+import { kindsOf } from "../../commands/kinds.js";
 import type { App } from "../../config/schema.js";
 import { KarmadaClient } from "../../karmada/client.js";
 import { ControlPlane } from "../../karmada/control-plane.js";
-import { pathOf } from "../../karmada/names.js";
+import { type Kind, pathOf, typeOf } from "../../karmada/names.js";
 import { isAllowed, type Right, rightsOf } from "../../karmada/rights.js";
+import { adapterOf } from "../../karmada/workloads/index.js";
 import { listOf } from "../../rollout/words.js";
 import { checkApp } from "./app.js";
 import { fault, type Finding, ok, warning } from "./finding.js";
@@ -14,13 +16,19 @@ const POLICY_SCHEMAS = "/openapi/v3/apis/policy.karmada.io/v1alpha1";
 export async function* checkKarmada(kubeconfig: string | undefined, apps: App[]): AsyncGenerator<Finding> {
   const client = new KarmadaClient(kubeconfig, apps[0]?.context);
   const namespaces = new Set(apps.map(({ workload }) => workload.namespace));
-  const plane = new ControlPlane(client, namespaces, pino({ level: "silent" }));
+  const plane = new ControlPlane(
+    client,
+    namespaces,
+    pino({ level: "silent" }),
+    apps.map(({ workload }) => workload),
+  );
   try {
     const { gitVersion } = await client.request<{ gitVersion: string }>({ path: "/version" });
-    if (!(await client.find({ path: `${pathOf("OverridePolicy")}?limit=1` }).catch(() => true)))
+    if (!(await isServed(client, "OverridePolicy")))
       throw new Error(`this is Kubernetes ${gitVersion} without Karmada's APIs, perhaps the host cluster or a member`);
     yield await checkVersion(client, gitVersion);
     yield* checkRights(client, apps);
+    yield* checkKinds(client, apps);
     await plane.start(() => {});
     if (!plane.live) throw new Error(`the apps were not checked, because a watch failed: ${plane.problem}`);
     for (const app of apps) yield* checkApp(plane, app);
@@ -39,6 +47,21 @@ async function checkVersion(client: KarmadaClient, kubernetes: string): Promise<
     : fault(`Karmada, on Kubernetes ${kubernetes}, is too old: it cannot suspend dispatching.`, fix);
 }
 
+async function* checkKinds(client: KarmadaClient, apps: App[]): AsyncGenerator<Finding> {
+  for (const kind of new Set(apps.flatMap(kindsOf))) {
+    if (await isServed(client, kind)) continue;
+    yield fault(
+      `Karmada does not serve ${typeOf(kind).kind} of ${typeOf(kind).apiVersion}.`,
+      "Install Kruise's CRDs in Karmada's control plane too.",
+    );
+  }
+}
+
+/** Any other error is for the check of rights to explain. */
+async function isServed(client: KarmadaClient, kind: Kind): Promise<boolean> {
+  return Boolean(await client.find({ path: `${pathOf(kind)}?limit=1` }).catch(() => true));
+}
+
 async function* checkRights(client: KarmadaClient, apps: App[]): AsyncGenerator<Finding> {
   const lacking = async (featuresOf: (app: App) => string[]): Promise<string> => {
     const rights = apps.flatMap((app) =>
@@ -55,16 +78,22 @@ async function* checkRights(client: KarmadaClient, apps: App[]): AsyncGenerator<
   const apply = (values: string): string =>
     `Render the chart with \`--set part=karmada-rbac\` and ${values}, and apply it to Karmada.`;
 
-  const needed = await lacking(({ workload }) => ["base", workload.kind]);
+  const needed = await lacking((app) => ["base", ...kindsOf(app)]);
   yield needed
-    ? fault(`The bot may not ${needed}.`, apply("these apps and their kinds in `config.apps` and `rbac.workloads`"))
+    ? fault(
+        `The bot may not ${needed}.`,
+        apply("these apps and their kinds in `config.apps`, `rbac.workloads` and `rbac.jobChecks`"),
+      )
     : ok("The bot has the rights that rollouts need.");
   const optional = {
     proxy: "It will not say why a pod is not ready, show logs, or notice a dead member before Karmada does.",
+    stuckPods: "Undoing a StatefulSet whose new pod is not ready will wait until someone deletes that pod.",
     secrets: "A release that names a new Secret may be refused.",
   };
   for (const [feature, loss] of Object.entries(optional)) {
-    const denied = await lacking(() => [feature]);
+    const denied = await lacking(({ workload }) =>
+      feature !== "stuckPods" || adapterOf(workload).waitsFor ? [feature] : [],
+    );
     if (denied) yield warning(`The bot may not ${denied}. ${loss}`, apply(`\`rbac.${feature}=true\``));
   }
 }

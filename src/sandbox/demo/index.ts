@@ -12,7 +12,7 @@ import { loadKubeconfig } from "../../karmada/kubeconfig.js";
 import { startKarmadaSandbox } from "../karmada/index.js";
 import { startEmbeddedRedis } from "../redis.js";
 import { startSlackSandbox } from "../slack/index.js";
-import { discoverApps, forStandIn, readConfig } from "./apps.js";
+import { discoverConfig, forStandIn, readConfig } from "./apps.js";
 import { CHANNEL, USERS } from "./cast.js";
 import { PodReader } from "./pods.js";
 import type { Setup } from "./protocol.js";
@@ -50,7 +50,7 @@ async function start(options: DemoOptions, folder: string, defer: Defer): Promis
     return client;
   };
   const sample = isReal ? undefined : await seedSampleApp(connect(), folder);
-  const config = forStandIn(given ?? sample ?? (await discoverApps(connect())));
+  const config = forStandIn(given ?? sample ?? (await discoverConfig(connect())));
   const configPath = join(folder, "rollout.yaml");
   await writeFile(configPath, dump(config, { noRefs: true }));
 

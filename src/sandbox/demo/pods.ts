@@ -1,6 +1,7 @@
 import type { KarmadaClient } from "../../karmada/client.js";
-import { bindingName, COPY_LABEL, pathOf, proxied } from "../../karmada/names.js";
-import type { Condition, Deployment, Metadata, ResourceBinding } from "../../karmada/objects.js";
+import { bindingName, COPY_LABEL, isClusterScoped, pathOf, proxied } from "../../karmada/names.js";
+import type { Condition, Metadata, ResourceBinding, WorkloadObject } from "../../karmada/objects.js";
+import { adapterOf } from "../../karmada/workloads/index.js";
 import { labelsMatch, type LabelSelector } from "../../rollout/labels.js";
 import type { FleetPicture, PodPicture } from "./protocol.js";
 
@@ -50,9 +51,13 @@ export class PodReader {
     const { namespace, kind, name } = this.workload;
     try {
       const [workload, binding] = await Promise.all([
-        this.client.request<Deployment>({ path: pathOf("Deployment", namespace, name) }),
+        this.client.request<WorkloadObject>({ path: pathOf(adapterOf({ kind }).kind, namespace, name) }),
         this.client.request<ResourceBinding>({
-          path: pathOf("ResourceBinding", namespace, bindingName(kind, name)),
+          path: pathOf(
+            isClusterScoped(kind) ? "ClusterResourceBinding" : "ResourceBinding",
+            namespace,
+            bindingName(kind, name),
+          ),
         }),
       ]);
       const names = (binding.spec.clusters ?? []).map((cluster) => cluster.name);

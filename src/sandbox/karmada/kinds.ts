@@ -144,6 +144,7 @@ interface Shapes {
 }
 export type Shape<K extends Kind> = K extends keyof Shapes ? Shapes[K] : Resource;
 
+const KRUISE = "apps.kruise.io/v1alpha1";
 const POLICY = "policy.karmada.io/v1alpha1";
 
 export const KINDS = {
@@ -156,6 +157,15 @@ export const KINDS = {
   Pod: { apiVersion: "v1", plural: "pods" },
   Deployment: { apiVersion: "apps/v1", plural: "deployments" },
   ReplicaSet: { apiVersion: "apps/v1", plural: "replicasets" },
+  StatefulSet: { apiVersion: "apps/v1", plural: "statefulsets" },
+  DaemonSet: { apiVersion: "apps/v1", plural: "daemonsets" },
+  ControllerRevision: { apiVersion: "apps/v1", plural: "controllerrevisions" },
+  Job: { apiVersion: "batch/v1", plural: "jobs" },
+  CloneSet: { apiVersion: KRUISE, plural: "clonesets" },
+  AdvancedStatefulSet: { apiVersion: "apps.kruise.io/v1beta1", plural: "statefulsets" },
+  AdvancedDaemonSet: { apiVersion: KRUISE, plural: "daemonsets" },
+  SidecarSet: { apiVersion: KRUISE, plural: "sidecarsets", clusterScoped: true },
+  BroadcastJob: { apiVersion: KRUISE, plural: "broadcastjobs" },
   Ingress: { apiVersion: "networking.k8s.io/v1", plural: "ingresses" },
   HorizontalPodAutoscaler: { apiVersion: "autoscaling/v2", plural: "horizontalpodautoscalers" },
   FederatedHPA: { apiVersion: "autoscaling.karmada.io/v1alpha1", plural: "federatedhpas" },
@@ -170,9 +180,13 @@ export const KINDS = {
 export type Kind = keyof typeof KINDS;
 export const ALL_KINDS = Object.keys(KINDS) as Kind[];
 
-/** The kinds that a policy can send to members. */
+/** The kinds that a policy can send to members. Members have a controller for Deployments alone. */
 export const TEMPLATE_KINDS: readonly Kind[] = [
   "Deployment",
+  "StatefulSet",
+  "DaemonSet",
+  "Job",
+  ...ALL_KINDS.filter((kind) => KINDS[kind].apiVersion.includes("kruise")),
   "Service",
   "Ingress",
   "ConfigMap",
@@ -181,6 +195,14 @@ export const TEMPLATE_KINDS: readonly Kind[] = [
   "HorizontalPodAutoscaler",
 ];
 
+/** Kruise's Advanced kinds go by the names of Kubernetes' own, in another group. */
+export function kindOf({ apiVersion, kind }: { apiVersion: string; kind: string }): Kind {
+  return (apiVersion.includes("kruise") && `Advanced${kind}` in KINDS ? `Advanced${kind}` : kind) as Kind;
+}
+
+/** The scheduler shares out its replicas. */
+export const isReplicated = (object: Resource): object is Deployment =>
+  ["Deployment", "StatefulSet", "CloneSet"].includes(object.kind);
 export const isNamespaced = (kind: Kind): boolean => !("clusterScoped" in KINDS[kind]);
 export const isKarmadaKind = (kind: Kind): boolean => KINDS[kind].apiVersion.includes("karmada.io");
 export const isDeployment = (object: Resource): object is Deployment => object.kind === "Deployment";

@@ -35,7 +35,7 @@ export const timestamp = (): string => `${new Date().toISOString().slice(0, 19)}
 
 export const header = (kind: Kind): Pick<Resource, "apiVersion" | "kind"> => ({
   apiVersion: KINDS[kind].apiVersion,
-  kind,
+  kind: kind.replace("Advanced", "") as Kind,
 });
 
 export function withMetadata<T extends Resource>(object: T, metadata: Partial<Metadata>): T {

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { Kind, Resource, Shape } from "./kinds.js";
+import { kindOf, type Kind, type Resource, type Shape } from "./kinds.js";
 import { same, timestamp, withMetadata } from "./objects.js";
 
 /** How many changes of each kind a watch can at least catch up on. */
@@ -49,7 +49,7 @@ export class Store {
 
   /** The object as `put` would store it, but for its resource version. */
   preview<T extends Resource>(object: T): T {
-    const old: Resource | undefined = this.get(object.kind, object.metadata);
+    const old: Resource | undefined = this.get(kindOf(object), object.metadata);
     const raised =
       !same(object.spec, old?.spec) ||
       (object.kind === "Deployment" && !same(object.metadata.annotations, old?.metadata.annotations));
@@ -69,10 +69,10 @@ export class Store {
 
   /** Replaces an object that was read from here, and leaves its generation alone. */
   putStatus<T extends Resource>(object: T): T {
-    const old: Resource | undefined = this.get(object.kind, object.metadata);
+    const old: Resource | undefined = this.get(kindOf(object), object.metadata);
     if (same(object, old)) return old as T;
     const stored = withMetadata(object, { resourceVersion: String(++this.version) });
-    const { namespaces } = this.table(object.kind);
+    const { namespaces } = this.table(kindOf(object));
     const { namespace = "", name } = object.metadata;
     namespaces.set(namespace, (namespaces.get(namespace) ?? new Map<string, Resource>()).set(name, stored));
     this.publish({ version: this.version, object: stored, old, latest: stored });
@@ -99,7 +99,7 @@ export class Store {
   terminate(object: Resource): void {
     const { finalizers, deletionTimestamp = timestamp() } = object.metadata;
     if (finalizers?.length) this.putStatus(withMetadata(object, { deletionTimestamp }));
-    else this.remove(object.kind, object.metadata);
+    else this.remove(kindOf(object), object.metadata);
   }
 
   /** Returns a function that stops listening. */
@@ -143,7 +143,7 @@ export class Store {
   }
 
   private publish(change: Change): void {
-    const table = this.table(change.latest.kind);
+    const table = this.table(kindOf(change.latest));
     if (table.history.push(change) >= 2 * HISTORY) {
       table.forgottenUpTo = table.history.splice(0, HISTORY).at(-1)?.version ?? 0;
     }

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { V1Container, V1PodSpec, V1ServiceSpec } from "@kubernetes/client-node";
 import {
   isDeployment,
+  kindOf,
   type Deployment,
   type OverridePolicy,
   type Plain,
@@ -14,7 +15,13 @@ import { isRecord, stamped, withMetadata } from "../objects.js";
 export function withDefaults(input: Resource, old: Resource | undefined): Resource {
   const object = stamped(input, {});
   if (isDeployment(object)) return { ...object, spec: deploymentSpec(object.spec), status: object.status ?? {} };
-  switch (object.kind) {
+  switch (kindOf(object)) {
+    case "StatefulSet":
+    case "DaemonSet": {
+      const spec = compact(object.spec ?? {}) as Deployment["spec"];
+      if (spec.template?.spec) fillPod(spec.template.spec);
+      return { ...object, spec: { updateStrategy: { type: "RollingUpdate" }, ...spec } };
+    }
     case "Service":
       return { ...object, spec: serviceSpec(object.spec as V1ServiceSpec | undefined) };
     case "Namespace":

@@ -8,6 +8,8 @@ export interface Route {
   name?: string;
   /** The request is for the status subresource. */
   status: boolean;
+  /** ClusterResourceBindings are kept as ResourceBindings without a namespace. */
+  clusterBindings: boolean;
   query: URLSearchParams;
 }
 
@@ -18,19 +20,21 @@ export const noSuchResource = (): ApiError => new ApiError(404, "the server coul
 
 export function parseRoute(path: string, query: URLSearchParams): Route {
   const [, core, group, namespace, plural, name, status] = PATH.exec(path) ?? [];
-  const kind = BY_RESOURCE.get(`${core ?? group}/${plural}`);
-  if (!kind || (isNamespaced(kind) ? name && !namespace : namespace)) throw noSuchResource();
-  return { kind, namespace, name, status: status !== undefined, query };
+  const clusterBindings = plural === "clusterresourcebindings";
+  const kind = clusterBindings ? "ResourceBinding" : BY_RESOURCE.get(`${core ?? group}/${plural}`);
+  if (!kind || (isNamespaced(kind) && !clusterBindings ? name && !namespace : namespace)) throw noSuchResource();
+  return { kind, namespace, name, status: status !== undefined, clusterBindings, query };
 }
 
 type Test = (object: Resource) => boolean;
 
 /** Which objects a list or a watch is about. */
-export function selectionOf({ namespace, query }: Route): Test {
+export function selectionOf({ kind, namespace, clusterBindings, query }: Route): Test {
   const terms = (parameter: string): string[] => query.get(parameter)?.match(/(?:[^,(]|\([^)]*\))+/g) ?? [];
   const tests = [
     ...terms("labelSelector").map((term) => parseTerm(term, (object, key) => object.metadata.labels?.[key])),
     ...terms("fieldSelector").map((term) => parseTerm(term, fieldOf)),
+    ({ metadata }: Resource) => kind !== "ResourceBinding" || clusterBindings === !metadata.namespace,
   ];
   return (object) => (!namespace || object.metadata.namespace === namespace) && tests.every((test) => test(object));
 }

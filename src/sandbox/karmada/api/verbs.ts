@@ -57,7 +57,7 @@ function decode({ kind, namespace, name }: Route, body: unknown): Resource {
   if (!isRecord(body) || !isRecord(body.metadata)) throw new ApiError(400, "the body is not an object with metadata");
   const expected = header(kind);
   const given = isKarmadaKind(kind) ? body : { ...expected, ...body };
-  if (given.kind !== kind || given.apiVersion !== expected.apiVersion) {
+  if (given.kind !== expected.kind || given.apiVersion !== expected.apiVersion) {
     throw new ApiError(400, `the body is not a ${kind} of ${expected.apiVersion}`);
   }
   const metadata = body.metadata as Partial<Metadata> & { generateName?: string };
@@ -141,6 +141,12 @@ function remove(store: Store, route: Route, old: Resource, body: unknown): objec
   const { name, uid } = old.metadata;
   const details = { name, uid, kind: KINDS[old.kind].plural };
   return (
-    store.get(old.kind, old.metadata) ?? { kind: "Status", apiVersion: "v1", metadata: {}, status: "Success", details }
+    store.get(route.kind, old.metadata) ?? {
+      kind: "Status",
+      apiVersion: "v1",
+      metadata: {},
+      status: "Success",
+      details,
+    }
   );
 }

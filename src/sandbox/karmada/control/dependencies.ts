@@ -1,5 +1,5 @@
 import type { Clock } from "../clock.js";
-import type { Binding, Kind } from "../kinds.js";
+import { kindOf, type Binding, type Deployment, type Kind } from "../kinds.js";
 import { edited, podReferences, stamped, type PodReference } from "../objects.js";
 import { keyText, type Key, type Store } from "../store.js";
 import { newBinding, referenceTo } from "./detector.js";
@@ -25,9 +25,9 @@ export function runDependencies(store: Store, clock: Clock): void {
 
   const record = clock.queue((key) => {
     const binding = store.get("ResourceBinding", key);
-    if (binding?.spec.resource.kind !== "Deployment") return;
-    const template = store.get("Deployment", binding.spec.resource);
-    if (!template) return;
+    if (!binding) return;
+    const template = store.get(kindOf(binding.spec.resource), binding.spec.resource) as Partial<Deployment> | undefined;
+    if (!template?.spec?.template) return;
     const references = podReferences(binding.spec.propagateDeps ? template.spec.template.spec : undefined);
     const found = references.map(({ kind, name }) => ({ apiVersion: "v1", kind, namespace: key.namespace, name }));
     const unique = [...new Map(found.map((dependency) => [term(dependency), dependency])).values()];

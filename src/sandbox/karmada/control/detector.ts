@@ -2,7 +2,8 @@ import { randomUUID } from "node:crypto";
 import { selectorRank } from "../../../karmada/overrides.js";
 import type { Clock } from "../clock.js";
 import {
-  isDeployment,
+  isReplicated,
+  kindOf,
   TEMPLATE_KINDS,
   type Binding,
   type Kind,
@@ -12,7 +13,7 @@ import {
 } from "../kinds.js";
 import { edited, header, omitZero, ownedBy, stamped } from "../objects.js";
 import type { Key, Store } from "../store.js";
-import { BINDING_ID, bindingKey } from "./names.js";
+import { bindingIdLabel, bindingKey } from "./names.js";
 import { indexPolicies, templatesNear } from "./policies.js";
 
 const POLICY_KINDS = ["PropagationPolicy", "ClusterPropagationPolicy"] as const;
@@ -22,7 +23,7 @@ const claimKey = (kind: Kind, part: string): string => `${kind.toLowerCase()}.ka
 export function runDetector(store: Store, clock: Clock): void {
   const candidates = POLICY_KINDS.map((kind) => indexPolicies(store, kind));
   const queues = new Map(TEMPLATE_KINDS.map((kind) => [kind, clock.queue((key) => detect(kind, key))]));
-  const enqueue = ({ kind, metadata }: Resource): void => queues.get(kind)?.(metadata);
+  const enqueue = (object: Resource): void => queues.get(kindOf(object))?.(object.metadata);
 
   for (const kind of TEMPLATE_KINDS) {
     store.on(kind, ({ object, old, latest }) => {
@@ -42,6 +43,7 @@ export function runDetector(store: Store, clock: Clock): void {
   function detect(kind: Kind, key: Key): void {
     const template: Resource | undefined = store.get(kind, key);
     const bound = store.get("ResourceBinding", bindingKey(kind, key));
+    if (bound && kindOf(bound.spec.resource) !== kind) return;
     if (bound && bound.spec.resource.uid !== template?.metadata.uid) store.remove("ResourceBinding", bound.metadata);
     if (!template) return;
 
@@ -102,7 +104,7 @@ export function newBinding(template: Resource): Binding {
     ...header("ResourceBinding"),
     metadata: {
       ...bindingKey(template.kind, template.metadata),
-      labels: { [BINDING_ID]: randomUUID() },
+      labels: { [bindingIdLabel(template)]: randomUUID() },
       ownerReferences: ownedBy(template),
     },
     spec: { resource: referenceTo(template), conflictResolution: "Abort" },
@@ -111,7 +113,7 @@ export function newBinding(template: Resource): Binding {
 
 function bind(template: Resource, policy: PropagationPolicy, binding: Binding): Binding {
   const { placement, propagateDeps, conflictResolution, suspension, preserveResourcesOnDeletion } = policy.spec;
-  const workload = isDeployment(template) ? template.spec : undefined;
+  const workload = isReplicated(template) ? template.spec : undefined;
   const pod = workload?.template.spec;
   const resourceRequest = pod?.containers
     .map(({ resources }) => resources?.requests ?? resources?.limits)

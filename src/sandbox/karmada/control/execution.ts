@@ -3,16 +3,17 @@ import { messageOf } from "../api/errors.js";
 import type { Clock } from "../clock.js";
 import {
   isDeployment,
+  kindOf,
   TEMPLATE_KINDS,
   type Condition,
   type Labels,
-  type Reflection,
   type Resource,
   type Work,
 } from "../kinds.js";
 import { edited, holds, withCondition, withMetadata } from "../objects.js";
 import type { Key, Store } from "../store.js";
 import * as names from "./names.js";
+import { reflectionOf } from "./reflection.js";
 
 const DISPATCHING: Condition = {
   type: "Dispatching",
@@ -43,8 +44,8 @@ export function runExecution(control: Store, cluster: string, member: Store, clo
     if (!work || !holds(control.get("Cluster", { name: cluster }), "Ready")) return;
     const [manifest] = work.spec.workload.manifests;
     if (work.metadata.deletionTimestamp) {
-      const managed = member.get(manifest.kind, manifest.metadata)?.metadata.labels?.[names.WORK_ID];
-      if (managed && !work.spec.preserveResourcesOnDeletion) member.remove(manifest.kind, manifest.metadata);
+      const managed = member.get(kindOf(manifest), manifest.metadata)?.metadata.labels?.[names.WORK_ID];
+      if (managed && !work.spec.preserveResourcesOnDeletion) member.remove(kindOf(manifest), manifest.metadata);
       return control.remove("Work", key);
     }
     let conditions = withCondition(work.status?.conditions, work.spec.suspendDispatching ? SUSPENDED : DISPATCHING);
@@ -56,7 +57,7 @@ export function runExecution(control: Store, cluster: string, member: Store, clo
     const work = control.get("Work", key);
     if (!work || work.metadata.deletionTimestamp) return;
     const [manifest] = work.spec.workload.manifests;
-    const object = member.get(manifest.kind, manifest.metadata);
+    const object = member.get(kindOf(manifest), manifest.metadata);
     if (!object) return;
     const manifestStatuses = [{ identifier: identifierOf(work), ...reflectionOf(object) }];
     control.putStatus({ ...work, status: { ...work.status, manifestStatuses } });
@@ -76,7 +77,7 @@ export function runExecution(control: Store, cluster: string, member: Store, clo
 }
 
 function apply(member: Store, manifest: Resource): Condition {
-  const old: Resource | undefined = member.get(manifest.kind, manifest.metadata);
+  const old: Resource | undefined = member.get(kindOf(manifest), manifest.metadata);
   try {
     if (
       old &&
@@ -118,18 +119,4 @@ function identifierOf(work: Work): object {
   const [{ apiVersion, kind, metadata }] = work.spec.workload.manifests;
   const [version, group] = apiVersion.split("/").reverse();
   return { ordinal: 0, group, version, kind, resource: "", namespace: metadata.namespace, name: metadata.name };
-}
-
-function reflectionOf(object: Resource): Reflection {
-  if (!isDeployment(object)) return { health: "Healthy" };
-  const { generation, annotations } = object.metadata;
-  const { conditions: _conditions, ...counts } = object.status ?? {};
-  const { observedGeneration, updatedReplicas = 0, availableReplicas = 0 } = counts;
-  // Karmada's own test. Old pods count as available, so it passes before a rolling update is over.
-  const healthy =
-    observedGeneration === generation &&
-    updatedReplicas >= object.spec.replicas &&
-    availableReplicas >= updatedReplicas;
-  const resourceTemplateGeneration = Number(annotations?.[names.TEMPLATE_GENERATION]);
-  return { health: healthy ? "Healthy" : "Unhealthy", status: { ...counts, generation, resourceTemplateGeneration } };
 }

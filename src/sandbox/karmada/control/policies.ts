@@ -1,5 +1,7 @@
 import { applyOverriders, matchingOverriders } from "../../../karmada/overrides.js";
 import {
+  isNamespaced,
+  kindOf,
   TEMPLATE_KINDS,
   type Cluster,
   type OverridePolicy,
@@ -20,7 +22,7 @@ export function indexPolicies<K extends PolicyKind>(store: Store, kind: K): (obj
       : [namespace],
   );
   return ({ kind: selected, metadata }) => {
-    const scope = kind.startsWith("Cluster") ? "" : metadata.namespace;
+    const scope = kind.startsWith("Cluster") ? "" : (metadata.namespace ?? "none");
     return [...new Set([scope, `${scope}/${selected}/`, `${scope}/${selected}/${metadata.name}`].flatMap(find))];
   };
 }
@@ -28,9 +30,9 @@ export function indexPolicies<K extends PolicyKind>(store: Store, kind: K): (obj
 /** The templates that a policy may select. */
 export function templatesNear(store: Store, { metadata, spec }: Policy): Resource[] {
   if (!spec.resourceSelectors?.length) return TEMPLATE_KINDS.flatMap((kind) => store.list(kind, metadata.namespace));
-  return spec.resourceSelectors.flatMap(({ kind: wanted, namespace, name }) => {
-    const kind = TEMPLATE_KINDS.find((known) => known === wanted);
-    if (!kind) return [];
+  return spec.resourceSelectors.flatMap(({ namespace, name, ...type }) => {
+    const kind = TEMPLATE_KINDS.find((known) => known === kindOf(type));
+    if (!kind || (namespace && !isNamespaced(kind))) return [];
     return name && namespace ? (store.get(kind, { namespace, name }) ?? []) : store.list(kind, namespace);
   });
 }

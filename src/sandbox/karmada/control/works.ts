@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { messageOf } from "../api/errors.js";
 import type { Clock } from "../clock.js";
-import { isDeployment, type Binding, type Labels, type Resource, type Target, type Work } from "../kinds.js";
+import { isReplicated, kindOf, type Binding, type Labels, type Resource, type Target, type Work } from "../kinds.js";
 import { digest, header, same, stamped, timestamp } from "../objects.js";
 import { keyText, type Key, type Store } from "../store.js";
 import { referenceTo } from "./detector.js";
@@ -38,10 +38,11 @@ export function runWorks(store: Store, clock: Clock, worksOf: (binding: string) 
     const binding = store.get("ResourceBinding", key);
     const targets = targetsOf(binding);
     for (const work of worksOf(keyText(key))) {
-      const own = work.metadata.labels?.[names.BINDING_ID] === binding?.metadata.labels?.[names.BINDING_ID];
+      const id = binding && names.bindingIdLabel(binding);
+      const own = id && work.metadata.labels?.[id] === binding.metadata.labels?.[id];
       if (!own || !targets.has(names.clusterOf(work))) store.terminate(work);
     }
-    const template: Resource | undefined = binding && store.get(binding.spec.resource.kind, binding.spec.resource);
+    const template: Resource | undefined = binding && store.get(kindOf(binding.spec.resource), binding.spec.resource);
     if (!binding || !template) return;
 
     const name = `${template.metadata.name}-${digest([template.kind, key])}`;
@@ -52,7 +53,7 @@ export function runWorks(store: Store, clock: Clock, worksOf: (binding: string) 
       const old = store.get("Work", workKey);
       if (!cluster || old?.metadata.deletionTimestamp) continue;
       const scaled: Resource =
-        isDeployment(template) && isWorkload(binding)
+        isReplicated(template) && isWorkload(binding)
           ? { ...template, spec: { ...template.spec, replicas: target.replicas ?? 0 } }
           : template;
       try {
@@ -82,7 +83,7 @@ export function targetsOf(binding: Binding | undefined): Map<string, Target> {
 function buildWork(binding: Binding, object: Resource, cluster: string, key: Key, old: Work | undefined): Work {
   const { suspension, conflictResolution = "Abort", preserveResourcesOnDeletion = false } = binding.spec;
   const labels = {
-    [names.BINDING_ID]: binding.metadata.labels?.[names.BINDING_ID] ?? "",
+    [names.bindingIdLabel(binding)]: binding.metadata.labels?.[names.bindingIdLabel(binding)] ?? "",
     [names.WORK_ID]: old?.metadata.labels?.[names.WORK_ID] ?? randomUUID(),
   };
   const annotations = {

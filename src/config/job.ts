@@ -1,0 +1,36 @@
+import { z } from "zod";
+import type { JobManifest } from "../karmada/check-jobs.js";
+import { isOfKind } from "../karmada/names.js";
+import { readYaml } from "../yaml.js";
+
+const strings = z.record(z.string(), z.string()).optional();
+const manifest = z.object({
+  apiVersion: z.string(),
+  kind: z.enum(["Job", "BroadcastJob"]),
+  metadata: z.object({ labels: strings, annotations: strings }).optional(),
+  spec: z.looseObject({
+    template: z.looseObject({ spec: z.looseObject({ containers: z.array(z.unknown()).min(1) }) }),
+    ttlSecondsAfterFinished: z.unknown().optional(),
+    completionPolicy: z
+      .looseObject({
+        type: z.literal("Always", "it would never complete").optional(),
+        ttlSecondsAfterFinished: z.unknown().optional(),
+      })
+      .optional(),
+  }),
+});
+
+/** Throws with the cause. The name and the namespace are the bot's to give. */
+export function readJob(path: string): JobManifest {
+  const documents = readYaml(path);
+  if (documents.length !== 1) throw new Error(`expected one Job or BroadcastJob, found ${documents.length} documents`);
+  const { data: job, error } = manifest.safeParse(documents[0]);
+  if (!job)
+    throw new Error(error.issues.map(({ path, message }) => `${z.core.toDotPath(path)}: ${message}`).join("; "));
+  if (!isOfKind(job, job.kind))
+    throw new Error("expected a Job of batch/v1, or a BroadcastJob of apps.kruise.io/v1alpha1");
+  // Karmada puts back a Job that its member has deleted, and it would run again.
+  delete job.spec.ttlSecondsAfterFinished;
+  delete job.spec.completionPolicy?.ttlSecondsAfterFinished;
+  return job;
+}

@@ -1,0 +1,30 @@
+import {
+  type Adapter,
+  ofUpdateRevision,
+  POD_TEMPLATE,
+  refuseUnlessInPlace,
+  replicaCounts,
+  strategyObstacle,
+} from "./adapter.js";
+
+export const statefulSet: Adapter = {
+  kind: "StatefulSet",
+  title: "StatefulSet",
+  partition: "/spec/updateStrategy/rollingUpdate/partition",
+  template: POD_TEMPLATE,
+  counts: replicaCounts,
+  ownLimits: ({ updateStrategy }) => ({ surge: 0, unavailable: updateStrategy?.rollingUpdate?.maxUnavailable ?? 1 }),
+  obstacle: strategyObstacle,
+  newest: ofUpdateRevision,
+  waitsFor: ({ metadata }, { spec: { ordinals, updateStrategy } }) =>
+    Number(metadata.name.split("-").at(-1)) - (ordinals?.start ?? 0) >=
+    Number(updateStrategy?.rollingUpdate?.partition ?? 0),
+  podSuffix: "[0-9]+",
+};
+
+export const advancedStatefulSet: Adapter = {
+  ...statefulSet,
+  kind: "AdvancedStatefulSet",
+  title: "Advanced StatefulSet",
+  refuseChange: refuseUnlessInPlace,
+};

@@ -1,0 +1,61 @@
+// Runs a check's Jobs in the members, and ends them as a test says.
+import { spawn } from "node:child_process";
+import { join } from "node:path";
+import { KubeConfig } from "@kubernetes/client-node";
+import { onTestFinished } from "vitest";
+import { end, onPath } from "../support/programs.js";
+import type { World } from "../support/world.js";
+import { control, type Member } from "./controllers.js";
+
+export type Outcome = "Complete" | "Failed";
+
+const CONTROLLER_MANAGER = onPath("kube-controller-manager");
+
+/** The members of a local fleet run no Job controller, so member1 gets Kubernetes' own until the test ends. */
+async function startJobController(world: World) {
+  const config = new KubeConfig();
+  config.loadFromFile(process.env.MEMBERS_KUBECONFIG!);
+  config.setCurrentContext("member1");
+  await world.write("member1.config", config.exportConfig());
+  const args = ["--controllers=job", "--leader-elect=false", "--secure-port=0"];
+  const kubeconfig = `--kubeconfig=${join(world.dir, "member1.config")}`;
+  const child = spawn(CONTROLLER_MANAGER!, [...args, kubeconfig], { stdio: "ignore" });
+  onTestFinished(() => end(child));
+}
+
+/** As a node would. The Job's status is then the real controller's. */
+async function endPods(member: Member, job: any, outcome: Outcome) {
+  for (const pod of await member.list("Pod")) {
+    if (pod.metadata.ownerReferences?.[0].uid !== job.metadata.uid || pod.status.phase !== "Running") continue;
+    await member.report("Pod", pod, { phase: outcome === "Complete" ? "Succeeded" : "Failed", conditions: [] });
+  }
+}
+
+function reportEnd(member: Member, job: any, type: Outcome) {
+  const now = new Date().toISOString().replace(/\.\d+/, "");
+  // Kubernetes wants the interim condition too.
+  const ending =
+    type === "Complete"
+      ? { succeeded: 1, failed: 0, completionTime: now, conditions: [{ type: "SuccessCriteriaMet" }, { type }] }
+      : { succeeded: 0, failed: 1, conditions: [{ type: "FailureTarget" }, { type, reason: "BackoffLimitExceeded" }] };
+  const conditions = ending.conditions.map((condition) => ({ ...condition, status: "True" }));
+  return member.report(job.kind, job, { ...ending, conditions, startTime: now, desired: 1, active: 0 });
+}
+
+/** Returns the Jobs that were let run, each with its member's pods at that time. */
+export async function runJobs(world: World, kind: "Job" | "BroadcastJob", outcome: () => Outcome | undefined) {
+  const isReal = kind === "Job" && !world.fleet.sandbox && CONTROLLER_MANAGER !== undefined;
+  if (isReal) await startJobController(world);
+  const runs: { member: string; uid: string; args: string[]; pods: object }[] = [];
+  control(world, kind, async (member, job) => {
+    const { metadata, spec, status } = job;
+    if (spec.suspend || spec.paused || (!isReal && status?.conditions)) return;
+    if (!runs.some(({ uid }) => uid === metadata.uid)) {
+      const { args } = spec.template.spec.containers[0];
+      runs.push({ member: member.name, uid: metadata.uid, args, pods: world.pods(member.name) });
+    }
+    const type = outcome();
+    if (type) await (isReal ? endPods : reportEnd)(member, { ...job, kind }, type);
+  });
+  return runs;
+}
