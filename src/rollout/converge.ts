@@ -1,5 +1,5 @@
 // Turns a cluster's stage into orders for its base and its copy.
-import { resolveAmount } from "./amounts.js";
+import { resolveAmount, resolveLimits } from "./amounts.js";
 import { runCanary } from "./canary.js";
 import type { FleetCluster } from "./fleet.js";
 import { currentRelease } from "./model.js";
@@ -31,7 +31,9 @@ export function converge(pass: Pass, { cluster, state }: Touched): Progress {
   const forward = state.stage.kind !== "stable";
   const carries = needsCarrier(pass, forward, base);
   if (carries && forward && !rollout.outcome && !isSent(copy.order)) runCanary(pass, copy, release, 0);
-  const holds = forward && (rollout.paused !== undefined || (carries && !cluster.dependenciesArrived));
+  // A copy on its way out takes the dependencies with it.
+  const lacksDependencies = carries && (!cluster.dependenciesArrived || copy.order.leaving === true);
+  const holds = forward && (rollout.paused !== undefined || lacksDependencies);
   const goal = goalOf(pass, { cluster, state }, base, copy);
   const canary = canaryPods({ cluster, state }, base, copy, goal);
   const now = holds ? withoutProgress(goal, base, copy) : goal;
@@ -93,7 +95,15 @@ function baseOf({ rollout }: Pass, { cluster, state }: Touched): Side {
     order.floor = Math.max(0, Math.min(order.floor, cluster.size - unavailable));
     order.ceiling = Math.max(order.ceiling, cluster.size + surge);
   }
-  return sideOf(order, cluster.base);
+  if (order.pinning) order.ceiling = Math.max(order.ceiling, cluster.size);
+  const { base, partitioned } = cluster;
+  if (base && base.updated < base.replicas && order.rollingFrom === undefined && !partitioned) {
+    // Somebody else's update is rolling, and may take pods at any moment.
+    const { surge = cluster.surge, unavailable = cluster.unavailable } = order.limits ?? {};
+    const kept = order.replicas - resolveLimits(surge, unavailable, order.replicas).unavailable;
+    order.floor = Math.max(0, Math.min(order.floor, kept));
+  }
+  return sideOf(order, base);
 }
 
 function untouchedOrder(cluster: FleetCluster): Side["order"] {

@@ -165,6 +165,7 @@ function followPlacement(pass: Pass): void {
     if (!placed.has(name)) {
       if (state.stage.kind !== "stable")
         tell(pass, "decision", `${name} no longer runs the app and leaves the rollout.`);
+      if (state.base) rollout.leftAt = pass.now;
       delete rollout.clusters[name];
       continue;
     }

@@ -1,5 +1,5 @@
 // Takes a rollout whose outcome is fixed to its close. Each stage is seen in the members before the next begins.
-import { FIRST_TOKEN } from "./fleet.js";
+import { FIRST_TOKEN, type FleetCluster } from "./fleet.js";
 import { podsGate, troubleGate } from "./gates.js";
 import { currentRelease, type Waiting } from "./model.js";
 import { decide, isConfirmed, isDue, namesOf, type Pass, touched, type Touched } from "./pass.js";
@@ -8,12 +8,19 @@ import { count, listOf } from "./words.js";
 const CLEANING: Waiting = { kind: "cleanup", text: "Removing the bot's objects." };
 /** After this long without the last echo, Skip is offered. */
 const PATIENCE = 10_000;
+/** A cluster that left may be back already, with its old order, before the watches say so. */
+const TIME_TO_RETURN = 5000;
 
 export function end(pass: Pass): Waiting | undefined {
   const { rollout, fleet } = pass;
   const members = touched(pass);
   const heard = members.filter(({ state }) => state.skipped === undefined);
   const policyIsWritten = (fleet.objects.baseOverride ?? 0) === rollout.revisions.baseOverride;
+
+  const cleaningIn = (names: string[], since: number): Waiting => ({
+    ...CLEANING,
+    stuck: isDue(pass, since + PATIENCE) ? names : undefined,
+  });
 
   if (rollout.phase === "settling") {
     const waiting = troubleGate(heard) ?? podsGate(heard);
@@ -27,18 +34,20 @@ export function end(pass: Pass): Waiting | undefined {
     if (rollout.phase === "settling" || members.some(({ state }) => state.base)) return CLEANING;
   }
   if (rollout.phase === "releasing") {
-    const lagging = members.filter((member) => !followsTemplate(pass, member));
-    if (lagging.length > 0)
-      return { ...CLEANING, stuck: isDue(pass, lastHeard(heard) + PATIENCE) ? namesOf(lagging) : undefined };
+    const lagging = fleet.clusters.filter((cluster) => !followsTemplate(pass, cluster)).map(({ name }) => name);
+    if (lagging.length > 0) return cleaningIn(lagging, lastHeard(heard));
+    if (!isDue(pass, (rollout.leftAt ?? 0) + TIME_TO_RETURN)) return CLEANING;
     if (!policyIsWritten && members.some(({ state }) => state.base)) return CLEANING;
     rollout.phase = "removing";
   }
 
   const skipped = namesOf(members.filter(({ state }) => state.skipped !== undefined));
   const placed = new Set(fleet.clusters.map(({ name }) => name));
-  const copiesLeft = Object.keys(fleet.copies).some((name) => placed.has(name) && !skipped.includes(name));
+  // The scheduler may have put a copy in a cluster that never entered the rollout.
+  const withCopies = Object.keys(fleet.copies).filter((name) => placed.has(name) && !skipped.includes(name));
+  if (withCopies.length > 0) return cleaningIn(withCopies, Math.max(lastHeard(heard), rollout.lastDecision.at));
   if (fleet.checkObjects) return CLEANING;
-  if (copiesLeft || fleet.copyBinding || Object.keys(fleet.objects).length > 0 || !isConfirmed(pass)) return CLEANING;
+  if (fleet.copyBinding || Object.keys(fleet.objects).length > 0 || !isConfirmed(pass)) return CLEANING;
 
   Object.assign(rollout, { phase: "closed", closedAt: pass.now });
   const result = resultOf(pass, heard.length);
@@ -62,8 +71,10 @@ function resultOf({ rollout, fleet: { template } }: Pass, clusters: number): str
   return `${word}: the clusters follow the template, which someone else has changed.`;
 }
 
-function followsTemplate({ rollout }: Pass, { cluster: { base }, state }: Touched): boolean {
-  if (!state.base) return true;
+function followsTemplate({ rollout }: Pass, { name, base }: FleetCluster): boolean {
+  const state = rollout.clusters[name];
+  // A cluster that left and came back may have been given its old order again.
+  if (!state?.base) return state?.skipped !== undefined || (base?.held ?? 0) < FIRST_TOKEN;
   if (!base || base.held >= FIRST_TOKEN || base.held < (rollout.generation ?? 0)) return false;
   return state.skipped !== undefined || base.echoed === base.held;
 }

@@ -61,6 +61,8 @@ export interface Order {
   replicas: number;
   /** The replicas are the bot's and not the scheduler's. */
   pinned: boolean;
+  /** The member may still be following the scheduler's count, whatever that becomes. */
+  pinning?: boolean;
   limits?: Limits;
   /** Fingerprint of the user's own overrides that are replayed. */
   overrides: string;
@@ -253,6 +255,8 @@ export interface Rollout {
   /** When writes last went out, and since when the next have been waiting for other clusters. */
   writtenAt?: number;
   heldSince?: number;
+  /** When a cluster with an order for its base last left the app. */
+  leftAt?: number;
   summary: ClusterSummary[];
   waiting?: Waiting;
   /** The refusal from Karmada that people were last told of. */

@@ -30,7 +30,13 @@ export function sideOf(order: Order, deployed: Deployed | undefined): Side {
     deployed.intact &&
     deployed.replicas === order.replicas &&
     deployed.updated >= order.replicas - (order.partition ?? 0);
-  if (arrived) Object.assign(order, { floor: order.replicas, ceiling: order.replicas, rollingFrom: undefined });
+  if (arrived)
+    Object.assign(order, {
+      floor: order.replicas,
+      ceiling: order.replicas,
+      rollingFrom: undefined,
+      pinning: undefined,
+    });
   const { available = 0, replicas = 0, healthy = false } = deployed ?? {};
   return {
     order,
@@ -81,6 +87,9 @@ export function revise(pass: Pass, side: Side, revision: Revision, room = { surg
   const changed = (key: keyof Revision): boolean => !isDeepStrictEqual(revised[key], order[key]);
   if (!(Object.keys(revision) as (keyof Revision)[]).some(changed)) return;
 
+  // Cut in mid-roll, it may lose any of its ready pods.
+  if (isRolling(side) && revised.replicas < order.replicas) order.floor = 0;
+  if (revised.pinned && !order.pinned) order.pinning = true;
   if (side.most > 0 && (changed("release") || changed("overrides"))) {
     order.rollingFrom = changed("release") ? order.release : (order.rollingFrom ?? order.release);
   }

@@ -1,6 +1,7 @@
 // Moves pods between the base and the copy of one cluster, up before down, in either direction.
 import { resolveAmount } from "./amounts.js";
 import type { FleetCluster } from "./fleet.js";
+import type { Order } from "./model.js";
 import { isRolling, limitsOf, revise, type Side } from "./orders.js";
 import { isDue, type Pass } from "./pass.js";
 
@@ -45,22 +46,15 @@ export function shift(pass: Pass, cluster: FleetCluster, base: Side, copy: Side,
   roll(pass, base, copy, baseIsWrong || bothInPlace ? goal.baseRelease : base.order.release, bounds);
 }
 
-/** Shrinks at once; grows only into the room that is left, and never in mid-roll, where Kubernetes would start old pods. */
+/**
+ * Shrinks at once, and grows only into the room that is left. In mid-roll Kubernetes would start old pods, or cut old
+ * and new ones in proportion, ready or not. So a roll ends first, unless no ready pod of it is needed.
+ */
 function resized(side: Side, other: Side, wanted: number, mayGrow: boolean, bounds: Bounds): number {
-  const { replicas, limits } = side.order;
+  const { replicas } = side.order;
   if (!isRolling(side)) return Math.min(wanted, Math.max(replicas, mayGrow ? bounds.mostPods - other.most : 0));
-  // A roll cannot be given no room at all, so it would keep its old limits, and take its ready pods below the new count.
-  const { surge, unavailable } = roomToRoll(wanted, other, bounds);
-  const keepsLimits = wanted > 0 && surge + unavailable === 0;
-  const dip = keepsLimits && side.ready > 0 ? resolveAmount(limits?.unavailable ?? 0, wanted) : 0;
-  return Math.min(wanted + dip, replicas);
-}
-
-function roomToRoll(replicas: number, other: Side, bounds: Bounds): { surge: number; unavailable: number } {
-  return {
-    surge: Math.max(0, bounds.mostPods - other.most - replicas),
-    unavailable: Math.max(0, Math.min(replicas, replicas + other.ready - bounds.fewestReady)),
-  };
+  const isNeeded = other.ready < bounds.fewestReady && (side.deployed?.available ?? 0) > 0;
+  return isNeeded ? replicas : Math.min(wanted, replicas);
 }
 
 function resize(pass: Pass, side: Side, replicas: number, pinned: boolean): void {
@@ -73,11 +67,23 @@ function resize(pass: Pass, side: Side, replicas: number, pinned: boolean): void
 function roll(pass: Pass, side: Side, other: Side, release: number, bounds: Bounds): void {
   if (!isRolling(side) && (side.order.release === release || isRolling(other))) return;
   const { replicas } = side.order;
-  const room = roomToRoll(replicas, other, bounds);
+  const room = {
+    surge: Math.max(0, bounds.mostPods - other.most - replicas),
+    unavailable: Math.max(0, Math.min(replicas, replicas + other.ready - bounds.fewestReady)),
+  };
   // Pods that are down give no capacity, so a hotfix may take their place even where both sides are failing.
   const down = side.arrived ? replicas - side.ready : 0;
   if (room.surge + room.unavailable === 0 && down > 0 && isDue(pass, side.order.sentAt + TIME_TO_START))
     room.unavailable = down;
   if (room.surge + room.unavailable > 0) revise(pass, side, { release, limits: room }, room);
-  else if (isRolling(side) || replicas === 0) revise(pass, side, { release });
+  else if (replicas === 0) revise(pass, side, { release });
+  else if (isRolling(side)) revise(pass, side, { release, limits: leastOf(side.order) });
+}
+
+/** A roll cannot be given no room at all, so it keeps one pod of what it had. */
+function leastOf({ limits, replicas }: Order): Order["limits"] {
+  return (
+    limits &&
+    (resolveAmount(limits.surge ?? 0, replicas) > 0 ? { surge: 1, unavailable: 0 } : { surge: 0, unavailable: 1 })
+  );
 }

@@ -1,8 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { World } from "./model/world.js";
+import { RACES } from "./races.js";
 import { SCENARIOS } from "./scenarios.js";
-import { seeds, stories, type Story, tell } from "./stories.js";
+import { seeds, stories, tell } from "./stories.js";
 
 const runs = Number(process.env.PLANNER_RUNS ?? 300);
 const seed = Number(process.env.PLANNER_SEED ?? 1);
@@ -18,16 +19,7 @@ test.each(Object.keys(SCENARIOS))("%s ends the same under any lag", options, (na
   fc.assert(property, { seed, numRuns: Math.ceil(runs / 100), endOnFailure: true });
 });
 
-/** What long runs have found. */
-const FOUND: Record<string, Story> = {
-  "a copy that shrinks in mid-roll": {
-    setup: { seed: 0, sizes: [4, 0] },
-    lines: ["wave member1 50", "cut member1", "scale 2 0", "replace"].map((line) => [line, undefined]),
-    ending: "abort",
-  },
-};
-
-test.each(Object.entries(FOUND))("the guarantees hold for %s", (_, story) => {
+test.each(Object.entries(RACES))("the guarantees hold when %s", (_, story) => {
   expect(() => tell(story)).not.toThrow();
 });
 

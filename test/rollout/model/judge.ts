@@ -23,6 +23,8 @@ export class Judge {
   private readonly canaries = new WeakSet<Pod>();
   /** The ready pods that someone else left a cluster with, until it is above its floor again. */
   private readonly breaches = new Map<Member, number>();
+  /** The most pods that someone else took a cluster to, until it is at rest below its ceiling again. */
+  private readonly peaks = new Map<Member, number>();
   private readonly promoted = new Set<Member>();
   templateIsOthers = false;
   private wasPaused = false;
@@ -50,11 +52,23 @@ export class Judge {
 
   scaled(member: Member, size: number) {
     this.newsOf(member).sizes.push(size);
+    this.peaks.set(member, Math.max(this.peaks.get(member) ?? 0, this.countOf(member)));
     this.lost(member, 0);
   }
 
   caughtUp() {
     for (const member of this.news.keys()) if (member.cutAt === undefined) this.news.delete(member);
+    for (const member of this.breaches.keys())
+      if (!this.news.has(member) && readyOf(member.pods) >= this.boundsOf([member.size]).floor)
+        this.breaches.delete(member);
+    for (const member of this.peaks.keys()) {
+      const isAtRest = !this.news.has(member) && readyOf(member.pods) === member.pods.length;
+      if (isAtRest && this.countOf(member) <= this.boundsOf([member.size]).ceiling) this.peaks.delete(member);
+    }
+  }
+
+  private countOf({ pods }: Member) {
+    return pods.filter((pod) => !this.canaries.has(pod)).length;
   }
 
   private fail(guarantee: string, member: Member | undefined, detail: string): never {
@@ -79,13 +93,16 @@ export class Judge {
         this.fail("finalize restarts nothing", member, "replaced a promoted pod");
     }
 
-    const counted = pods.filter((pod) => !this.canaries.has(pod)).length;
+    const counted = this.countOf(member);
     const ready = readyOf(pods);
     this.fewestReady[name] = Math.min(this.fewestReady[name] ?? Infinity, ready);
     this.mostPods[name] = Math.max(this.mostPods[name] ?? 0, counted);
     this.podStarts[name] = (this.podStarts[name] ?? 0) + started.length;
 
     const sizes = news?.sizes ?? [member.size];
+    if (news?.meddled) this.lost(member, 0);
+    const peak = this.peaks.get(member) ?? 0;
+    if (news?.meddled || sizes.length > 1) this.peaks.set(member, Math.max(peak, counted));
     // A skipped cluster gets its last orders at once, unwatched.
     if (news?.meddled || sizes.includes(0) || (this.isSkipped(member) && bot.rollout?.phase !== "open")) return;
     const { floor, ceiling } = this.boundsOf(sizes);
@@ -95,23 +112,22 @@ export class Judge {
     if (scaledInProportion && sizes.length > 1 && !spec?.pinned) this.lost(member, 0);
 
     // A breach counts only against the step that makes it or widens it.
-    if (!news && ready >= floor) this.breaches.delete(member);
     const breach = this.breaches.get(member);
     const tookReady = stopped.some((pod) => pod.ready && !this.canaries.has(pod));
     if (tookReady && ready + (news?.lostPods ?? 0) + theirs.unavailable < Math.min(floor, breach ?? floor))
       this.fail("capacity floor", member, `is down to ${ready} ready pods, below ${floor}`);
     if (breach !== undefined) this.breaches.set(member, Math.min(breach, ready));
-    if (!isCanary && started.length > stopped.length && counted > ceiling + theirs.surge)
+    if (!isCanary && started.length > stopped.length && counted > Math.max(ceiling + theirs.surge, peak))
       this.fail("capacity ceiling", member, `is up to ${counted} pods, above ${ceiling}`);
   }
 
-  /** Someone else's change to the template rolls by the workload's own limits, whatever the copy takes up. */
+  /** Someone else's change to the template rolls by the limits that the base has, whatever the copy takes up. */
   private othersRoll({ base }: Member, stopped: Pod[], size: number) {
-    const { karmada, limits } = this.world;
+    const { karmada } = this.world;
     const { version } = karmada.template;
     const rolls =
       base.deployment?.spec.version === version && [...base.pods, ...stopped].some((pod) => pod.version !== version);
-    return this.templateIsOthers && rolls ? limitsAt(limits, size) : { surge: 0, unavailable: 0 };
+    return this.templateIsOthers && rolls ? limitsAt(base.deployment!.spec, size) : { surge: 0, unavailable: 0 };
   }
 
   planned(before: Rollout, after: Rollout) {
@@ -203,7 +219,8 @@ export class Judge {
       if (this.news.get(member)?.meddled || this.news.get(member)?.sizes.includes(0)) continue;
       if ((member.base.deployment?.spec.token ?? 0) >= FIRST_TOKEN)
         this.fail("seen before announced", member, "still carries the override");
-      if (karmada.template.version !== FOREIGN && member.pods.some((pod) => pod.version !== karmada.template.version))
+      const isOurs = [0, rollout.releases.length].includes(karmada.template.version);
+      if (isOurs && member.pods.some((pod) => pod.version !== karmada.template.version))
         this.fail("seen before announced", member, "still runs another version than the template's");
     }
   }

@@ -102,7 +102,9 @@ export class World {
       if (waiting?.stuck) return true;
       if (waiting && ["pods", "soak", "cleanup"].includes(waiting.kind)) return false;
       return Object.values(clusters).every(
-        (state) => state.stage.kind !== "stable" || (state.healthyAt ?? state.skipped ?? state.awaySince) !== undefined,
+        (state) =>
+          state.stage.kind !== "stable" ||
+          (state.healthyAt ?? state.skipped ?? state.awaySince ?? state.alerted) !== undefined,
       );
     };
     if (!this.run(3 * HOUR, atRest)) throw new Error(`termination: still waiting. ${this.bot.rollout?.waiting?.text}`);
