@@ -117,8 +117,18 @@ export function commandTimes({ apps, clusters, entries }: Size): Promise<Map<str
       }
 
       const times = new Map([...samples].map(([name, values]) => [name, ms(median(values))]));
-      for (const args of [["audit"], ["audit", "--format", "csv"]])
-        times.set(`\`rollout-bot ${args.join(" ")}\``, await subcommand(rig, ...args));
+      const run = async (name: string, more = "") =>
+        times.set(`\`rollout-bot ${name}\``, await subcommand(rig, ...`${name} ${more}`.trim().split(" ")));
+      await run("audit");
+      await run("audit --format csv");
+      await run("schema");
+      await run("init", `--output ${rig.env.ROLLOUT_CONFIG}.new`);
+      await run("doctor");
+      await run("stage", "--app app-0 --tag v4");
+      await run("status", "--app app-0");
+      await rig.type("app-1", "canary all --tag v4");
+      await waitsForClick(redis, "app-1");
+      await run("abort", "--app app-1");
       return times;
     },
   );

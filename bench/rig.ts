@@ -1,10 +1,12 @@
 // The built bot in a process of its own, on a real Redis that syncs every write, with the Slack stand-in in this one.
 import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { dump } from "js-yaml";
 import { buttonsOf, startSlackSandbox, textOf } from "../src/sandbox/slack/index.js";
+import { readYaml } from "../src/yaml.js";
 import { end, freePort, startRedisServer } from "../test/support/programs.js";
 import { until } from "./figures.js";
 
@@ -31,8 +33,11 @@ export async function startRig(kubeconfig: string, apps: Record<string, { namesp
       name: id,
       botIsMember: true,
     })),
+    scopes: (readYaml("app-manifest.yml")[0] as any).oauth_config.scopes.bot,
   });
   const port = await freePort();
+  const url = `http://127.0.0.1:${port}`;
+  const token = randomUUID();
   const env = {
     PATH: process.env.PATH,
     SLACK_BOT_TOKEN: slack.botToken,
@@ -41,6 +46,10 @@ export async function startRig(kubeconfig: string, apps: Record<string, { namesp
     REDIS_URL: store.url,
     KUBECONFIG: kubeconfig,
     ROLLOUT_CONFIG: join(store.dir, "rollout.yaml"),
+    ROLLOUT_API_TOKEN_BENCH: token,
+    ROLLOUT_API_APPS_BENCH: Object.keys(config).join(),
+    ROLLOUT_URL: url,
+    ROLLOUT_TOKEN: token,
     HOST: "127.0.0.1",
     PORT: String(port),
     LOG_LEVEL: process.env.LOG_LEVEL ?? "error",
@@ -48,7 +57,6 @@ export async function startRig(kubeconfig: string, apps: Record<string, { namesp
   await writeFile(env.ROLLOUT_CONFIG, dump({ apps: config }));
   const flags = process.env.BOT_NODE_FLAGS?.split(" ") ?? [];
   const bot = spawn(process.execPath, [...flags, "dist/cli.js", "start"], { env, stdio: "inherit" });
-  const url = `http://127.0.0.1:${port}`;
   await until(
     "the bot",
     () =>
