@@ -40,7 +40,8 @@ async function subcommand(rig: Rig, ...args: string[]) {
       env: rig.env,
       stdio: ["ignore", "pipe", "inherit"],
     });
-    child.stdout.resume();
+    let tail = "";
+    child.stdout.on("data", (chunk) => (tail = (tail + chunk).slice(-2000)));
     const watching = setInterval(() => {
       try {
         peak = peakMegabytes(child.pid!) || peak;
@@ -50,7 +51,7 @@ async function subcommand(rig: Rig, ...args: string[]) {
     }, 10);
     const [code] = await once(child, "exit");
     clearInterval(watching);
-    if (code !== 0) throw new Error(`${args.join(" ")} ended with ${code}`);
+    if (code !== 0) throw new Error(`${args.join(" ")} ended with ${code}:\n${tail}`);
   });
   return `${ms(time)}, ${peak.toFixed(0)} MB`;
 }

@@ -90,6 +90,9 @@ export class ApiServer {
     const store = memberName ? await this.reach(memberName) : this.control;
     if (innerPath === "/version") return send(response, { code: 200, body: VERSION });
     if (/^\/(readyz|livez|healthz)$/.test(innerPath)) return void response.end("ok");
+    // Its one user may do everything.
+    if (innerPath.endsWith("/selfsubjectaccessreviews"))
+      return send(response, { code: 201, body: { status: { allowed: true } } });
     const route = parseRoute(innerPath, query);
     if (memberName && isKarmadaKind(route.kind)) throw noSuchResource();
 
