@@ -103,6 +103,9 @@ export class Judge {
     if (news?.meddled) this.lost(member, 0);
     const peak = this.peaks.get(member) ?? 0;
     if (news?.meddled || sizes.length > 1) this.peaks.set(member, Math.max(peak, counted));
+    // A canary that becomes part of a wave stood on top of the limits, and so may the pod that takes its place.
+    const relieved = track.deployment && !isCanary ? stopped.filter((pod) => this.canaries.has(pod)).length : 0;
+    if (relieved > 0) this.peaks.set(member, Math.max(peak, counted + relieved));
     // A skipped cluster gets its last orders at once, unwatched.
     if (news?.meddled || sizes.includes(0) || (this.isSkipped(member) && bot.rollout?.phase !== "open")) return;
     const { floor, ceiling } = this.boundsOf(sizes);
