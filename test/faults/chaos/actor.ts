@@ -50,7 +50,8 @@ export class Actor {
   private readonly promoted = new Set<string>();
   readonly redelivered = new Set<string>();
   private latest?: { user: string; sent: Delivered };
-  private current?: string;
+  /** The id of the open rollout. */
+  current?: string;
   private archived = false;
 
   constructor(

@@ -94,8 +94,10 @@ export function faultsOf({ world, store, replicas, actors, random, recoveries }:
         replica.run.child.kill("SIGKILL");
         const killedAt = Date.now();
         await replica.run.exited;
-        await trap((write) => write.namespace === namespace, false, 60_000);
-        recoveries.push(Date.now() - killedAt);
+        const next = await trap((write) => write.namespace === namespace, false, 60_000);
+        // Another replica may have made that write already, and it may have been the app's last.
+        const isOver = !next && !actors.find(({ app }) => app.ns.name === namespace)!.current;
+        if (!isOver) recoveries.push(Date.now() - killedAt);
       }),
     ],
     "kill -9 between a write and the next record": [
