@@ -1,6 +1,9 @@
 import { join } from "node:path";
-import { expect } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { loadApps } from "../../src/config/load.js";
+import { KarmadaClient } from "../../src/karmada/client.js";
+import { discoverConfig } from "../../src/sandbox/demo/apps.js";
+import { PodReader } from "../../src/sandbox/demo/pods.js";
 import { cli, tempFolder } from "../install/support.js";
 import { APP } from "../support/fleet-objects.js";
 import { CHANNEL, DEPLOYER } from "../support/world.js";
@@ -18,6 +21,18 @@ scenario(KINDS, "is found by `init`", async (kind) => {
   expect(code, output).toBe(0);
   const { name } = world;
   expect(loadApps(join(cwd, "rollout.yaml")).get(name)?.workload).toEqual({ kind, namespace, name });
+});
+
+scenario(["StatefulSet", "SidecarSet"], "is found and drawn by the demo", async (kind) => {
+  const world = await openWorkload(kind, { noBot: true });
+  const client = new KarmadaClient(world.fleet.kubeconfig);
+  onTestFinished(() => client.close());
+
+  const { apps } = await discoverConfig(client);
+  const { clusters } = await new PodReader(client, { kind, namespace: world.ns.name, name: world.name }).read();
+
+  expect(Object.values(apps).map(({ workload }) => workload)).toContain(`${kind.toLowerCase()}/${world.name}`);
+  expect(clusters.map(({ pods }) => pods.filter(({ state }) => state === "ready").length)).toEqual([4, 4]);
 });
 
 scenario(["StatefulSet", "SidecarSet"], "is undone by `rollout-bot abort`, unready pod and all", async (kind) => {

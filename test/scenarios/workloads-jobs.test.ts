@@ -85,6 +85,26 @@ scenario(["Job"], "that fails undoes the rollout", async () => {
   await expect.poll(world.jobs).toEqual([]);
 });
 
+scenario(["BroadcastJob"], "that completes with a failure on one node fails", async (kind) => {
+  const world = await withCheck(kind);
+  world.controller.outcome = "FailedOnANode";
+
+  await world.type("canary member1 --tag v2");
+
+  expect(await world.ends("failed and was undone")).toContain("the BroadcastJob failed on 1 of its nodes");
+});
+
+scenario(["BroadcastJob"], "that fits no node is no pass", async (kind) => {
+  const world = await withCheck(kind);
+  world.controller.outcome = "NoNodeFits";
+
+  await world.type("canary member1 --tag v2");
+
+  expect(await world.shows("completed without running a pod")).toContain("inconclusive");
+  await world.type("abort");
+  await world.ends("aborted");
+});
+
 scenario(["Job"], "that never ends fails the rollout at the deadline", async () => {
   const world = await withCheck("Job");
 

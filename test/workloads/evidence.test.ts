@@ -34,6 +34,17 @@ scenario(["StatefulSet"], "names the pod to delete where the bot may not", async
   expect((await world.audit()).filter(({ text }) => text.startsWith("delete pod"))).toEqual([]);
 });
 
+scenario(["StatefulSet"], "is not split again before its undo is through", async (kind) => {
+  const world = await openWorkload(kind);
+  await world.type("rolling all --tag v2 --wait 0");
+  await world.offered(/Finalize/);
+  world.stalled.add("member1");
+  await world.type("abort member1");
+  await world.shows("its controller has yet to act on the latest change");
+
+  expect(await world.ask("canary member1")).toContain("is still going back in member1");
+});
+
 scenario(["SidecarSet"], "is refused without the cluster proxy", async (kind) => {
   const world = await openWorkload(kind);
   world.fleet.sandbox!.intercept(({ path }) => (path.includes("/member2/proxy/") ? { status: 403 } : undefined));

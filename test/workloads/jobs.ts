@@ -7,7 +7,8 @@ import { end, onPath } from "../support/programs.js";
 import type { World } from "../support/world.js";
 import { control, type Member } from "./controllers.js";
 
-export type Outcome = "Complete" | "Failed";
+/** The last two are ways in which a BroadcastJob calls itself complete. */
+export type Outcome = "Complete" | "Failed" | "FailedOnANode" | "NoNodeFits";
 
 const CONTROLLER_MANAGER = onPath("kube-controller-manager");
 
@@ -31,13 +32,17 @@ async function endPods(member: Member, job: any, outcome: Outcome) {
   }
 }
 
-function reportEnd(member: Member, job: any, type: Outcome) {
+function reportEnd(member: Member, job: any, outcome: Outcome) {
   const now = new Date().toISOString().replace(/\.\d+/, "");
   // Kubernetes wants the interim condition too.
-  const ending =
-    type === "Complete"
-      ? { succeeded: 1, failed: 0, completionTime: now, conditions: [{ type: "SuccessCriteriaMet" }, { type }] }
-      : { succeeded: 0, failed: 1, conditions: [{ type: "FailureTarget" }, { type, reason: "BackoffLimitExceeded" }] };
+  const complete = { completionTime: now, conditions: [{ type: "SuccessCriteriaMet" }, { type: "Complete" }] };
+  const failed = { conditions: [{ type: "FailureTarget" }, { type: "Failed", reason: "BackoffLimitExceeded" }] };
+  const ending = {
+    Complete: { ...complete, succeeded: 1, failed: 0 },
+    Failed: { ...failed, succeeded: 0, failed: 1 },
+    FailedOnANode: { ...complete, succeeded: 1, failed: 1 },
+    NoNodeFits: { ...complete, succeeded: 0, failed: 0 },
+  }[outcome];
   const conditions = ending.conditions.map((condition) => ({ ...condition, status: "True" }));
   return member.report(job.kind, job, { ...ending, conditions, startTime: now, desired: 1, active: 0 });
 }
