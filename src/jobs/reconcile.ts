@@ -21,6 +21,7 @@ const MOST_ROUNDS = 8;
 /** The job that answers a watch may die with its worker, so a rollout on the move is due again after this long. */
 const MOVING_MS = 2000;
 const CATCH_UP_MS = 25;
+const COUNTS_MS = 500;
 
 export async function reconcile(services: Services, { id: name }: Jobs["reconcile"]): Promise<void> {
   const { apps, planes, rollouts, deliveries, wake } = services;
@@ -98,7 +99,9 @@ async function drive(services: Services, app: App, first: Stored): Promise<void>
     wake.reactions.planned(app.name, horizon);
     for (const [cluster, withChecks] of next.inspect) wake.inspect({ id: app.name, rollout: id, cluster, withChecks });
     if (result === "done") {
-      wake.now("deliver", id);
+      // In a large fleet the counts change with every plan, and the card could not show them that often anyway.
+      if (isNews(stored.rollout, next)) wake.now("deliver", id);
+      else wake.retry("deliver", id, COUNTS_MS);
       report(services, stored.rollout, next);
       if (next.rollout.phase === "closed") wake.now("reconcile", app.name);
     }
@@ -110,6 +113,10 @@ async function drive(services: Services, app: App, first: Stored): Promise<void>
     stored = await rollouts.get(id);
   }
   wake.retry("reconcile", app.name);
+}
+
+function isNews(before: Rollout, { rollout, events }: Plan): boolean {
+  return rollout.waiting?.kind !== before.waiting?.kind || events.some(({ kind }) => kind !== "write");
 }
 
 function dueAfter(
