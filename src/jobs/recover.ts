@@ -1,7 +1,7 @@
 // Brings the store up to date with what only Karmada knows: a rollout that Redis lost, wholly or its latest part, or
 // one aborted without it.
 import type { App } from "../config/schema.js";
-import { ROLLOUT_LABEL } from "../karmada/names.js";
+import { KIND_OF, kindOf, ROLLOUT_LABEL } from "../karmada/names.js";
 import { snapshotsIn } from "../karmada/snapshots.js";
 import { takeoverOf } from "../karmada/takeover.js";
 import type { BotObject, Rollout } from "../rollout/model.js";
@@ -56,7 +56,10 @@ function keepAhead(rollout: Rollout, stored: Rollout): void {
 }
 
 async function reportOrphans({ redis, wake }: Services, app: App, id: string): Promise<void> {
-  const removal = `kubectl delete deployment,propagationpolicy,overridepolicy -n ${app.workload.namespace} -l ${ROLLOUT_LABEL}=${id}`;
+  const jobs = app.checks.flatMap(({ manifest }) => manifest?.kind ?? []);
+  // What has pods goes before the policy that places it.
+  const kinds = new Set([KIND_OF.copy, ...jobs, KIND_OF.placement, kindOf("baseOverride", app.workload)]);
+  const removal = `kubectl delete ${[...kinds].join().toLowerCase()} -n ${app.workload.namespace} -l ${ROLLOUT_LABEL}=${id}`;
   const text = `Karmada holds objects of rollout ${id}, which Redis does not know, and no record of it that the bot can read. It leaves them alone, and starts no rollout until they are gone: \`${removal}\``;
   const outbox = channelOutbox(app.channel);
   const entries = entriesOf(

@@ -51,7 +51,8 @@ describe("approvals", () => {
     await clicked(world, await prompted(world, "canary member1 --tag v3", SECOND), /Replace/, SECOND);
     await world.offered(/Approve/);
     await world.ask("promote member2", SECOND);
-    await world.ask("approve");
+    await world.shows(/approval needed[^]*promote member2`/);
+    expect(await world.ask("approve")).toContain("Your approval is counted");
     await world.shows("1 approval needed to promote member2");
     expect(world.pods("member2")).toEqual({ v1: 2 });
   });
