@@ -13,7 +13,8 @@ const BEHIND_MS = 1000;
 /** After this many failures in a row, what was missed is listed rather than replayed to a mirror that counts as live. */
 const RESUMES = 4;
 const SHORTEST_WATCH_MS = 200;
-const PAGE_SIZE = 500;
+/** A binding lists every cluster with its status, so in a large fleet 500 of them would take tens of megabytes. */
+const PAGE_SIZE = 200;
 
 export interface Source<Raw, Value> {
   path: string;

@@ -4,6 +4,7 @@ import { KarmadaClient } from "../../src/karmada/client.js";
 import { Mirror } from "../../src/karmada/mirror.js";
 import { pathOf } from "../../src/karmada/names.js";
 import { APP } from "../support/fleet-objects.js";
+import { probeApp } from "../support/probe-app.js";
 import { CANARY, expectWholeThread, isWrite, openFastWorld, readiness, STABLE, startCanary } from "./support.js";
 
 describe("Karmada", () => {
@@ -115,8 +116,17 @@ describe("a watch", () => {
     onTestFinished(() => (stop.abort(), client.close()));
     const run = () => new Promise((live) => void mirror.run(stop.signal, live));
     const label = (seen: string) => world.ns.patch("Deployment", APP, { metadata: { labels: { seen } } });
-    return { sandbox: world.fleet.sandbox!, mirror, run, label };
+    return { sandbox: world.fleet.sandbox!, world, mirror, run, label };
   }
+
+  it("begins with every page of a long list", async () => {
+    const { mirror, run, world } = await openMirror();
+    const [deployment] = probeApp({ replicas: 0 }) as any[];
+    const names = Array.from({ length: 450 }, (_, index) => `many-${index}`);
+    await world.ns.apply(names.map((name) => ({ ...deployment, metadata: { name, labels: { seen: name } } })));
+    await run();
+    expect(mirror.values("")).toEqual(expect.arrayContaining(names));
+  });
 
   it("that outlasts the server's own timeout in silence is replaced", async () => {
     const { sandbox, mirror, run, label } = await openMirror();

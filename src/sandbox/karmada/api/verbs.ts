@@ -2,10 +2,11 @@ import { randomUUID } from "node:crypto";
 import jsonPatch, { type Operation } from "fast-json-patch";
 import { isKarmadaKind, isNamespaced, KINDS, type Metadata, type Resource } from "../kinds.js";
 import { header, isRecord, withMetadata } from "../objects.js";
-import { keyText, type Store } from "../store.js";
+import type { Store } from "../store.js";
 import { admit } from "./admission.js";
 import { ApiError, invalid } from "./errors.js";
-import { selectionOf, type Route } from "./route.js";
+import { list } from "./list.js";
+import type { Route } from "./route.js";
 
 export interface Call {
   method: string;
@@ -35,22 +36,6 @@ export function answer(store: Store, route: Route, call: Call): Reply {
     if (call.method === "DELETE") return { code: 200, body: remove(store, route, old, call.body) };
   }
   throw new ApiError(405, "the server does not allow this method on the requested resource");
-}
-
-function list(store: Store, route: Route): object {
-  const { kind, namespace } = route;
-  const items = store
-    .list(kind, namespace)
-    .filter(selectionOf(route))
-    .sort((a, b) => (keyText(a.metadata) < keyText(b.metadata) ? -1 : 1));
-  // Only custom resources name their kind inside a list.
-  const custom = isKarmadaKind(kind) && kind !== "Cluster";
-  return {
-    apiVersion: KINDS[kind].apiVersion,
-    kind: `${kind}List`,
-    metadata: { resourceVersion: String(store.version) },
-    items: custom ? items : items.map((item) => ({ ...item, apiVersion: undefined, kind: undefined })),
-  };
 }
 
 function decode({ kind, namespace, name }: Route, body: unknown): Resource {
