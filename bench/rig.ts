@@ -17,7 +17,7 @@ export const APPROVER = "U0APPROVER";
 export type Rig = Awaited<ReturnType<typeof startRig>>;
 
 export function peakMegabytes(pid: number) {
-  return Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
+  return (Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) * 1024) / 1e6;
 }
 
 /** Each app gets a channel of its own, unless it names one. */

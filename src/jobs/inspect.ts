@@ -9,11 +9,11 @@ export async function inspectCluster(services: Services, job: Jobs["inspect"]): 
   const { apps, planes, rollouts, environment } = services;
   const at = Date.now();
   const app = apps.get(job.id);
-  const rollout = (await rollouts.get(job.rollout))?.rollout;
+  const rollout = await rollouts.peek(job.rollout);
   if (!app || !rollout || rollout.phase === "closed") return;
   const plane = planes.of(rollout.workload);
   const record = recorderOf(services, rollout);
-  const jobs = { plane, record, reread: async () => (await rollouts.get(job.rollout))?.rollout };
+  const jobs = { plane, record, reread: () => rollouts.peek(job.rollout) };
   const { pods, ...seen } = await inspect(plane, rollout, job.cluster, record);
   const labels = plane.clusters.get("", job.cluster)?.metadata.labels ?? {};
   const subject = { rollout, cluster: job.cluster, labels, pods };

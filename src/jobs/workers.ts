@@ -12,6 +12,8 @@ const SWEEP_MS = 1000;
 /** A killed worker's job runs again after the lock and two checks. Running one twice is safe, so both are short. */
 const LOCK_MS = 2000;
 const STALL_CHECK_MS = 500;
+/** While more of an app's clusters are being inspected, their results are planned from together. */
+const GATHER_MS = 200;
 const STOP_GRACE_MS = 3000;
 /** Longer than BullMQ ever blocks on Redis, so that only a dead connection is silent for so long. */
 const SILENCE_MS = 15_000;
@@ -53,11 +55,16 @@ export function startWorkers(services: Services, slack: WebClient, connection: R
     wake.forget(queue, id);
     wake.now(queue, id);
   };
+  const inspecting = new Set<Jobs["inspect"]>();
+  const inspect = (job: Jobs["inspect"]): Promise<void> => {
+    inspecting.add(job);
+    return inspectCluster(services, job).finally(() => inspecting.delete(job));
+  };
   const workers = [
     work("reconcile", 32, (job) => (job.timer ? ring("reconcile", job.id) : reconcile(services, job))),
     work("deliver", 16, (job) => (job.timer ? ring("deliver", job.id) : deliver(services, slack, job.id))),
-    work("inspect", 64, (job) => inspectCluster(services, job)).on("completed", ({ data }) =>
-      wake.now("reconcile", data.id),
+    work("inspect", 64, inspect).on("completed", ({ data: { id } }) =>
+      [...inspecting].some((job) => job.id === id) ? wake.retry("reconcile", id, GATHER_MS) : wake.now("reconcile", id),
     ),
   ];
 

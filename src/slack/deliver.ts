@@ -22,6 +22,7 @@ const RETRY_MS = 1000;
 const REFUSED_RETRY_MS = 10_000;
 /** An edit that got no answer, or whose worker stood still, may land this much later, on top of newer ones. */
 const LATE_EDIT_MS = 15_000;
+const SPREAD_MS = 100;
 const UNCONFIRMED = "unconfirmed";
 const ENTRIES_A_MESSAGE = 30;
 const LOOK_AHEAD = 300;
@@ -128,7 +129,7 @@ async function drawCard(services: Services, slack: WebClient, rollout: Rollout, 
   const early = Number(delivery.drawnAt) + PROGRESS_EVERY_MS - now;
   if (urgency === "progress" && early > 0) throw new Deferred(early);
   const ts = delivery.card ?? "";
-  await paced(services, EDITS, RESERVE.edit[urgency], async () => {
+  const edit = async (): Promise<void> => {
     // After a lost answer, or an edit that crossed another worker's, what the card shows is unknown.
     const drawing = { drawn: `${UNCONFIRMED} ${randomUUID()}` };
     const redraw = delivery.drawn?.startsWith(UNCONFIRMED) ? { redrawAt: String(now + LATE_EDIT_MS) } : undefined;
@@ -142,6 +143,11 @@ async function drawCard(services: Services, slack: WebClient, rollout: Rollout, 
       await remember({ card: ts }, { card: "" });
       throw new Deferred(0);
     }
+  };
+  await paced(services, EDITS, RESERVE.edit[urgency], edit).catch(async (error: unknown) => {
+    if (!(error instanceof Deferred) || error.wait === 0 || urgency === "alert") throw error;
+    // Or every card that waits would be drawn again for each token, which only one of them gets.
+    throw new Deferred(error.wait + Math.round(Math.random() * SPREAD_MS * (await deliveries.backlog())));
   });
   if (delivery.redrawAt) throw new Deferred(redrawIn());
 }

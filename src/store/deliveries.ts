@@ -111,6 +111,11 @@ export class Deliveries {
     await settle(this.redis, [key("delivery", id), key("undelivered")], [id, changes, goOnAt ?? "", Date.now()]);
   }
 
+  /** How many rollouts and channels have something to deliver. */
+  backlog(): Promise<number> {
+    return this.redis.zcard(key("undelivered"));
+  }
+
   due(time: number): Promise<string[]> {
     return this.redis.zrangebyscore(key("undelivered"), "-inf", time);
   }

@@ -26,6 +26,8 @@ export interface Saving {
 }
 
 export class Rollouts {
+  private peeked?: Pick<Stored, "json" | "rollout">;
+
   constructor(private readonly redis: Redis) {}
 
   async get(id: string): Promise<Stored | undefined> {
@@ -33,6 +35,14 @@ export class Rollouts {
     if (!json) return undefined;
     const rollout = parseRecord<Rollout>(json, ROLLOUT_FORMAT);
     return { rollout, version: Number(version), json, horizon: horizon?.split(",").map(Number) ?? [] };
+  }
+
+  /** For readers that change nothing: a hundred clusters' inspections then share one parsed record. */
+  async peek(id: string): Promise<Rollout | undefined> {
+    const json = await this.redis.hget(key("rollout", id), "record");
+    if (!json) return undefined;
+    if (json !== this.peeked?.json) this.peeked = { json, rollout: parseRecord<Rollout>(json, ROLLOUT_FORMAT) };
+    return this.peeked.rollout;
   }
 
   async open(app: string): Promise<Stored | undefined> {
