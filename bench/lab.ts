@@ -53,9 +53,9 @@ export async function againstScript(script: string, pairs: number): Promise<Row[
     // Back to v1 at once, and then to the manifest's own limits.
     deployment.spec.strategy.rollingUpdate.maxSurge = "100%";
     await ns.apply(deployment);
-    await ns.settled();
+    await until("the base to settle", ns.isSettled, { every: 100 });
     await ns.apply(base);
-    await ns.settled();
+    await until("the base to settle", ns.isSettled, { every: 100 });
   }
   // A release that was undone or replaced before would need a confirmation, so each is new.
   let releases = 0;

@@ -107,6 +107,12 @@ export async function openNamespace(request: Api["request"], members: Map<string
      * It cannot tell that an override is still on its way.
      */
     settled: () => vi.waitFor(checkSettled, { timeout: settleMs, interval: 25 }),
+    /** The same as one look, which works outside vitest too. */
+    isSettled: () =>
+      checkSettled().then(
+        () => true,
+        () => false,
+      ),
     /** Records from now on what the members' own pod watches show. */
     witness() {
       const recordings = [...followed].map(([member, follower]) => [member, follower.record()] as const);
