@@ -3,7 +3,7 @@ import { resolveAmount, resolveLimits } from "./amounts.js";
 import { runCanary } from "./canary.js";
 import type { FleetCluster } from "./fleet.js";
 import { currentRelease } from "./model.js";
-import { isRolling, isSent, limitsOf, noOrder, revise, type Side, sideOf, withdraw } from "./orders.js";
+import { isRidOfCopy, isRolling, isSent, limitsOf, noOrder, revise, type Side, sideOf, withdraw } from "./orders.js";
 import { movePartition } from "./partition.js";
 import type { Pass, Touched } from "./pass.js";
 import { rollInPlace } from "./rolling.js";
@@ -64,7 +64,7 @@ export function converge(pass: Pass, { cluster, state }: Touched): Progress {
         copy.order.release === release &&
         copy.order.replicas === copyPods &&
         canary > 0 === Boolean(copy.order.extra)
-      : !state.copy || (carries && copy.most === 0);
+      : isRidOfCopy(rollout, state) || (carries && copy.most === 0);
   return {
     reached: (baseDone || !baseIsOurs) && copyDone && !(copyPods > 0 && fleet.captured),
     wanted: newPods(state.stage, cluster, fleet.clusters),

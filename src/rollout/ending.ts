@@ -2,6 +2,7 @@
 import { FIRST_TOKEN, type FleetCluster } from "./fleet.js";
 import { podsGate, troubleGate } from "./gates.js";
 import { currentRelease, type Waiting } from "./model.js";
+import { isRidOfCopy } from "./orders.js";
 import { decide, isConfirmed, isDue, namesOf, type Pass, touched, type Touched } from "./pass.js";
 import { count, listOf } from "./words.js";
 
@@ -29,7 +30,7 @@ export function end(pass: Pass): Waiting | undefined {
     const worksHoldTokens = members.every(
       ({ cluster, state }) => !state.base || cluster.base?.held === state.base.token,
     );
-    if (worksHoldTokens && members.every(({ state }) => !state.copy)) rollout.phase = "releasing";
+    if (worksHoldTokens && members.every(({ state }) => isRidOfCopy(rollout, state))) rollout.phase = "releasing";
     // The policy's next revision is written first.
     if (rollout.phase === "settling" || members.some(({ state }) => state.base)) return CLEANING;
   }

@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { resolveLimits } from "./amounts.js";
 import { type Deployed, FIRST_TOKEN, type FleetCluster } from "./fleet.js";
-import type { Order, Rollout } from "./model.js";
+import type { ClusterState, Order, Rollout } from "./model.js";
 import type { Pass } from "./pass.js";
 
 export interface Side {
@@ -64,6 +64,11 @@ export function noOrder(cluster: FleetCluster, replicas: number, token = 0): Ord
 
 export function isSent(order: Order): boolean {
   return order.sentAt > 0;
+}
+
+/** Once the release is the template, a copy on its way out holds up only the close. */
+export function isRidOfCopy({ outcome }: Rollout, { copy }: ClusterState): boolean {
+  return !copy || (copy.leaving === true && outcome?.kind === "finalized");
 }
 
 export function isRolling({ order }: Side): boolean {

@@ -122,7 +122,7 @@ function log(pass: Pass, writes: Write[]): void {
 
 function contentOf(rollout: Rollout, object: Write["object"]): string {
   if (object === "placement") return listOf(placementOf(rollout).clusters, 20);
-  if (tokensAreDropped(rollout)) return "no tokens";
+  if (object === "baseOverride" && tokensAreDropped(rollout)) return "no tokens";
   const orders = ordersOf(rollout, object === "baseOverride" ? "base" : "copy");
   const describe = ([name, { replicas, release }]: [string, Order]): string =>
     `${name} ${replicas} ${release > 0 ? "new" : "old"}`;
