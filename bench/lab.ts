@@ -114,7 +114,7 @@ export async function againstScript(script: string, pairs: number): Promise<Row[
 
     // The first write after a click is the copy's OverridePolicy, seen here through a watch of its own.
     const policies = await fleet.watch(
-      `/apis/policy.karmada.io/v1alpha1/namespaces/${ns.name}/overridepolicies?watch=true&timeoutSeconds=3600`,
+      `/apis/policy.karmada.io/v1alpha1/namespaces/${ns.name}/overridepolicies?watch=true&resourceVersion=0&timeoutSeconds=3600`,
     );
     const clicks: number[] = [];
     while (clicks.length < (CLICKS * pairs) / 5) {
@@ -122,6 +122,7 @@ export async function againstScript(script: string, pairs: number): Promise<Row[
       for (const percent of [33, 50, 66, 83, 99]) {
         const label = new RegExp(`to ${percent}%`);
         const card = await rig.offered(APP, label);
+        if (!policies.open) throw new Error("the watch on the policies has ended");
         const written = new Promise((resolve) => (policies.onEvent = resolve));
         clicks.push(await timed(() => Promise.all([rig.slack.click(rig.someone(), card, label), written])));
       }
