@@ -1,0 +1,50 @@
+// The docs' examples work, and their links lead somewhere.
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { dump, load } from "js-yaml";
+import { expect, it } from "vitest";
+import { parseCommand } from "../src/commands/parse.js";
+import { loadApps } from "../src/config/load.js";
+import { appFields } from "../src/config/schema.js";
+import { tempFolder } from "./install/support.js";
+
+const PAGES = ["README.md", ...readdirSync("docs").flatMap((name) => (name.endsWith(".md") ? `docs/${name}` : []))];
+const read = (path: string) => readFileSync(path, "utf8");
+const found = (page: string, pattern: RegExp) => [...read(page).matchAll(pattern)].map(([, text]) => text!);
+
+it("has commands in the README that parse", () => {
+  const verbs = found("README.md", /^\/rollout (.+?)(?: {2}|$)/gm).flatMap((line) => line.split(" | "));
+  expect(verbs.map((text) => parseCommand(text).verb)).toEqual(expect.arrayContaining(["canary", "wave", "rollback"]));
+});
+
+it("has examples of configuration that load", () => {
+  const file = join(tempFolder(), "rollout.yaml");
+  const app = { namespace: "default", channel: "C0123456789", deployers: ["U0123456789"] };
+  const examples = PAGES.flatMap((page) => found(page, /^```yaml\n([^]*?)^```/gm)).map((text) => load(text) as any);
+  expect(examples.length).toBeGreaterThan(4);
+  for (const example of examples) {
+    writeFileSync(file, dump(example.config ?? (example.apps ? example : { apps: { web: { ...app, ...example } } })));
+    expect(loadApps(file).size).toBeGreaterThan(0);
+  }
+});
+
+it("names every key of an app", () => {
+  const page = read("docs/configuration.md");
+  expect(Object.keys(appFields.shape).filter((key) => !page.includes(`\`${key}\``))).toEqual([]);
+});
+
+it.each(PAGES)("has no broken link in %s", (page) => {
+  const broken = found(page, /\]\((?!https?:)(.+?)\)/g).filter((link) => {
+    const [file, anchor] = link.split("#");
+    const path = file ? join(dirname(page), file) : page;
+    const anchors = () =>
+      found(path, /^#+ (.+)/gm).map((title) =>
+        title
+          .toLowerCase()
+          .replace(/[^\w -]/g, "")
+          .replaceAll(" ", "-"),
+      );
+    return !existsSync(path) || (anchor !== undefined && !anchors().includes(anchor));
+  });
+  expect(broken).toEqual([]);
+});
