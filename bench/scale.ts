@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Redis } from "ioredis";
 import { readAudit } from "../src/store/audit.js";
+import { key } from "../src/store/redis.js";
 import { Rollouts } from "../src/store/rollouts.js";
 import { type Row, seconds, spread, until } from "./figures.js";
 import { startKarmadaProcess } from "./karmada-process.js";
@@ -44,7 +45,10 @@ export function manyOpenRollouts(apps: number): Promise<Row[]> {
       const queue = [...karmada.names];
       const open = async () => {
         for (let app = queue.shift(); app; app = queue.shift()) {
-          await rig.type(app, "canary all --tag v2");
+          // The stand-in can stall past the bot's timeout, and the command is then refused.
+          const isOpen = () => redis.hexists(key("open"), app!);
+          do await rig.type(app, "canary all --tag v2");
+          while (!(await until(app, isOpen, { every: 50, patience: 20_000 }).catch(() => false)));
           await waitsForClick(redis, app);
         }
       };

@@ -11,6 +11,8 @@ const rules = z.array(z.object({ group: z.string(), resources: z.array(z.string(
 const scopes = z.enum(["cluster", "namespace", "member", "memberCluster"]);
 const features = z.record(z.string(), z.partialRecord(scopes, rules));
 
+let list: z.output<typeof features> | undefined;
+
 export interface Right {
   verb: string;
   group: string;
@@ -21,7 +23,7 @@ export interface Right {
 
 /** `feature` is a key of the list: `base`, `proxy`, `stuckPods`, `secrets`, or a kind of workload or check. */
 export function rightsOf(feature: string, scope: z.output<typeof scopes>): Right[] {
-  const listed = features.parse(readYaml(FILE)[0])[feature];
+  const listed = (list ??= features.parse(readYaml(FILE)[0]))[feature];
   if (!listed) throw new Error(`no rights are listed for ${feature}`);
   return (listed[scope] ?? []).flatMap(({ group, resources, verbs }) =>
     resources.flatMap((path) => {

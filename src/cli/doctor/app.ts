@@ -78,22 +78,31 @@ async function* checkOwners(subject: Subject): AsyncGenerator<Finding> {
     );
 }
 
+const answered = new WeakMap<ControlPlane, Map<string, Promise<string>>>();
+
+/** Apps of one namespace would all ask the same, and each wait for a silent member. */
+function answerTo(plane: ControlPlane, path: string): Promise<string> {
+  const known = answered.get(plane) ?? new Map<string, Promise<string>>();
+  const answer =
+    known.get(path) ??
+    plane.client.request({ path, timeoutMs: PROXY_TIMEOUT_MS }).then(
+      () => "ok",
+      (error: unknown) => (hasStatus(error, 401, 403) ? "denied" : "silent"),
+    );
+  answered.set(plane, known.set(path, answer));
+  return answer;
+}
+
 async function* checkProxy({ plane, app, sites }: Subject): AsyncGenerator<Finding> {
   const pushed = sites.filter(({ cluster }) => cluster.ready && cluster.spec?.syncMode !== "Pull");
   const { namespace, name } = app.workload;
   const { kind, copied } = adapterOf(app.workload);
   const paths = [`${pathOf("Pod", namespace)}?limit=1`, ...(copied ? [] : [pathOf(kind, namespace, name)])];
   const answers = await Promise.all(
-    pushed.map(({ cluster }) =>
-      Promise.all(
-        paths.map((path) =>
-          plane.client.request({ path: proxied(cluster.metadata.name, path), timeoutMs: PROXY_TIMEOUT_MS }),
-        ),
-      ).then(
-        () => "ok",
-        (error: unknown) => (hasStatus(error, 401, 403) ? "denied" : "silent"),
-      ),
-    ),
+    pushed.map(async ({ cluster }) => {
+      const each = await Promise.all(paths.map((path) => answerTo(plane, proxied(cluster.metadata.name, path))));
+      return each.find((answer) => answer !== "ok");
+    }),
   );
   const where = (answer: string): string => namesOf(pushed.filter((_, index) => answers[index] === answer));
   if (where("denied"))
