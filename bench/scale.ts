@@ -82,14 +82,21 @@ export async function writesPerStep(): Promise<Row[]> {
       { apps: 1, clusters, replicas: 4 },
       () => AT_ONCE,
       async (rig, karmada, redis) => {
-        const writes: number[] = [];
+        const [writes, attempts]: number[][] = [[], []];
+        let [turn, recorded] = [0, 0];
         await karmada.requests();
-        for (let turn = 0; writes.length < steps.length; writes.push((await karmada.requests()).writes)) {
-          await rig.type("app-0", steps[writes.length]!);
+        for (const step of steps) {
+          await rig.type("app-0", step);
           turn = await waitsForClick(redis, "app-0", turn);
           await sleep(1000);
+          let all = 0;
+          for await (const { kind } of readAudit(redis)) if (kind === "write") all++;
+          writes!.push(all - recorded);
+          recorded = all;
+          // More, where a deletion meets a change of status and is tried again.
+          attempts!.push((await karmada.requests()).writes);
         }
-        return `${writes.join(", ")} for ${clusters} clusters`;
+        return `${writes!.join(", ")} for ${clusters} clusters (in ${attempts!.join(", ")} requests)`;
       },
     );
   return [
