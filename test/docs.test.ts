@@ -20,7 +20,10 @@ it("has commands in the README that parse", () => {
 it("has examples of configuration that load", () => {
   const file = join(tempFolder(), "rollout.yaml");
   const app = { namespace: "default", channel: "C0123456789", deployers: ["U0123456789"] };
-  const examples = PAGES.flatMap((page) => found(page, /^```yaml\n([^]*?)^```/gm)).map((text) => load(text) as any);
+  const texts = PAGES.flatMap((page) => found(page, /^```yaml\n([^]*?)^```/gm));
+  const isJob = (text: string) => text.startsWith("# smoke.yaml");
+  writeFileSync(join(dirname(file), "smoke.yaml"), texts.find(isJob)!);
+  const examples = texts.filter((text) => !isJob(text)).map((text) => load(text) as any);
   expect(examples.length).toBeGreaterThan(4);
   for (const example of examples) {
     writeFileSync(file, dump(example.config ?? (example.apps ? example : { apps: { web: { ...app, ...example } } })));
