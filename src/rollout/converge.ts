@@ -91,6 +91,8 @@ function baseOf({ rollout }: Pass, { cluster, state }: Touched): Side {
     // The scheduler's count reaches the member without any order.
     const { surge, unavailable } =
       order.rollingFrom === undefined ? { surge: 0, unavailable: 0 } : limitsOf(rollout, cluster);
+    // Cut in mid-roll, it may lose any of its ready pods.
+    if (order.rollingFrom !== undefined && cluster.size < order.replicas) order.floor = 0;
     order.replicas = cluster.size;
     order.floor = Math.max(0, Math.min(order.floor, cluster.size - unavailable));
     order.ceiling = Math.max(order.ceiling, cluster.size + surge);

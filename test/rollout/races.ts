@@ -40,6 +40,14 @@ export const RACES: Record<string, Story> = {
     "wave member2 50,100 --wait 0 +6",
     "scale 2 3 +0.3",
   ),
+  "the scheduler cuts a base that is being undone": story(
+    { seed: 1593413667, sizes: [3, 0], surge: "100%" },
+    "abort",
+    "wave member1 50,100 --wait 0",
+    "rolling member1 --wait 1 +2.5",
+    "abort member1 +0.03",
+    "scale 1 0",
+  ),
   "a stuck roll loses its room and is replaced": story(
     {
       seed: 970895595,
