@@ -13,6 +13,8 @@ const CLOCK_SKEW_MS = 300_000;
 const SEND_WITHIN_MS = 1000;
 /** Slack documents that after these, the call may have taken effect all the same. */
 const UNSURE_ERRORS = ["fatal_error", "internal_error", "request_timeout", "service_unavailable"];
+/** The card is gone, or the bot may not read threads: Slack's reference says that this takes a user token. */
+const NO_THREAD = ["thread_not_found", "missing_scope", "not_allowed_token_type", "no_permission"];
 
 /** Not a failure: the delivery goes on later. */
 export class Deferred extends Error {
@@ -140,8 +142,8 @@ async function findPost(slack: WebClient, post: Post, since: number): Promise<Po
     } while (cursor);
   } catch (error) {
     if (error instanceof WebAPIRateLimitedError) throw new Deferred(error.retryAfter * 1000);
-    if (slackErrorOf(error) !== "thread_not_found") throw error;
-    // A reply to a card that was deleted lands in the channel.
+    if (!thread || !NO_THREAD.includes(slackErrorOf(error) ?? "")) throw error;
+    // A reply to a deleted card lands in the channel, and so does an alert. Others may be doubled, but are never lost.
     return findPost(slack, { ...post, thread: undefined }, since);
   }
   return undefined;

@@ -41,6 +41,18 @@ describe("Slack", () => {
     expect(world.cards()).toHaveLength(1);
   });
 
+  it("may keep a bot from reading threads: a line whose post failed unconfirmed still gets there", async () => {
+    const world = await openFastWorld();
+    const failures = [{ status: 500 }];
+    world.slack.intercept(({ method, args }) => {
+      if (method === "conversations.replies") return { error: "not_allowed_token_type" };
+      return method === "chat.postMessage" && args.thread_ts ? failures.shift() : undefined;
+    });
+    await startCanary(world);
+    await expectWholeThread(world);
+    expect(failures).toEqual([]);
+  });
+
   it("may be away altogether, which stops neither an undo nor the record, and hears of it all afterwards", async () => {
     const world = await openFastWorld();
     await world.type("canary member1 --tag v2-crash");
