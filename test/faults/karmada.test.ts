@@ -98,9 +98,8 @@ describe("Karmada", () => {
 
     // A new worker looks at every app once, so even a look costs no request. It lists what it watches.
     await world.runBot("worker");
-    const turns = await world.redis.get("rollout-bot:jobs:reconcile:id");
     await world.ask("status");
-    await expect.poll(() => world.redis.exists(`rollout-bot:jobs:reconcile:${turns}`)).toBe(0);
+    await expect.poll(world.isReconciling).toBe(false);
     expect(requests.slice(before).filter(({ path }) => /\/(namespaces|proxy)\//.test(path))).toEqual([]);
   });
 });

@@ -207,6 +207,9 @@ export async function openWorld(options: WorldOptions = {}) {
       expect(await leftovers()).toEqual([]);
       return text;
     },
+    /** Timers apart. */
+    isReconciling: async () =>
+      (await redis.exists("rollout-bot:jobs:reconcile:wait", "rollout-bot:jobs:reconcile:active")) > 0,
     async audit() {
       const entries = [];
       for await (const entry of readAudit(redis)) entries.push(entry);

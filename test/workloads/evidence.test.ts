@@ -81,9 +81,8 @@ scenario(KINDS, "costs no request while it waits for a click, and none beyond it
 
   // A new worker looks at every app once. It lists what it watches.
   await world.runBot("worker");
-  const turn = await world.redis.get("rollout-bot:jobs:reconcile:id");
   await world.ask("status");
-  await expect.poll(() => world.redis.exists(`rollout-bot:jobs:reconcile:${turn}`)).toBe(0);
+  await expect.poll(world.isReconciling).toBe(false);
   const watchedPaths = new Set(watches.map(({ path }) => path));
   expect(requests.slice(idleFrom).filter(({ path }) => !watchedPaths.has(path))).toEqual([]);
 
