@@ -11,6 +11,7 @@ import { startWorkers } from "./jobs/workers.js";
 import { Planes } from "./karmada/planes.js";
 import { Metrics } from "./metrics.js";
 import { monitoringRoutes } from "./monitoring.js";
+import { redactText } from "./redact.js";
 import type { Services } from "./services.js";
 import { identifier, startSlackApp } from "./slack/app.js";
 import { webApiProbe, webClient } from "./slack/client.js";
@@ -34,7 +35,10 @@ async function assemble(environment: Environment, role: Role | undefined, defer:
   const apps = loadApps(environment.ROLLOUT_CONFIG || undefined);
   const settings = readSettings(environment);
   const tokens = readTokens(environment, apps);
-  const log = pino({ level: settings.LOG_LEVEL });
+  const log = pino({
+    level: settings.LOG_LEVEL,
+    serializers: { cause: (cause: unknown) => redactText(String(cause)) },
+  });
   const planes = new Planes(settings.KUBECONFIG, [...apps.values()], log);
   defer(() => planes.close());
   const redis = await connect(settings, log);

@@ -1,8 +1,13 @@
 #!/usr/bin/env node
 // Each subcommand is loaded only when it runs, so that a quick one does not wait for Bolt and the rest.
 import { Command, Option } from "commander";
+import { useProxy } from "./proxy.js";
+import { redactText } from "./redact.js";
 
 const program = new Command("rollout-bot").description("Rolls releases across Karmada's member clusters, from Slack.");
+
+// The demo's stand-ins are on loopback.
+program.hook("preAction", (_, command) => (command.name() === "demo" ? undefined : useProxy()));
 
 const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 const FROM_CI = `
@@ -93,6 +98,6 @@ program
 try {
   await program.parseAsync();
 } catch (error) {
-  console.error(`rollout-bot: ${(error as Error).message}`);
+  console.error(`rollout-bot: ${redactText((error as Error).message)}`);
   process.exitCode = 1;
 }

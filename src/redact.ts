@@ -1,4 +1,6 @@
 // Keeps what looks like a secret out of Slack, the audit log and the process log.
+import { escape } from "node:querystring";
+
 export const HIDDEN = "[hidden]";
 
 const SECRET_WORD =
@@ -31,7 +33,9 @@ const ASSIGNMENTS: [lead: RegExp, value: RegExp][] = [
   [new RegExp(`(?<=')(${NAME})=`, "g"), /[^'\n]*/y],
   [new RegExp(`(?<!["'])(${NAME})=`, "g"), new RegExp(`${QUOTED}|[^\\s\`]+`, "y")],
   [new RegExp(`"(${NAME})": ?(?=")`, "g"), new RegExp(QUOTED, "y")],
-  [new RegExp(`(${NAME}): (?=\\S+$)`, "gm"), /\S+/y],
+  [new RegExp(`(${NAME}): (?=(?:\\S+|"[^"\\n]*"|'[^'\\n]*')$)`, "gm"), /.+/y],
+  [new RegExp(`(?<=^|[\\s"'])--([\\w.-]{1,100}) +(?=[^\\s<-])`, "g"), new RegExp(`${QUOTED}|[^\\s"'\`]+`, "y")],
+  [/(?<=")([\w-]{1,100}): (?=[^"\n]{1,500}")/g, /[^"\n]+/y],
 ];
 
 export function isSecretName(name: string): boolean {
@@ -46,9 +50,8 @@ export function isSecretName(name: string): boolean {
   );
 }
 
-/** `name` may come after where it is found, as in "web: env DB_PASSWORD". */
 export function redactValue(name: string, value: string): string {
-  return isSecretName(name.split(" ").at(-1) ?? "") ? HIDDEN : redactText(value);
+  return isSecretName(name) ? HIDDEN : redactText(value);
 }
 
 export function redactText(text: string): string {
@@ -68,14 +71,58 @@ function hideValues(text: string, [lead, value]: [RegExp, RegExp]): string {
 }
 
 /** For JSON.stringify: hides the values of variables, annotations and arguments that look secret. */
-export function redactingReplacer(this: unknown, key: string, value: unknown): unknown {
+function redactingReplacer(this: unknown, key: string, value: unknown): unknown {
   if (typeof value !== "string") return value;
   if (Array.isArray(this)) {
     const [, flag = ""] = /^--?([\w.-]+)$/.exec(String(this[Number(key) - 1])) ?? [];
     const [, name = ""] = /^([\w.-]+)=/.exec(value) ?? [];
     return isSecretName(name) ? `${name}=${HIDDEN}` : redactValue(value.startsWith("--") ? "" : flag, value);
   }
-  const { name, path } = this as { name?: unknown; path?: unknown };
-  const label = key === "value" ? (name ?? path) : key;
+  const { name, path, subPath } = this as Record<string, unknown>;
+  const label = key === "value" ? (name ?? path ?? subPath) : key;
   return redactValue(typeof label === "string" ? label : "", value);
+}
+
+/** Shorter values are too likely to be ordinary words or numbers somewhere else. */
+const SHORTEST_SECRET = 6;
+const REFERENCE = /^\$[({]?\w+[)}]?$/;
+
+export type Redactor = (text: string) => string;
+
+/** A copy with every secret hidden where it stands, and wherever else `hide` finds its value. */
+export function redactObject<T>(object: T, hide: Redactor = redactorFor(object)): T {
+  const json = JSON.stringify(object, function (key, value: unknown) {
+    const shown = redactingReplacer.call(this, key, value);
+    return typeof shown === "string" ? hide(shown) : shown;
+  });
+  return JSON.parse(json) as T;
+}
+
+/**
+ * Also hides the secrets of these objects where nothing says that they are secret: in an error that quotes one, in a
+ * log line, or in an override that names a variable by its index.
+ */
+export function redactorFor(...objects: unknown[]): Redactor {
+  const secrets = new Set<string>();
+  JSON.stringify(objects, function (key, value: unknown) {
+    if (typeof value !== "string") return value;
+    for (const secret of hiddenParts(value, redactingReplacer.call(this, key, value) as string)) secrets.add(secret);
+    return value;
+  });
+  const spellings = [...secrets]
+    .filter((secret) => secret.length >= SHORTEST_SECRET && !REFERENCE.test(secret))
+    .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1), escape(secret)])
+    .sort((a, b) => b.length - a.length);
+  return (text) => redactText(spellings.reduce((result, secret) => result.replaceAll(secret, HIDDEN), text));
+}
+
+function hiddenParts(text: string, shown: string): string[] {
+  const [start = "", ...kept] = shown.split(HIDDEN);
+  let from = start.length;
+  return kept.map((next, index) => {
+    const to = index === kept.length - 1 ? text.length - next.length : text.indexOf(next, from + 1);
+    const part = text.slice(from, Math.max(from, to));
+    from = to + next.length;
+    return part.replace(/^(["'])(.*)\1$/s, "$2");
+  });
 }

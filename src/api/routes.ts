@@ -30,7 +30,7 @@ export function apiRoutes(services: Services, tokens: Token[]): Routes {
         sendJson(response, 200, await answer(request, token));
       } catch (error) {
         const { status, code, message } = apiErrorOf(services, error as Error);
-        sendJson(response, status, { code, error: message });
+        sendJson(response, status, { code, error: redactText(message) });
       }
     };
   return {

@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { type Check, PODS } from "../config/checks.js";
 import { type JobContext, runJob } from "../karmada/check-jobs.js";
-import { redactText } from "../redact.js";
+import { redactorFor } from "../redact.js";
 import type { CheckResult } from "../rollout/model.js";
 import { fillManifest, fillQuery, fillUrl, podPatterns, type Subject } from "./placeholders.js";
 
@@ -14,6 +14,7 @@ const answer = z.union([
   z.object({
     status: z.literal("success"),
     warnings: z.array(z.string()).optional(),
+    isPartial: z.boolean().optional(),
     data: z.union([
       z.object({ resultType: z.literal("scalar"), result: sample.transform((value) => [{ value }]) }),
       z.object({ resultType: z.literal("vector"), result: z.array(z.object({ value: sample })) }),
@@ -42,10 +43,15 @@ export function runChecks(
     };
     return check.http ? probe(check, fillUrl(check.http, subject), request) : measure(check, subject, request);
   };
+  // A server may quote the token that it refuses, and an admission webhook a Job's variables.
+  const unknown = ({ tokenEnv = "", manifest }: Check, error: Error): Judgement => ({
+    verdict: "inconclusive",
+    detail: redactorFor({ token: environment[tokenEnv]?.trim() }, manifest)(causeOf(error)).slice(0, 200),
+  });
   return Promise.all(
     checks.map(async (check) => ({
       name: check.name,
-      ...(await run(check).catch((error: Error): Judgement => ({ verdict: "inconclusive", detail: causeOf(error) }))),
+      ...(await run(check).catch((error: Error) => unknown(check, error))),
     })),
   );
 }
@@ -55,7 +61,7 @@ function causeOf(error: Error): string {
   // Errors from fetch can quote the request, token and all.
   if (error instanceof TypeError)
     return `no answer (${(error.cause as NodeJS.ErrnoException | undefined)?.code ?? "request failed"})`;
-  return redactText(error.message).slice(0, 200);
+  return error.message;
 }
 
 async function probe(check: Check, url: string, request: RequestInit): Promise<Judgement> {
@@ -114,8 +120,11 @@ async function query(
   const parsed = answer.safeParse(await response.json().catch(() => undefined));
   if (!parsed.success) throw new Error(`Prometheus answered HTTP ${response.status} with no instant vector`);
   if (parsed.data.status === "error") throw new Error(`Prometheus: ${parsed.data.error}`);
-  // Thanos and Mimir say so when part of the data was out of reach.
-  if (parsed.data.warnings?.length) throw new Error(`Prometheus warns: ${parsed.data.warnings[0]}`);
+  // Thanos and Mimir warn, and VictoriaMetrics sets a flag, when part of the data was out of reach.
+  if (parsed.data.isPartial) throw new Error("the answer is partial: some of the data was out of reach");
+  // Thanos sends notices about the query's style among its warnings.
+  const warning = parsed.data.warnings?.find((each) => !each.startsWith("PromQL info:"));
+  if (warning) throw new Error(`Prometheus warns: ${warning}`);
   return parsed.data.data.result.map(({ value: [, text] }) => Number(text));
 }
 

@@ -1,28 +1,33 @@
 import type { App } from "../config/schema.js";
 import type { MoveRequest } from "../rollout/intents.js";
-import type { AppContext, Context } from "./context.js";
+import type { AppContext, Context, Request } from "./context.js";
 import type { Options } from "./parse.js";
 import { Refusal } from "./refusal.js";
 
 export interface Directory {
-  membersOf(group: string): Promise<string[]>;
+  /** With `orLastKnown`, an earlier answer stands in where Slack gives none. */
+  membersOf(group: string, orLastKnown?: boolean): Promise<string[]>;
   /** A guest, or someone of another organisation. */
-  isOutsider(user: string): Promise<boolean>;
+  isOutsider(user: string, orLastKnown?: boolean): Promise<boolean>;
 }
 
 export type Role = "deployers" | "approvers" | "emergency";
 
 /** Being listed by id is enough. Through a group, only the workspace's own full members count. */
 export async function hasRole(
-  { directory, request: { user } }: Pick<Context, "directory"> & { request: { user: string } },
+  { directory, request: { user, undoes } }: Pick<Context, "directory"> & { request: Pick<Request, "user" | "undoes"> },
   app: App,
   role: Role,
 ): Promise<boolean> {
   if (app[role].includes(user)) return true;
   const groups = app[role].filter((id) => id.startsWith("S"));
   try {
-    const members = await Promise.all(groups.map((group) => directory.membersOf(group)));
-    return members.flat().includes(user) && !(await directory.isOutsider(user));
+    const lists = groups.map((group) => directory.membersOf(group, undoes));
+    // One group that Slack cannot read does not shut out the members of another.
+    const known = (await Promise.allSettled(lists)).flatMap((list) => (list.status === "fulfilled" ? list.value : []));
+    if (known.includes(user)) return !(await directory.isOutsider(user, undoes));
+    await Promise.all(lists);
+    return false;
   } catch (error) {
     const cause = (error as Error).message;
     throw new Refusal(

@@ -17,6 +17,8 @@ export interface Request {
   responseUrl?: string;
   /** What a clicked button was drawn for. */
   button?: { rollout: string; turn: number; gate?: string };
+  /** An abort or a rollback, which no other traffic and no outage of Slack's API holds up. */
+  undoes?: boolean;
   /** What the person has seen and agreed to. */
   agreed?: string;
 }

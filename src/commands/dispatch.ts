@@ -50,8 +50,11 @@ export async function dispatch(context: Context, read: () => Command | Promise<C
   };
 
   try {
+    const reading = (async () => read())();
+    const verb = (await reading.catch(() => undefined))?.verb;
+    request.undoes = verb === "abort" || verb === "rollback";
     const wait = await take(redis, {
-      name: `person:${request.user}`,
+      name: `person:${request.user}${request.undoes ? ":undo" : ""}`,
       size: REQUESTS_A_MINUTE,
       refill: 60_000 / REQUESTS_A_MINUTE,
     });
@@ -61,7 +64,7 @@ export async function dispatch(context: Context, read: () => Command | Promise<C
         kind: "refusal",
         text: `That is over ${REQUESTS_A_MINUTE} requests a minute. Wait a second and try again.`,
       };
-    const reply = await run(context, await read(), about);
+    const reply = await run(context, await reading, about);
     const isRecorded = reply.kind === "none" || reply.kind === "text";
     // The card answers its own buttons.
     if (isRecorded) return request.button ? NO_REPLY : reply;
@@ -75,7 +78,7 @@ export async function dispatch(context: Context, read: () => Command | Promise<C
       };
     }
     const refusal = error instanceof Refusal ? error : unexpected(error as Error);
-    if (refusal !== error) log.error({ cause: redactText(String((error as Error).stack)) }, "request failed");
+    if (refusal !== error) log.error({ cause: (error as Error).stack }, "request failed");
     const text = redactText(refusal.message);
     const isFirst = await record("refusal", `${request.act} — refused (${refusal.code}): ${text}`).catch(() => true);
     return isFirst ? { kind: "refusal", text, since: refusal.since } : NO_REPLY;

@@ -84,7 +84,7 @@ export async function vetKind(plane: ControlPlane, app: App, sites: Site[], rele
   const adapter = adapterOf(app.workload);
   const conflict = await versionConflict(plane.client, kindsOf(app));
   if (conflict) throw new Refusal("state", conflict);
-  const specs = new Set(sites.map(({ overlay }) => overlay.spec));
+  const specs = new Set(sites.map(({ overlay }) => overlay.object.spec));
   for (const { path } of differencesOf(release.base.template, release.template)) {
     const reason = [...specs].map((spec) => adapter.refuseChange?.(path, spec)).find(Boolean);
     if (reason) throw cannot(app, reason, `The release changes ${fieldName(path, true)}; apply that outside the bot.`);

@@ -2,10 +2,10 @@
 import { freezeOf } from "../config/rules.js";
 import type { App } from "../config/schema.js";
 import { isReady, lookInto } from "../karmada/member-pods.js";
-import { pathOf, proxied } from "../karmada/names.js";
+import { readLog } from "../karmada/logs.js";
 import { clustersOf } from "../karmada/observe.js";
 import { render, sitesOf } from "../karmada/placement.js";
-import { redactText } from "../redact.js";
+import { redactorOf } from "../karmada/secrets.js";
 import { approvalsGiven } from "../rollout/gates.js";
 import type { Labels } from "../rollout/labels.js";
 import type { Ending } from "../rollout/lineage.js";
@@ -22,7 +22,6 @@ import { Refusal } from "./refusal.js";
 import { namedClusters } from "./situation.js";
 
 const HISTORY_PAGE = 10;
-const LOG_LINES = 40;
 
 export interface ClusterRow {
   name: string;
@@ -158,16 +157,8 @@ export async function logs(context: AppContext, command: Command): Promise<Reply
   const pods = rollout ? (await lookInto(plane, rollout, cluster).catch(unavailable)).pods : [];
   const pod = pods.find((candidate) => !isReady(candidate)) ?? pods[0];
   if (!pod) throw new Refusal("state", `No pod of an open rollout is in ${cluster}.`);
-  const containers = pod.status?.containerStatuses ?? [];
-  const container = containers.find(({ state }) => state?.waiting) ?? containers[0];
-  const query = new URLSearchParams({
-    tailLines: String(LOG_LINES),
-    limitBytes: "20000",
-    ...(container && { container: container.name }),
-  });
-  const path = proxied(cluster, `${pathOf("Pod", app.workload.namespace, pod.metadata.name)}/log?${query.toString()}`);
-  const text = await plane.client.text({ path, headers: { accept: "*/*" }, timeoutMs: 5000 }).catch(unavailable);
-  return { kind: "logs", title: `${pod.metadata.name} in ${cluster}`, text: redactText(text) };
+  const { title, text } = await readLog(plane, cluster, app.workload.namespace, pod).catch(unavailable);
+  return { kind: "logs", title, text: redactorOf(plane, app.workload, rollout?.releases ?? [])(text) };
 }
 
 /** The apps in which this person has a role; others may be operated in channels that they cannot see. */

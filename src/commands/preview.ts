@@ -1,7 +1,8 @@
 import { dump } from "js-yaml";
 import { BOT_OBJECTS } from "../karmada/observe.js";
 import { build } from "../karmada/policies.js";
-import { redactingReplacer } from "../redact.js";
+import { redactorOf } from "../karmada/secrets.js";
+import { redactObject } from "../redact.js";
 import type { Rollout } from "../rollout/model.js";
 import { previewSteps, recordAfter } from "../rollout/preview.js";
 import { ordersOf, placementOf } from "../rollout/writes.js";
@@ -11,15 +12,16 @@ import type { Survey } from "./situation.js";
 
 /** The policies are those in force once the first step is done. */
 export function previewOf(
-  { fleet, rules, workload, sites }: Survey,
+  { plane, fleet, rules, workload, sites }: Survey,
   rollout: Rollout,
   { moves, queued }: Itinerary,
 ): Preview {
   const after = moves[0] ? recordAfter(rollout, moves[0], fleet) : rollout;
   const isUsed = (object: string): boolean =>
     object !== "copy" && (object === "baseOverride" ? ordersOf(after, "base") : placementOf(after).clusters).length > 0;
-  const policies = BOT_OBJECTS.filter(isUsed).map(
-    (object) => JSON.parse(JSON.stringify(build(object, after, workload, sites), redactingReplacer)) as unknown,
+  const hide = redactorOf(plane, rollout.workload, rollout.releases);
+  const policies = BOT_OBJECTS.filter(isUsed).map((object) =>
+    redactObject(build(object, after, workload, sites), hide),
   );
   return {
     steps: previewSteps(rollout, moves, queued, fleet, rules),

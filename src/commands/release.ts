@@ -6,9 +6,10 @@ import type { ControlPlane } from "../karmada/control-plane.js";
 import type { WorkloadDigest } from "../karmada/digests.js";
 import { pathOf } from "../karmada/names.js";
 import type { WorkloadObject } from "../karmada/objects.js";
+import { redactorOf } from "../karmada/secrets.js";
 import { changesBetween, snapshotOf } from "../karmada/template.js";
 import { adapterOf } from "../karmada/workloads/index.js";
-import { redactText } from "../redact.js";
+
 import type { Release, Snapshot } from "../rollout/model.js";
 import type { PodTemplate } from "../rollout/pod-template.js";
 import { readYaml } from "../yaml.js";
@@ -85,7 +86,7 @@ export async function releaseOf(
     base,
     by,
     source,
-    changes: changesBetween(base.template, snapshot.template),
+    changes: changesBetween(base.template, snapshot.template, redactorOf(plane, app.workload, [snapshot])),
     carries: [],
     notes: [],
   };
@@ -103,6 +104,7 @@ async function defaulted(plane: ControlPlane, { workload }: App, template: PodTe
     // A decoding error quotes the whole object before it names the fault.
     const fault = error.message.replace(/Invalid value: "\{.*\}": /s, "").replace(/^ *"" is invalid: patch: /, "");
     const advice = /unmarshal (number|bool) .* of type string/.test(fault) ? ". Put that value in quotes." : "";
-    throw new Refusal("release", `Karmada would not accept this release: ${redactText(fault).slice(0, 600)}${advice}`);
+    const shown = redactorOf(plane, workload, [{ template }])(fault).slice(0, 600);
+    throw new Refusal("release", `Karmada would not accept this release: ${shown}${advice}`);
   }
 }

@@ -43,8 +43,8 @@ export async function reconcile(services: Services, { id: name }: Jobs["reconcil
     } else if (stored.rollout.phase === "closed") {
       await drive(services, app, stored);
       if (busyUntil !== undefined) await removeTakeover(plane, stored.rollout);
-    } else if (stored.rollout.outcome || (await deliveries.get(id)).drawnAt) {
-      // Nothing is written before the card is posted. A card that is lost later holds nothing up.
+    } else if (stored.rollout.outcome || stored.rollout.rollbackOf || (await deliveries.get(id)).drawnAt) {
+      // Only a way back starts before its card is posted. A card that is lost later holds nothing up.
       await drive(services, app, stored);
     }
   }

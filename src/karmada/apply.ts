@@ -7,6 +7,7 @@ import { type Kind, kindOf, namesOf, pathOf, RECORD_ANNOTATION, REVISION_ANNOTAT
 import type { Metadata, WorkloadObject } from "./objects.js";
 import { BOT_OBJECTS, mirrorOf, type Observation } from "./observe.js";
 import { build, inert } from "./policies.js";
+import { redactorOf } from "./secrets.js";
 import { encodeRecord } from "./snapshots.js";
 import { adapterOf } from "./workloads/index.js";
 
@@ -56,7 +57,10 @@ export async function apply(
     await send(plane, rollout, observation, write);
     return undefined;
   } catch (error) {
-    if (hasStatus(error, 400, 403)) return error.message;
+    // A webhook or a validation may quote what it refuses.
+    const reason = (): string =>
+      redactorOf(plane, rollout.workload, rollout.releases)((error as Error).message).slice(0, 600);
+    if (hasStatus(error, 400, 403)) return reason();
     if (!hasStatus(error, 404, 409, 422)) throw error;
     const planned = observation.metadata[write.object];
     const live = await reread(plane, rollout, write.object);
@@ -65,7 +69,7 @@ export async function apply(
       live?.uid === planned?.uid &&
       live?.generation === planned?.generation &&
       revisionOf(live) === revisionOf(planned);
-    return error.status === 422 && unchanged ? error.message : undefined;
+    return error.status === 422 && unchanged ? reason() : undefined;
   }
 }
 

@@ -1,6 +1,6 @@
 // A check that is a Job: run once for a cluster and its stage, in that cluster alone, and removed afterwards.
 import { hash } from "node:crypto";
-import { redactText } from "../redact.js";
+import { redactorFor } from "../redact.js";
 import type { CheckResult, Rollout } from "../rollout/model.js";
 import { hasStatus } from "./client.js";
 import type { ControlPlane } from "./control-plane.js";
@@ -91,7 +91,7 @@ export async function runJob(
     if (!binding && !workOf(plane, rollout, run, name)) await create(context, rollout, run, manifest);
     return starting;
   }
-  if (!job.spec[HOLD[kind]]) return { ...judge(kind, workOf(plane, rollout, run, name)), job: name };
+  if (!job.spec[HOLD[kind]]) return { ...judge(manifest, workOf(plane, rollout, run, name)), job: name };
 
   const { uid } = job.metadata;
   if (!binding || binding.uid !== uid) return starting;
@@ -148,8 +148,9 @@ async function create({ plane, record }: JobContext, rollout: Rollout, run: Run,
   });
 }
 
-function judge(kind: Run["kind"], { status, error }: JobDigest = { status: {} }): Judgement {
-  if (error) return { verdict: "inconclusive", detail: redactText(error) };
+function judge(manifest: JobManifest, { status, error }: JobDigest = { status: {} }): Judgement {
+  const { kind } = manifest;
+  if (error) return { verdict: "inconclusive", detail: redactorFor(manifest)(error).slice(0, 300) };
   const { conditions = [], succeeded = 0, failed = 0 } = status;
   const [failure, completion] = ["Failed", "Complete"].map((wanted) =>
     conditions.find(({ type, status }) => type === wanted && status === "True"),

@@ -90,7 +90,7 @@ export function tokenOf({ metadata }: WorkloadObject): number {
 function rejectionOf({ status }: Work): string | undefined {
   return status?.conditions
     ?.find(({ type, status }) => type === "Applied" && status === "False")
-    ?.message?.slice(0, 300);
+    ?.message?.slice(0, 5000);
 }
 
 function isPartitioned({ partition }: Adapter, manifest: WorkloadObject): boolean {

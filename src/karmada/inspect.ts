@@ -1,10 +1,11 @@
 // Looks into a member through Karmada's cluster proxy: does it answer, and why is a pod of the release not ready?
-import { redactText } from "../redact.js";
+
 import type { Inspection, Rollout } from "../rollout/model.js";
 import { hasStatus } from "./client.js";
 import type { ControlPlane } from "./control-plane.js";
 import { isReady, type Look, lookInto, listerFor, type Lister } from "./member-pods.js";
 import type { Pod } from "./objects.js";
+import { redactorOf } from "./secrets.js";
 import { type Recorder, unstick } from "./stuck-pods.js";
 
 const HOPELESS = new Set([
@@ -40,6 +41,7 @@ export async function inspect(
     return { reach: isPull || hasNoProxy ? "denied" : "unreachable" };
   }
   const { pods } = look;
+  const hide = redactorOf(plane, rollout.workload, rollout.releases);
   const holdUp = look.isBehind
     ? "its controller has yet to act on the latest change"
     : await unstick(plane, rollout, cluster, look, record);
@@ -47,14 +49,14 @@ export async function inspect(
   const unready = pods.filter((pod) => !isReady(pod));
   const problems = unready.flatMap((pod) => problemOf(pod) ?? []);
   const known = problems.find(({ hopeless }) => hopeless) ?? problems[0];
-  if (known) return { reach: "ok", problem: { ...known, text: redactText(known.text).slice(0, 300) } };
+  if (known) return { reach: "ok", problem: { ...known, text: hide(known.text).slice(0, 300) } };
   if (unready.length === 0 && rollout.clusters[cluster]?.reachedAt !== undefined) {
     return { reach: "ok", pods: pods.map(({ metadata }) => metadata.name) };
   }
 
   const warning = await warningAbout(listerFor(plane, rollout, cluster), rollout, unready).catch(() => undefined);
   const text = warning ?? (unready[0] && `pod ${unready[0].metadata.name} is not ready yet`);
-  return { reach: "ok", problem: text ? { text, hopeless: false } : undefined };
+  return { reach: "ok", problem: text ? { text: hide(text).slice(0, 300), hopeless: false } : undefined };
 }
 
 function problemOf({ status = {} }: Pod): Inspection["problem"] {
@@ -81,5 +83,5 @@ async function warningAbout(list: Lister, { workload }: Rollout, pods: Pod[]): P
   );
   // A probe's or a hook's message goes on with the program's own output, which is not for the channel.
   const message = /Unhealthy|Hook/.test(event?.reason ?? "") ? event?.message?.split(/[:(]/)[0] : event?.message;
-  return event && redactText(`${event.reason}: ${message}`).slice(0, 300);
+  return event && `${event.reason}: ${message}`;
 }

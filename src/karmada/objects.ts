@@ -73,11 +73,18 @@ export interface WorkloadObject extends KubeObject {
   status?: Status;
 }
 
-interface ContainerStatus {
+interface Termination {
+  reason?: string;
+  exitCode?: number;
+  finishedAt?: string;
+}
+
+export interface ContainerStatus {
   name: string;
+  ready?: boolean;
   restartCount?: number;
-  state?: { waiting?: { reason?: string; message?: string } };
-  lastState?: { terminated?: { reason?: string; exitCode?: number } };
+  state?: { waiting?: { reason?: string; message?: string }; running?: object; terminated?: Termination };
+  lastState?: { terminated?: Termination };
 }
 
 export interface Pod {

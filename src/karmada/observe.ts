@@ -15,6 +15,7 @@ import { bindingName, COPY_LABEL, KIND_OF, namesOf, REVISION_ANNOTATION, ROLLOUT
 import type { Metadata } from "./objects.js";
 import { gitOpsOwner } from "./owners.js";
 import { conflictOf, type Overlay, render, type Site, sitesOf } from "./placement.js";
+import { redactorOf } from "./secrets.js";
 import { changesBetween, fingerprintOf } from "./template.js";
 import type { View } from "./views.js";
 import { adapterOf } from "./workloads/index.js";
@@ -69,6 +70,11 @@ export function observe(plane: ControlPlane, rollout: Rollout, gitops: boolean |
     plane.bindings.get(namespace, bindingName(carried.kind, carried.name)),
   );
 
+  const hide = redactorOf(plane, rollout.workload, rollout.releases);
+  const observed = (work: WorkDigest, intact?: boolean): Deployed => ({
+    ...deployed(work, intact),
+    error: work.error && hide(work.error).slice(0, 300),
+  });
   const memo = new Map<string, string | undefined>();
   const once = (key: string, compute: () => string | undefined): string | undefined => {
     if (!memo.has(key)) memo.set(key, compute());
@@ -87,7 +93,7 @@ export function observe(plane: ControlPlane, rollout: Rollout, gitops: boolean |
 
   const copies: Fleet["copies"] = {};
   for (const [cluster, work] of plane.works.entries(`${namespace}/${names.copy}`))
-    if ("held" in work) copies[cluster] = deployed(work);
+    if ("held" in work) copies[cluster] = observed(work);
   const clusters = clustersOf(plane, rollout.workload, sites);
   for (const [index, cluster] of clusters.entries()) {
     const overlay = sites[index]?.overlay;
@@ -99,8 +105,8 @@ export function observe(plane: ControlPlane, rollout: Rollout, gitops: boolean |
     // A size that only the member knows is missing while its Work is made anew. No partition may be dropped for that.
     if (cluster.size === 0 && base?.size === undefined && sites[index]?.scheduled === 0)
       cluster.size = state?.base?.replicas ?? 0;
-    if (base) cluster.base = deployed(base, isIntact(base, state?.base, overlay, false));
-    if (copy) copies[cluster.name] = deployed(copy, isIntact(copy, state?.copy, overlay, true));
+    if (base) cluster.base = observed(base, isIntact(base, state?.base, overlay, false));
+    if (copy) copies[cluster.name] = observed(copy, isIntact(copy, state?.copy, overlay, true));
     cluster.conflict = overlay.problem ?? once(overlay.fingerprint, () => conflictOf(release.base, release, overlay));
     cluster.dependenciesArrived = dependencies.every((binding) => binding?.applied.includes(cluster.name));
   }
@@ -117,7 +123,7 @@ export function observe(plane: ControlPlane, rollout: Rollout, gitops: boolean |
     template: template && {
       fingerprint: template.fingerprint,
       generation: template.metadata.generation ?? 0,
-      changes: isKnown ? [] : changesBetween(release.base.template, template.spec.template),
+      changes: isKnown ? [] : changesBetween(release.base.template, template.spec.template, hide),
     },
     clusters,
     copies,
@@ -141,7 +147,7 @@ export function checkPolicies(plane: ControlPlane, rollout: Pick<Rollout, "id" |
     .filter(({ name, labels }) => labels?.[ROLLOUT_LABEL] === rollout.id && name.startsWith(prefix));
 }
 
-function deployed({ template: _, size: __, ...status }: WorkDigest, intact = true): Deployed {
+function deployed({ template: _, size: __, error: ___, ...status }: WorkDigest, intact = true): Deployed {
   return { ...status, intact };
 }
 

@@ -21,8 +21,8 @@ type Replayed = MatchedOverriders & { kind: string };
 export interface Overlay {
   /** The overriders that touch the pod template, in Karmada's order. */
   replay: Replayed[];
-  /** The workload's spec with all of them applied. */
-  spec: WorkloadSpec;
+  /** The workload with all of the user's overriders applied. */
+  object: WorkloadObject;
   fingerprint: string;
   /** Set where an override fixes the count, whatever the scheduler says. */
   replicas?: number;
@@ -64,16 +64,14 @@ function overlayOf(adapter: Adapter, template: WorkloadDigest, matched: MatchedO
     return Object.keys(overriders).length > 0 ? [{ ...match, overriders, kind }] : [];
   });
   const unscheduled = { ...template, spec: { ...template.spec, replicas: -1 } };
-  const {
-    object: { spec },
-    problem,
-  } = tryOverriders(unscheduled, matched);
+  const { object, problem } = tryOverriders(unscheduled, matched);
+  const { spec } = object;
   const ours = namesOf({ id: "000000", workload: { ...template.metadata, namespace: "", kind } }).baseOverride;
   const later = matched.find(({ scope, policy }) => (scope === "namespace" || isClusterScoped(kind)) && policy > ours);
   const obstacle = adapter.obstacle(spec);
   return {
     replay,
-    spec,
+    object,
     fingerprint: fingerprintOf(replay.map(({ overriders }) => overriders)),
     replicas: spec.replicas === -1 ? undefined : spec.replicas,
     ...adapter.ownLimits(spec),

@@ -161,7 +161,7 @@ function orderRules(
   always: PlaintextOverrider[] = [],
 ): OverrideRule[] {
   const adapter = adapterOf(rollout.workload);
-  const specs = new Map(sites.map(({ cluster, overlay }) => [cluster.metadata.name, overlay.spec]));
+  const specs = new Map(sites.map(({ cluster, overlay }) => [cluster.metadata.name, overlay.object.spec]));
   const plaintext = (name: string, { token, pinned, replicas, limits, partition }: Order): PlaintextOverrider[] => [
     ...always,
     // Karmada stamps this on the member's object, which reports it back with its status.

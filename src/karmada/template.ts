@@ -1,7 +1,7 @@
 // Identity and differences of pod templates.
 import { hash } from "node:crypto";
 import diff from "microdiff";
-import { redactingReplacer, redactValue } from "../redact.js";
+import { type Redactor, redactObject, redactorFor } from "../redact.js";
 import type { Change, Dependency, Snapshot } from "../rollout/model.js";
 import type { PodTemplate } from "../rollout/pod-template.js";
 
@@ -20,15 +20,22 @@ export function snapshotOf(template: PodTemplate): Snapshot {
 }
 
 /** Lists of named things become maps, so that an insertion is one difference and not a shift of all that follow. */
-export function keyedByName(template: PodTemplate, replacer?: typeof redactingReplacer): Record<string, unknown> {
+export function keyedByName(template: PodTemplate, shown = template): Record<string, unknown> {
   const isNamed = (item: unknown): item is { name: string } => typeof (item as { name?: unknown })?.name === "string";
-  return JSON.parse(JSON.stringify(template), (_, item: unknown) => {
+  // `shown` has the same shape with other values, and the names are the template's.
+  const keyed = (item: unknown, value: unknown): unknown => {
+    if (typeof item !== "object") return value;
     if (item === null) return undefined;
-    if (!Array.isArray(item)) return item;
-    const named = item.filter(isNamed);
-    const isMap = new Set(named.map(({ name }) => name)).size === item.length;
-    return isMap ? Object.fromEntries(named.map((entry) => [entry.name, entry])) : JSON.stringify(item, replacer);
-  }) as Record<string, unknown>;
+    const isList = Array.isArray(item);
+    if (isList && new Set(item.filter(isNamed).map(({ name }) => name)).size !== item.length)
+      return JSON.stringify(value);
+    const entries = Object.entries(item).map(([key, child]: [string, unknown]) => [
+      isList && isNamed(child) ? child.name : key,
+      keyed(child, valueAt(value, [key])),
+    ]);
+    return Object.fromEntries(entries.filter(([, child]) => child !== undefined));
+  };
+  return keyed(template, shown) as Record<string, unknown>;
 }
 
 export function differencesOf(from: PodTemplate, to: PodTemplate): { path: string[] }[] {
@@ -41,28 +48,26 @@ export function valueAt(tree: unknown, path: string[]): unknown {
 }
 
 /** Secrets are hidden after the comparison, so a change of one alone is still listed. */
-export function changesBetween(from: PodTemplate, to: PodTemplate): Change[] {
+export function changesBetween(from: PodTemplate, to: PodTemplate, hide: Redactor = redactorFor(from, to)): Change[] {
   const onlyContainer = from.spec.containers.length === 1 && to.spec.containers.length === 1;
-  const [before, after] = [from, to].map((template) => keyedByName(template, redactingReplacer));
+  const [before, after] = [from, to].map((template) => keyedByName(template, redactObject(template, hide)));
   return differencesOf(from, to).map(({ path }) => {
     const field = fieldName(path, onlyContainer);
-    return { field, from: show(field, valueAt(before, path)), to: show(field, valueAt(after, path)) };
+    return { field, from: show(valueAt(before, path)), to: show(valueAt(after, path)) };
   });
 }
 
 export function fieldName(path: string[], onlyContainer: boolean): string {
   const [, list, container, ...rest] = path;
-  if (list !== "containers" || rest.length === 0) return path.slice(1).join(".") || path.join();
+  if (!/^(c|initC)ontainers$/.test(list ?? "") || rest.length === 0) return path.slice(1).join(".") || path.join();
   const field = rest[0] === "env" && rest[1] ? `env ${rest[1]}` : rest.join(".");
-  return onlyContainer ? field : `${container}: ${field}`;
+  return onlyContainer && list === "containers" ? field : `${container}: ${field}`;
 }
 
-function show(field: string, value: unknown): string | undefined {
+function show(value: unknown): string | undefined {
   if (value === undefined) return undefined;
   const plain = typeof value === "string" ? value : (value as { value?: unknown }).value;
-  const text = typeof plain === "string" ? plain : JSON.stringify(value, redactingReplacer);
-  // The name of a Secret is no secret, but the value of a variable or an annotation may be.
-  return redactValue(/env |annotations|httpHeaders/.test(field) ? field : "", text);
+  return typeof plain === "string" ? plain : JSON.stringify(value);
 }
 
 const REFERENCES: Record<string, [kind: string, nameField: string]> = {

@@ -4,23 +4,14 @@ import { App as Bolt, HTTPReceiver, SocketModeReceiver } from "@slack/bolt";
 import type { WebClient } from "@slack/web-api";
 import type { Settings } from "../config/environment.js";
 import { ConfigError } from "../config/load.js";
-import { redactText } from "../redact.js";
+import { proxyInUse } from "../proxy.js";
 import type { Services } from "../services.js";
 import { CALL_TIMEOUT_MS, slackLogger } from "./client.js";
 import { type Identity, slackDirectory } from "./directory.js";
 import { listen } from "./listeners.js";
-import { slackErrorOf } from "./post.js";
+import { BAD_TOKEN, slackErrorOf } from "./post.js";
+import { keepConnected } from "./socket.js";
 import { watchStalls } from "./stalls.js";
-
-const RECONNECT_MS = 1000;
-const BAD_TOKEN = [
-  "invalid_auth",
-  "not_authed",
-  "account_inactive",
-  "token_revoked",
-  "token_expired",
-  "not_allowed_token_type",
-];
 
 export interface SlackApp {
   /** Serves POST /slack/events, without Socket Mode. */
@@ -62,16 +53,20 @@ export async function startSlackApp(
     rejectRateLimitedCalls: true,
   };
   const receiver = appToken
-    ? new SocketModeReceiver({ appToken, logger, autoReconnectEnabled: false, installerOptions: { clientOptions } })
+    ? new SocketModeReceiver({
+        appToken,
+        logger,
+        dispatcher: proxyInUse(),
+        autoReconnectEnabled: false,
+        installerOptions: { clientOptions },
+      })
     : signingSecret && new HTTPReceiver({ signingSecret, logger });
   if (!receiver)
     throw new ConfigError("environment: set SLACK_APP_TOKEN for Socket Mode, or SLACK_SIGNING_SECRET for HTTP");
 
   // With a token, Bolt would call Slack before each acknowledgement until that succeeds. The listeners bring their own client.
   const bolt = new Bolt({ receiver, logger, clientOptions, convoStore: false, authorize: async () => ({}) });
-  bolt.error(async (error) =>
-    services.log.warn({ cause: redactText(error.message) }, "a Slack request went unanswered"),
-  );
+  bolt.error(async (error) => services.log.warn({ cause: error.message }, "a Slack request went unanswered"));
   const handling = new Set<Promise<void>>();
   const stalls = watchStalls();
   bolt.use(async ({ next }) => {
@@ -87,7 +82,7 @@ export async function startSlackApp(
   const transport =
     receiver instanceof HTTPReceiver
       ? { events: receiver.requestListener, problem: () => undefined }
-      : await keepConnected(receiver, services).catch((error: unknown) => {
+      : await openSocket(receiver, services).catch((error: unknown) => {
           stalls.stop();
           throw error;
         });
@@ -102,33 +97,13 @@ export async function startSlackApp(
   };
 }
 
-/** The library's own reconnection waits five seconds longer each time, and its failure is an unhandled rejection. */
-async function keepConnected({ client }: SocketModeReceiver, { log }: Services): Promise<SlackApp> {
-  let stopped = false;
-  let retry: NodeJS.Timeout | undefined;
-  let failures = 0;
-  const later = (): void => {
-    clearTimeout(retry);
-    if (!stopped)
-      retry = setTimeout(() => void connect().catch(() => {}), Math.min(failures++ * RECONNECT_MS, 10 * RECONNECT_MS));
-  };
-  const connect = (): Promise<unknown> =>
-    client.start().catch((error: unknown) => {
-      if (!stopped) log.warn({ cause: (error as Error | undefined)?.message }, "cannot open a socket to Slack");
-      later();
-      throw error;
-    });
-  client.on("connected", () => (failures = 0)).on("disconnected", later);
-  const stop = async (): Promise<void> => {
-    stopped = true;
-    clearTimeout(retry);
-    await Promise.race([client.disconnect(), new Promise((resolve) => setTimeout(resolve, 1000).unref())]);
-  };
+async function openSocket(receiver: SocketModeReceiver, { log }: Services): Promise<SlackApp> {
+  const socket = keepConnected(receiver, log);
   try {
-    await connect().catch((error: unknown) => requireGoodToken("SLACK_APP_TOKEN", error));
+    await socket.connect().catch((error: unknown) => requireGoodToken("SLACK_APP_TOKEN", error));
   } catch (error) {
-    await stop();
+    await socket.stop();
     throw error;
   }
-  return { problem: () => (client.websocket?.isActive() ? undefined : "the socket is not connected"), stop };
+  return { problem: socket.problem, stop: socket.stop };
 }

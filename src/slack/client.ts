@@ -51,8 +51,19 @@ export function webApiProbe(slack: WebClient): () => Promise<string | undefined>
   };
 }
 
-/** Answers the sender alone, even where the bot is no member. `replace` is for a private message's own buttons. */
-export async function answer(responseUrl: string, message: Message, replace = false): Promise<void> {
+/** `replace` is for a private message's own buttons. */
+export async function tellPrivately(
+  slack: WebClient,
+  { channel, user, responseUrl }: { channel: string; user: string; responseUrl?: string },
+  message: Message,
+  replace = false,
+): Promise<void> {
+  const post = (): Promise<unknown> => slack.chat.postEphemeral({ channel, user, ...message });
+  // A response URL works where the bot may not post, but lasts for 30 minutes only.
+  await (responseUrl ? answer(responseUrl, message, replace).catch(post) : post());
+}
+
+async function answer(responseUrl: string, message: Message, replace: boolean): Promise<void> {
   const response = await fetch(responseUrl, {
     method: "POST",
     headers: { "content-type": "application/json" },

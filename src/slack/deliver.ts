@@ -8,13 +8,13 @@ import { sum } from "../rollout/stages.js";
 import type { Services } from "../services.js";
 import type { Delivery } from "../store/deliveries.js";
 import type { Stored } from "../store/rollouts.js";
-import { answer } from "./client.js";
+import { tellPrivately } from "./client.js";
 import { EDITS, RESERVE } from "./limits.js";
 import { Deferred, didNothing, paced, postOnce, refusalOf } from "./post.js";
+import { postEntries } from "./thread.js";
 import { card } from "./views/card.js";
 import { offersFor } from "./views/offers.js";
 import { replyMessage } from "./views/reply.js";
-import { entriesMessage, isLoud } from "./views/thread.js";
 
 const PROGRESS_EVERY_MS = 1000;
 const RETRY_MS = 1000;
@@ -24,15 +24,18 @@ const REFUSED_RETRY_MS = 10_000;
 const LATE_EDIT_MS = 15_000;
 const SPREAD_MS = 100;
 const UNCONFIRMED = "unconfirmed";
-const ENTRIES_A_MESSAGE = 30;
-const LOOK_AHEAD = 300;
-const CLOSED_CHANNEL = ["not_in_channel", "channel_not_found", "is_archived", "restricted_action"];
+/** Whoever asked is no longer watching by then, so a rollout without a card does not start later. */
+const FIRST_CARD_MS = 120_000;
 
 export async function deliver(services: Services, slack: WebClient, id: string): Promise<void> {
   const { deliveries, rollouts, wake, log } = services;
   // Read before the record, so that a change in between stays due.
   const delivery = await deliveries.get(id);
   const stored = id.startsWith("#") ? undefined : await rollouts.get(id);
+
+  const awaitsCard = stored !== undefined && !hasBegun(stored.rollout, delivery);
+  if (awaitsCard && !stored.rollout.outcome && Date.now() - stored.rollout.createdAt > FIRST_CARD_MS)
+    return callOff(services, slack, stored, delivery, "Its card could not be posted for two minutes");
 
   const waitAfter = async (step: () => Promise<void>): Promise<number> => {
     try {
@@ -43,8 +46,11 @@ export async function deliver(services: Services, slack: WebClient, id: string):
       log.warn({ delivery: id, cause: (error as Error).message }, "Slack delivery failed");
       const refusal = refusalOf(error);
       if (!refusal) return RETRY_MS;
-      if (!stored || !CLOSED_CHANNEL.includes(refusal) || hasBegun(stored.rollout, delivery)) return REFUSED_RETRY_MS;
-      if (!stored.rollout.outcome) await callOff(services, stored, delivery, refusal);
+      if (!awaitsCard || delivery.card) return REFUSED_RETRY_MS;
+      const cause = `The bot cannot post in this channel (${refusal})`;
+      const advice = /not_in_channel|channel_not_found/.test(refusal) ? "Invite it with `/invite`" : "Let it post here";
+      if (!stored.rollout.outcome) await callOff(services, slack, stored, delivery, cause, `${advice} and try again.`);
+      await deliveries.update(id, { refused: refusal });
       return Infinity;
     }
   };
@@ -60,9 +66,9 @@ export async function deliver(services: Services, slack: WebClient, id: string):
   if (goOnAt !== undefined) wake.at("deliver", id, goOnAt);
 }
 
-/** One that was found again in Karmada has begun, though the store knows of no card. */
-function hasBegun({ revisions }: Rollout, { drawnAt }: Delivery): boolean {
-  return Boolean(drawnAt) || sum(Object.values(revisions)) > 0;
+/** A rollback, and a rollout that was found again in Karmada, have begun though the store knows of no card. */
+function hasBegun({ revisions, rollbackOf }: Rollout, { drawnAt }: Delivery): boolean {
+  return Boolean(drawnAt ?? rollbackOf) || sum(Object.values(revisions)) > 0;
 }
 
 /** Updates `delivery` along with the store. */
@@ -88,7 +94,7 @@ async function drawCard(services: Services, slack: WebClient, rollout: Rollout, 
 
   if (!delivery.card) {
     // A rollout that was called off for want of a channel gets no card later.
-    if (!hasBegun(rollout, delivery) && outcome && !outcome.by) return;
+    if (delivery.refused) return;
     const { ts } = await postOnce(
       services,
       slack,
@@ -152,64 +158,23 @@ async function drawCard(services: Services, slack: WebClient, rollout: Rollout, 
   if (delivery.redrawAt) throw new Deferred(redrawIn());
 }
 
-async function postEntries(
-  services: Services,
-  slack: WebClient,
-  id: string,
-  rollout: Rollout | undefined,
-  delivery: Delivery,
-): Promise<void> {
-  const { apps, deliveries, metrics } = services;
-  const waiting = await deliveries.outbox(id, LOOK_AHEAD);
-  const [first] = waiting;
-  if (!first) return;
-  // What also goes to the channel, or has buttons, gets a message of its own.
-  const differs = waiting.findIndex((entry, index) => index > 0 && (!rollout || isLoud(entry) !== isLoud(first)));
-  const entries = waiting.slice(0, Math.min(ENTRIES_A_MESSAGE, differs < 0 ? Infinity : differs));
-  const before = Number(delivery.posted ?? 0);
-  const isUrgent = !rollout || waiting.some(({ kind }) => kind === "alert" || kind === "approval-request");
-  const { count } = await postOnce(
-    services,
-    slack,
-    {
-      delivery: id,
-      mark: "unsurePost",
-      expect: { posted: delivery.posted ?? "" },
-      key: `${id}/${before}/${first.at}`,
-      count: entries.length,
-      channel: rollout?.channel ?? id.slice(1),
-      thread: delivery.card,
-      broadcast: isLoud(first),
-      reserve: RESERVE.post[isUrgent ? "alert" : "routine"],
-      message: entriesMessage(entries, apps.get(first.app ?? ""), rollout && currentRelease(rollout).by),
-    },
-    delivery.unsurePost,
-  );
-  await deliveries.markPosted(id, before, count);
-  for (const { kind, at } of waiting.slice(0, count))
-    metrics.slackLagSeconds.observe({ kind }, (Date.now() - at) / 1000);
-  if (count < waiting.length) throw new Deferred(0);
-}
-
 /** Without a card nothing has been written, so the rollout simply ends. */
 async function callOff(
   { rollouts, wake }: Services,
+  slack: WebClient,
   stored: Stored,
   { responseUrl }: Delivery,
-  refusal: string,
+  cause: string,
+  advice = "Type the command again.",
 ): Promise<void> {
   const draft: Draft = { rollout: structuredClone(stored.rollout), now: Date.now(), events: [] };
-  const reason = `The bot cannot post in this channel (${refusal}), so nothing was started.`;
+  const reason = `${cause}, so nothing was started.`;
   abort(draft, reason, { reason });
-  if (
-    (await rollouts.save(draft.rollout, { before: stored, events: draft.events, now: draft.now, due: draft.now })) !==
-    "done"
-  )
-    return;
-  wake.now("reconcile", stored.rollout.app);
-  if (responseUrl)
-    await answer(
-      responseUrl,
-      replyMessage({ kind: "refusal", text: `${reason} Invite it with \`/invite\` and try again.` }),
-    );
+  const { rollout, events, now } = draft;
+  const result = await rollouts.save(rollout, { before: stored, events, now, due: now });
+  if (result !== "done") throw new Error("the rollout changed while it was being called off");
+  wake.now("reconcile", rollout.app);
+  wake.now("deliver", rollout.id);
+  const to = { channel: rollout.channel, user: currentRelease(rollout).by, responseUrl };
+  await tellPrivately(slack, to, replyMessage({ kind: "refusal", text: `${reason} ${advice}` }));
 }

@@ -1,22 +1,31 @@
 import type { WebClient } from "@slack/web-api";
 import type { Directory } from "../commands/access.js";
 
-/** Slack allows about 20 look-ups of groups a minute. Someone who is removed keeps their role for this long. */
+/** Someone who is removed keeps their role for this long. */
 const REMEMBER_MS = 60_000;
 
-function remembering<T>(lookUp: (id: string) => Promise<T>): (id: string) => Promise<T> {
-  const known = new Map<string, Promise<T>>();
-  return (id) => {
-    const remembered = known.get(id);
-    if (remembered) return remembered;
+/** With `orLastKnown`, an earlier answer stands in where Slack gives none. */
+function remembering<T>(lookUp: (id: string) => Promise<T>): (id: string, orLastKnown?: boolean) => Promise<T> {
+  const recent = new Map<string, Promise<T>>();
+  const lastKnown = new Map<string, T>();
+  const ask = (id: string): Promise<T> => {
     const answer = lookUp(id);
-    known.set(id, answer);
+    recent.set(id, answer);
     answer.then(
-      () => setTimeout(() => known.delete(id), REMEMBER_MS).unref(),
-      () => known.delete(id),
+      (value) => {
+        lastKnown.set(id, value);
+        setTimeout(() => recent.delete(id), REMEMBER_MS).unref();
+      },
+      () => recent.delete(id),
     );
     return answer;
   };
+  return (id, orLastKnown) =>
+    (recent.get(id) ?? ask(id)).catch((error: unknown) => {
+      const known = orLastKnown ? lastKnown.get(id) : undefined;
+      if (known === undefined) throw error;
+      return known;
+    });
 }
 
 export interface Identity {
@@ -25,8 +34,15 @@ export interface Identity {
 }
 
 export function slackDirectory(slack: WebClient, identify: () => Promise<Identity>): Directory {
+  // Slack allows about 20 look-ups of groups a minute, so one call reads them all.
+  const groups = remembering(async () => {
+    const { usergroups = [] } = await slack.usergroups.list({ include_users: true, include_disabled: true });
+    return new Map(usergroups.map(({ id, users = [], date_delete: disabledAt }) => [id, disabledAt ? [] : users]));
+  });
+  // The workspace's list may lack a group of its organisation.
+  const unlisted = remembering(async (usergroup) => (await slack.usergroups.users.list({ usergroup })).users ?? []);
   return {
-    membersOf: remembering(async (usergroup) => (await slack.usergroups.users.list({ usergroup })).users ?? []),
+    membersOf: async (group, orLastKnown) => (await groups("", orLastKnown)).get(group) ?? unlisted(group, orLastKnown),
     isOutsider: remembering(async (id) => {
       const [{ user }, { teamId, enterpriseId }] = await Promise.all([slack.users.info({ user: id }), identify()]);
       const isOurs =

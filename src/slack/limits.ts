@@ -3,6 +3,8 @@ import type { Bucket } from "../store/buckets.js";
 /** Slack's sizes, in characters or items. */
 export const LIMITS = {
   messageBlocks: 50,
+  /** All of a message's blocks as JSON. Slack refuses them from about 11,000 characters. */
+  message: 10_000,
   viewBlocks: 100,
   section: 3000,
   header: 150,

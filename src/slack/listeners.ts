@@ -9,7 +9,7 @@ import { homeOf } from "../commands/overview.js";
 import { type Command, COMMAND_LIMITS, parseCommand } from "../commands/parse.js";
 import { asRecorded } from "../commands/words.js";
 import type { Services } from "../services.js";
-import { answer } from "./client.js";
+import { tellPrivately } from "./client.js";
 import { form, FORM_ID } from "./views/form.js";
 import { homeBlocks } from "./views/overview.js";
 import { replyMessage } from "./views/reply.js";
@@ -36,13 +36,7 @@ export function listen(bolt: Bolt, services: Services, slack: WebClient, directo
       };
     }
     if (reply.kind === "none") return;
-    const message = replyMessage(reply);
-    const post = (): Promise<unknown> =>
-      slack.chat.postEphemeral({ channel: request.channel, user: request.user, ...message });
-    // A response URL lasts for 30 minutes, and a form may stay open for longer.
-    await (request.responseUrl
-      ? answer(request.responseUrl, message, replaces && reply.kind !== "refusal").catch(post)
-      : post());
+    await tellPrivately(slack, request, replyMessage(reply), replaces && reply.kind !== "refusal");
   }
 
   bolt.command(

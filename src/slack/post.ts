@@ -6,6 +6,14 @@ import { CALL_TIMEOUT_MS } from "./client.js";
 import { postsIn } from "./limits.js";
 import type { Message } from "./views/kit.js";
 
+export const BAD_TOKEN = [
+  "invalid_auth",
+  "not_authed",
+  "account_inactive",
+  "token_revoked",
+  "token_expired",
+  "not_allowed_token_type",
+];
 const EVENT_TYPE = "rollout_bot_post";
 /** Slack's clock and the bot's may differ by this much. */
 const CLOCK_SKEW_MS = 300_000;
@@ -15,6 +23,26 @@ const SEND_WITHIN_MS = 1000;
 const UNSURE_ERRORS = ["fatal_error", "internal_error", "request_timeout", "service_unavailable"];
 /** The card is gone, or the bot may not read threads: Slack's reference says that this takes a user token. */
 const NO_THREAD = ["thread_not_found", "missing_scope", "not_allowed_token_type", "no_permission"];
+
+/** After these no message of the bot's gets into the channel, whatever its size or thread. */
+export const CLOSED_CHANNEL = [
+  "not_in_channel",
+  "channel_not_found",
+  "is_archived",
+  "restricted_action",
+  "restricted_action_read_only_channel",
+  "ekm_access_denied",
+  "missing_scope",
+  "no_permission",
+  "access_denied",
+  "team_access_not_granted",
+  "message_limit_exceeded",
+  "rate_limited",
+  "ratelimited",
+  "org_login_required",
+  "team_added_to_org",
+  ...BAD_TOKEN,
+];
 
 /** Not a failure: the delivery goes on later. */
 export class Deferred extends Error {

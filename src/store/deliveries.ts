@@ -19,6 +19,10 @@ export interface Delivery {
   unsurePost?: string;
   /** Entries posted so far. */
   posted?: string;
+  /** After a refusal: the count of `posted` that it was at, and how the next message is to be tried. */
+  fallback?: string;
+  /** Why Slack refused the first card, which called the rollout off. */
+  refused?: string;
   /** Where to tell the asker if the card cannot be posted. */
   responseUrl?: string;
 }

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { isIP } from "node:net";
 import { Redis, type RedisOptions } from "ioredis";
 import type { Logger } from "pino";
 import type { StorageSettings } from "../config/environment.js";
@@ -9,6 +10,11 @@ export const COMMAND_TIMEOUT_MS = 4000;
 
 export function key(...parts: string[]): string {
   return ["rollout-bot", ...parts].join(":");
+}
+
+/** ioredis sends no server name of itself, and hosted services route by it. */
+function sni(host = ""): { servername?: string } {
+  return isIP(host) ? {} : { servername: host };
 }
 
 /** With sentinels, the host in REDIS_URL is the name of the master. */
@@ -27,7 +33,16 @@ export function redisOptions(settings: StorageSettings): RedisOptions {
           sentinels,
           name: host,
           sentinelPassword: settings.REDIS_SENTINEL_PASSWORD,
-          sentinelTLS: tls,
+          // ioredis has one setting for all sentinels, so a name is sent only where they share it.
+          sentinelTLS: tls && {
+            ...tls,
+            ...(new Set(sentinels.map(({ host }) => host)).size === 1 && sni(sentinels[0]?.host)),
+          },
+          // The master's address is known only once a sentinel has told it.
+          natMap: (address: string) => {
+            const [, master = "", port] = /^(.*):(\d+)$/.exec(address) ?? [];
+            return { host: master, port: Number(port), ...sni(master) };
+          },
           enableTLSForSentinelMode: Boolean(tls),
           // A master that hangs closes no connection, and nor does a sentinel.
           failoverDetector: true,
@@ -37,7 +52,7 @@ export function redisOptions(settings: StorageSettings): RedisOptions {
     username: decodeURIComponent(url.username) || undefined,
     password: decodeURIComponent(url.password) || undefined,
     db: Number(url.pathname.slice(1)),
-    tls,
+    tls: tls && { ...tls, ...(!sentinels && sni(host)) },
     retryStrategy: (attempt) => Math.min(attempt * 100, 1000),
     // After a failover, the old master answers so.
     reconnectOnError: (error) => error.message.startsWith("READONLY"),

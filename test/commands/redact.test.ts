@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { asRecorded } from "../../src/commands/words.js";
 import { changesBetween } from "../../src/karmada/template.js";
-import { redactingReplacer, redactText, redactValue } from "../../src/redact.js";
+import { redactObject, redactText } from "../../src/redact.js";
 
 describe("redaction", () => {
   it.each([
@@ -30,8 +30,15 @@ describe("redaction", () => {
   });
 
   it("judges a variable by its own name, not its container's", () => {
-    expect(redactValue("token-service: env LOG_LEVEL", "debug")).toBe("debug");
-    expect(redactValue("web: env STRIPE_KEY", "hunter2")).toBe("[hidden]");
+    const template = (value: string) => ({
+      spec: {
+        containers: [
+          { name: "token-service", image: "a", env: [{ name: "LOG_LEVEL", value: `level ${value}` }] },
+          { name: "web", image: "a", env: [{ name: "STRIPE_KEY", value: `key ${value}` }] },
+        ],
+      },
+    });
+    expect(changesBetween(template("1"), template("2")).map(({ to }) => to)).toEqual(["level 2", "[hidden]"]);
   });
 
   it("lists a change of a secret argument alone, without its value", () => {
@@ -52,7 +59,7 @@ describe("redaction", () => {
       ],
       volumes: [{ secret: { secretName: "tls" } }],
     });
-    expect(JSON.parse(JSON.stringify(container("hunter2 x"), redactingReplacer))).toEqual(container("[hidden]"));
+    expect(redactObject(container("hunter2 x"))).toEqual(container("[hidden]"));
   });
 
   it.each([

@@ -1,12 +1,9 @@
-import { once } from "node:events";
-import { readFileSync } from "node:fs";
-import { createServer, request } from "node:http";
-import type { AddressInfo } from "node:net";
-import { expect, it, onTestFinished } from "vitest";
+import { expect, it } from "vitest";
 import { buttonsOf, textOf } from "../../src/sandbox/slack/index.js";
 import { APP } from "../support/fleet-objects.js";
 import { probeApp } from "../support/probe-app.js";
-import { DEPLOYER, openWorld, SECOND, VIEWER, type World } from "../support/world.js";
+import { serveLogs } from "../support/servers.js";
+import { DEPLOYER, openWorld, SECOND, VIEWER } from "../support/world.js";
 import { clicked, expectAnswers, prompted, recorded, sent } from "./support.js";
 
 it("counts a command or a click once, and tells a stale one what happened since", async () => {
@@ -105,32 +102,9 @@ it("pages through history, and shows each person what waits for them", async () 
   expect(world.answers(DEPLOYER).at(-2)).toContain("page 2");
 });
 
-/** The Karmada stand-in serves no logs, so this stands in front of it. */
-async function serveLogs(world: World, text: string) {
-  const kubeconfig = readFileSync(world.fleet.kubeconfig, "utf8");
-  const { server: karmada } = JSON.parse(kubeconfig).clusters[0].cluster;
-  const front = createServer((incoming, response) => {
-    const { url = "", method, headers } = incoming;
-    if (url.includes("/log?")) return void response.end(text);
-    const onward = request(karmada + url, { method, headers }, (answer) => {
-      response.writeHead(answer.statusCode!, answer.headers).flushHeaders();
-      answer.pipe(response);
-    });
-    incoming.pipe(onward.on("error", () => response.destroy()));
-    response.on("close", () => onward.destroy());
-  });
-  await once(front.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => front.close().closeAllConnections());
-  await world.write(
-    "front.config",
-    kubeconfig.replace(karmada, `http://127.0.0.1:${(front.address() as AddressInfo).port}`),
-  );
-  world.env.KUBECONFIG = `${world.dir}/front.config`;
-}
-
 it("gives logs to the deployer who asks, and to nobody else", async () => {
   const world = await openWorld({ noBot: true });
-  await serveLogs(world, "starting with DB_PASSWORD=hunter2\npanic: <!channel> is nil\n");
+  await serveLogs(world, () => "starting with DB_PASSWORD=hunter2\npanic: <!channel> is nil\n");
   await world.runBot();
   await world.type("canary member1 --tag v2");
   await world.offered(/Promote member1/);

@@ -12,6 +12,8 @@ export interface Envelope {
 }
 
 const PING_MS = 10_000;
+/** Slack goes on using a socket for some seconds after it has asked for a new one. */
+const REFRESH_GRACE_MS = 3000;
 
 export function envelope(type: Envelope["type"], payload: Args): Envelope {
   return { type, envelope_id: randomUUID(), payload, retry_attempt: 0 };
@@ -44,7 +46,10 @@ export class Delivery {
   }
 
   askToReconnect(): void {
-    for (const socket of this.open()) socket.send(JSON.stringify({ type: "disconnect", reason: "refresh_requested" }));
+    for (const socket of this.open()) {
+      socket.send(JSON.stringify({ type: "disconnect", reason: "refresh_requested" }));
+      setTimeout(() => socket.close(), REFRESH_GRACE_MS).unref();
+    }
   }
 
   async close(): Promise<void> {

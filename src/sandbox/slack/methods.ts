@@ -141,6 +141,14 @@ export const METHODS: Record<string, (call: Call) => Args> = {
     return { user: { id, name, real_name: name, team_id: teamId, deleted: false, is_bot: false, ...standing } };
   },
 
+  "usergroups.list"({ args, workspace, need }) {
+    need("usergroups:read");
+    const groups = Object.entries(workspace.directory.userGroups ?? {});
+    return {
+      usergroups: groups.map(([id, users]) => ({ id, date_delete: 0, ...(isTrue(args.include_users) && { users }) })),
+    };
+  },
+
   "usergroups.users.list"({ args, workspace, need }) {
     need("usergroups:read");
     return { users: workspace.directory.userGroups?.[stringOf(args.usergroup)] ?? fail("no_such_subteam") };

@@ -18,6 +18,7 @@ const SLACK_LIMITS: RateLimits = {
   "conversations.history": tier(50),
   "conversations.replies": tier(50),
   "conversations.info": tier(50),
+  "usergroups.list": tier(20),
   "usergroups.users.list": tier(20),
   "users.info": tier(100),
   "views.open": tier(100),

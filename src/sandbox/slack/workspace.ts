@@ -65,6 +65,8 @@ export const isTrue = (value: unknown): boolean => value === true || value === "
 export function contentOf(args: Args): Content {
   const content: Content = { text: stringOf(args.text).slice(0, 40_000) };
   if (args.blocks !== undefined) content.blocks = check(messageBlocks, args.blocks, "invalid_blocks");
+  if (JSON.stringify(content.blocks ?? []).length > 11_000)
+    fail("msg_blocks_too_long", "a message's blocks are refused from about 11,000 characters");
   if (args.metadata !== undefined) content.metadata = check(metadataSchema, args.metadata, "invalid_metadata_schema");
   if (!content.text && !content.blocks?.length) fail("no_text", "a message needs text or blocks");
   return content;

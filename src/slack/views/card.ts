@@ -121,6 +121,6 @@ export function card(rollout: Rollout, app: App | undefined, now: number): Messa
   ];
   return {
     text: clip(escape(title), LIMITS.fallback),
-    blocks: [...fit(body, LIMITS.messageBlocks - foot.length), ...foot],
+    blocks: fit(body, foot),
   };
 }

@@ -1,5 +1,6 @@
 // Block Kit parts that are always within Slack's limits, and the escaping that keeps text from becoming markup.
 import type { types } from "@slack/bolt";
+import { redactValue } from "../../redact.js";
 import type { Change } from "../../rollout/model.js";
 import { LIMITS } from "../limits.js";
 
@@ -103,14 +104,25 @@ export function buttons(specs: ButtonSpec[]): Block[] {
   return elements.length > 0 ? [{ type: "actions", elements }] : [];
 }
 
-/** Cuts from the end, and says so. */
-export function fit(blocks: Block[], most = LIMITS.messageBlocks): Block[] {
-  return blocks.length <= most
-    ? blocks
-    : [...blocks.slice(0, most - 1), ...context("The rest does not fit in a Slack message.")];
+export function sizeOf(blocks: Block[]): number {
+  return JSON.stringify(blocks).length;
 }
 
-export function changeLine({ field, from, to }: Change): string {
+/** Cuts `body` from its end, and says so, until it fits in a message with `foot`, which has the buttons. */
+export function fit(body: Block[], foot: Block[] = [], most = LIMITS.messageBlocks, size = LIMITS.message): Block[] {
+  if (body.length + foot.length <= most && sizeOf([...body, ...foot]) <= size) return [...body, ...foot];
+  const end = [...context("The rest does not fit in a Slack message."), ...foot];
+  let room = size - sizeOf(end);
+  return [...body.slice(0, most - end.length).filter((block) => (room -= sizeOf([block])) >= 0), ...end];
+}
+
+/** Earlier releases stored the value of an init container's variable, under a field of this form. */
+const STORED_IN_CLEAR = /^initContainers\.[^.]+\.env\.(.+?)(\.value)?$/;
+
+export function changeLine(change: Change): string {
+  const { field } = change;
+  const variable = STORED_IN_CLEAR.exec(field)?.[1] ?? "";
+  const [from, to] = [change.from, change.to].map((value) => value && redactValue(variable, value));
   // Of two images from one repository, only what differs is worth reading.
   const repository = field.endsWith("image") ? /^.*\/[^:@]*[:@]|^[^:@]*[:@]/.exec(from ?? "")?.[0] : undefined;
   const short = (value: string): string =>

@@ -85,13 +85,13 @@ export function historyBlocks({ app, page, hasMore, entries }: HistoryPage): Blo
   const turn = (action: string, label: string, to: number): Parameters<typeof buttons>[0] => [
     { action, label, value: { app, page: to } },
   ];
-  return [
-    ...sections([`*Rollouts of ${app}*, page ${page}`, ...lines]),
-    ...buttons([
+  return fit(
+    sections([`*Rollouts of ${app}*, page ${page}`, ...lines]),
+    buttons([
       ...(page > 1 ? turn("newer", "Newer", page - 1) : []),
       ...(hasMore ? turn("older", "Older", page + 1) : []),
     ]),
-  ];
+  );
 }
 
 export function homeBlocks(apps: AppStatus[], now: number): Block[] {
@@ -118,6 +118,8 @@ export function homeBlocks(apps: AppStatus[], now: number): Block[] {
       header("Your apps"),
       ...sections(openFirst(apps).map((app) => `${statusLines({ ...app, freeze: undefined }).join("\n")}\n`)),
     ],
+    [],
     LIMITS.viewBlocks,
+    Infinity,
   );
 }

@@ -35,14 +35,18 @@ export function replyMessage(reply: Exclude<Reply, { kind: "none" | "form" }>): 
     }
     case "confirm": {
       const { app, texts, changes, source, button, draft, preview } = reply;
-      const blocks = [
-        ...sections([`*${preview ? "Plan for " : ""}${app}*, from ${escape(source)}`, ...changeLines(changes, 20)]),
-        ...sections(texts.map((text) => `⚠️ ${escape(text)}`)),
-        ...fit(sections(preview?.steps.map(stepLines) ?? []), 30),
-        ...buttons([
+      const blocks = fit(
+        [
+          ...sections([`*${preview ? "Plan for " : ""}${app}*, from ${escape(source)}`, ...changeLines(changes, 20)]),
+          ...sections(texts.map((text) => `⚠️ ${escape(text)}`)),
+          ...sections(preview?.steps.map(stepLines) ?? []),
+        ],
+        buttons([
           { action: "confirm", label: button, value: { draft }, style: button === "Start" ? "primary" : "danger" },
         ]),
-      ];
+        LIMITS.messageBlocks - 1,
+        LIMITS.message - 200,
+      );
       return message(texts[0] ?? `Plan for ${app}`, fit([...blocks, ...policyBlocks(preview)]));
     }
     case "status":
@@ -54,11 +58,22 @@ export function replyMessage(reply: Exclude<Reply, { kind: "none" | "form" }>): 
     case "logs":
       return message(
         `Logs of ${reply.title}`,
-        fit([section(`Last lines of *${escape(reply.title)}*`), ...codeSections(reply.text.trim() || "(empty)")]),
+        fit([section(`Last lines of *${escape(reply.title)}*`), ...codeSections(newest(reply.text) || "(empty)")]),
       );
     case "help":
       return message("How to use /rollout", HELP);
   }
+}
+
+/** The last lines that fit in a message, each cut to a length that leaves room for others. */
+function newest(log: string): string {
+  let room = LIMITS.message - 1500;
+  const lines = log.trim().split("\n").reverse();
+  return lines
+    .map((line) => clip(line, 500))
+    .filter((line) => (room -= JSON.stringify(escape(line)).length) >= 0)
+    .reverse()
+    .join("\n");
 }
 
 function stepLines({ to, gates, batches }: PreviewStep, index: number): string {

@@ -4,6 +4,9 @@ import type { AuditEntry } from "../../store/commit.js";
 import { LIMITS } from "../limits.js";
 import { buttons, clip, escape, mention, type Message, sections, time } from "./kit.js";
 
+/** Leaves room in a section for the mentions that follow. */
+const LONGEST_ENTRY = 2400;
+
 /** These also reach the channel. */
 export function isLoud({ kind }: AuditEntry): boolean {
   return kind === "alert" || kind === "ending" || kind === "approval-request";
@@ -13,7 +16,7 @@ export function isLoud({ kind }: AuditEntry): boolean {
 export function entriesMessage(entries: AuditEntry[], app: App | undefined, owner?: string): Message {
   const lines = entries.map((entry) => {
     const { at, kind, by, text } = entry;
-    const sentence = `${by ? `${mention(by)} ` : ""}${escape(text)}`;
+    const sentence = `${by ? `${mention(by)} ` : ""}${clip(escape(text), LONGEST_ENTRY)}`;
     if (!isLoud(entry)) return `${time(at, "{time_secs}")}  ${sentence}`;
     const called =
       kind === "approval-request"

@@ -23,7 +23,7 @@ interface InterceptedRequest extends LoggedRequest {
 }
 
 /** `after: true` lets the request take effect first, so that only its reply is lost. */
-type Fault = ({ status: number } | { reset: true }) & { after?: boolean };
+type Fault = ({ status: number; message?: string } | { reset: true }) & { after?: boolean };
 
 /** Returns undefined to let a request pass. The request waits for a returned promise. */
 export type Interceptor = (request: InterceptedRequest) => Fault | undefined | Promise<Fault | undefined>;
@@ -134,5 +134,6 @@ function send(response: ServerResponse, { code, body }: Reply): void {
 
 function inject(fault: Fault, response: ServerResponse): void {
   if ("reset" in fault) response.socket?.resetAndDestroy();
-  else send(response, failure(new ApiError(fault.status, "the sandbox was told to fail this request")));
+  else
+    send(response, failure(new ApiError(fault.status, fault.message ?? "the sandbox was told to fail this request")));
 }
