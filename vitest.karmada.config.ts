@@ -2,7 +2,7 @@ import { defineConfig } from "vitest/config";
 
 export default defineConfig({
   test: {
-    include: ["test/scenarios/**/*.test.ts"],
+    include: ["test/scenarios/**/*.test.ts", "test/lab/*.lab.ts"],
     env: { REAL_KARMADA: "true" },
     // Some scenarios cut a member off, which every other one would notice.
     fileParallelism: false,

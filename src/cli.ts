@@ -13,7 +13,7 @@ const repeated = (value: string, earlier: string[] = []): string[] => [...earlie
 const FROM_CI = `
 ROLLOUT_URL is the bot's address, and ROLLOUT_TOKEN one of its API tokens.
 Exit codes: 0 done (with --wait: finalized), 1 error or refusal, 2 aborted, 3 superseded, 4 timeout,
-5 nothing to roll out or to wait for.`;
+5 nothing to roll out or to wait for, 6 finalized but its pods are failing.`;
 
 program
   .command("start")

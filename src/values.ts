@@ -41,8 +41,18 @@ export function parseSelector(text: string): LabelSelector | undefined {
 
 /** A sentence to append to an error, with its leading space; empty when nothing is near. */
 export function didYouMean(typed: string, known: readonly string[]): string {
+  const match = nearest(typed, known);
+  return match ? ` Did you mean \`${match}\`?` : "";
+}
+
+/** People take a hint without reading it, so only a slip of the fingers gets one, never another word. */
+function nearest(typed: string, known: readonly string[]): string | undefined {
   const match = known.length > 0 ? closest(typed, known) : undefined;
-  const isNear =
-    match !== undefined && (distance(typed, match) <= Math.max(2, match.length / 2) || match.startsWith(typed));
-  return isNear ? ` Did you mean \`${match}\`?` : "";
+  if (match === undefined) return undefined;
+  const letters = (word: string): string => word.split("").sort().join("");
+  const slips = distance(typed, match);
+  const isSwap = slips <= 2 && letters(typed) === letters(match);
+  return isSwap || slips <= Math.max(1, match.length / 4.5) || (typed.length > 2 && match.startsWith(typed))
+    ? match
+    : undefined;
 }

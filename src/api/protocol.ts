@@ -29,12 +29,20 @@ export const statusRequest = z.strictObject({ app, id: z.string().max(50).option
 
 export const statusAnswer = z.object({
   app: z.string(),
-  state: z.enum(["idle", "staged", "open", "finalized", "aborted", "superseded"]),
+  state: z.enum(["idle", "staged", "open", "finalized", "aborted", "superseded", "degraded"]),
   /** Asking again with this id stays with the same release, whatever is staged or started meanwhile. */
   id: z.string().optional(),
   rollout: z.string().optional(),
   text: z.string(),
-  clusters: z.array(z.object({ name: z.string(), stage: z.string(), condition: z.string() })),
+  /** `stage` is what was asked for. `pods` are those seen: of the release, ready or not, and all others. */
+  clusters: z.array(
+    z.object({
+      name: z.string(),
+      stage: z.string(),
+      condition: z.string(),
+      pods: z.object({ ready: z.int(), unready: z.int(), other: z.int() }).optional(),
+    }),
+  ),
 });
 export type Status = z.output<typeof statusAnswer>;
 

@@ -92,7 +92,7 @@ async function startButton(seen: Survey, candidate: string): Promise<AuditEntry[
     (error: unknown) => (error instanceof Refusal ? ("rolling" as const) : Promise.reject(error)),
   );
   const first = batchesOf(rules, verb, inGroupOrder(rules, fleet))[0]?.clusters ?? [];
-  const cluster = (first.find(({ ready, size }) => ready && size > 0) ?? first[0])?.name;
+  const cluster = (first.find(({ ready, size, suspended }) => ready && !suspended && size > 0) ?? first[0])?.name;
   if (!cluster) return undefined;
   const [label, confirm] =
     verb === "canary"

@@ -1,6 +1,7 @@
 // What became of a release. It is all read from the store, so any replica can answer, also after a restart.
-import type { Rollout } from "../rollout/model.js";
-import { stageName } from "../rollout/words.js";
+import { rollbackOf } from "../rollout/lineage.js";
+import { currentRelease, type Rollout } from "../rollout/model.js";
+import { listOf, stageName } from "../rollout/words.js";
 import type { Services } from "../services.js";
 import { ApiError, type Status } from "./protocol.js";
 import { type Staging, stagingOf } from "./stagings.js";
@@ -14,7 +15,7 @@ export async function statusOf(store: Store, app: string, id?: string): Promise<
   if (id === undefined) return latest(store, app);
   const [, rolloutId, number] = /^(\w+)\.(\d+)$/.exec(id) ?? [];
   const rollout = rolloutId ? (await store.rollouts.get(rolloutId))?.rollout : undefined;
-  if (rollout?.app === app && rollout.releases[Number(number) - 1]) return ofRollout(rollout, Number(number));
+  if (rollout?.app === app && rollout.releases[Number(number) - 1]) return ofRollout(store, rollout, Number(number));
   const staging = await stagingOf(store.redis, app, id);
   if (!staging) throw new ApiError(404, "unknown", `The bot knows no release ${id} of ${app}.`);
   return ofStaging(store, app, staging);
@@ -27,7 +28,7 @@ async function latest(store: Store, app: string): Promise<Status> {
   const open = (await store.rollouts.open(app))?.rollout;
   const newest = open?.id ?? (await store.rollouts.endings(app, 0, 1))[0]?.id;
   if (staged && (staged.rollout === undefined || staged.rollout === newest)) return staged;
-  if (open) return ofRollout(open, open.releases.length);
+  if (open) return ofRollout(store, open, open.releases.length);
   return { app, state: "idle", text: "Nothing is staged, and no rollout is open.", clusters: [] };
 }
 
@@ -44,24 +45,69 @@ async function ofStaging({ redis, rollouts }: Store, app: string, staging: Stagi
     if (!rollout) continue;
     // Its fingerprint differs if the template changed before the start, and its source if someone typed the same.
     const index = rollout.releases.findLastIndex((each) => each.source === source || each.fingerprint === fingerprint);
-    if (index >= (rollout.id === during?.rollout ? during.past : 0)) return ofRollout(rollout, index + 1);
+    if (index >= (rollout.id === during?.rollout ? during.past : 0))
+      return ofRollout({ redis, rollouts }, rollout, index + 1);
   }
   return newest && newest.fingerprint !== fingerprint
     ? { app, id, state: "superseded", text: `Another release, ${newest.id}, was staged since.`, clusters: [] }
     : { app, id, state: "staged", text: `Release ${id} waits for a deployer to start it.`, clusters: [] };
 }
 
-function ofRollout({ app, id, releases, phase, outcome, waiting, summary }: Rollout, number: number): Status {
+async function ofRollout({ rollouts }: Store, rollout: Rollout, number: number): Promise<Status> {
+  const { app, id, releases, phase, outcome, waiting, summary, degraded } = rollout;
   const about = {
     app,
     id: `${id}.${number}`,
     rollout: id,
-    clusters: summary.map(({ name, stage, condition }) => ({ name, stage: stageName(stage), condition })),
+    clusters: summary.map(({ name, stage, condition, newReady, newStarting, oldPods, replacedPods = 0 }) => ({
+      name,
+      stage: stageName(stage),
+      condition,
+      pods: { ready: newReady, unready: newStarting, other: oldPods + replacedPods },
+    })),
   };
-  if (releases.at(-1)?.fingerprint !== releases[number - 1]?.fingerprint)
-    return { ...about, state: "superseded", text: `Another release replaced it in rollout ${id}.` };
+  const rolledBack = (where: string): Status => ({
+    ...about,
+    clusters: [],
+    state: "aborted",
+    text: `It was rolled back in rollout ${where}.`,
+  });
+  const { fingerprint } = currentRelease(rollout);
+  if (fingerprint !== releases[number - 1]?.fingerprint)
+    return rollout.rollbackOf
+      ? rolledBack(id)
+      : { ...about, state: "superseded", text: `Another release replaced it in rollout ${id}.` };
   if (phase !== "closed" || !outcome)
     return { ...about, state: "open", text: `Rollout ${id} is under way. ${waiting?.text ?? ""}`.trim() };
+
+  // The result is what the members run now, not what they ran when it ended.
+  if (outcome.kind === "finalized") {
+    const open = (await rollouts.open(app))?.rollout;
+    const endings = await rollouts.endings(app, 0, LOOK_BACK);
+    const later = endings.slice(
+      0,
+      Math.max(
+        0,
+        endings.findIndex((ending) => ending.id === id),
+      ),
+    );
+    const back =
+      open?.rollbackOf === id && open.outcome?.kind !== "aborted"
+        ? open
+        : rollbackOf({ outcome: "finalized", to: fingerprint }, later);
+    if (back) return rolledBack(back.id);
+    const [failing] = Object.entries(degraded?.causes ?? {});
+    if (failing)
+      return {
+        ...about,
+        state: "degraded",
+        text: `Rollout ${id} was finalized, but pods are failing in ${failing.join(": ")}.`,
+      };
+  }
   const reason = outcome.reason ? `: ${outcome.reason}` : ".";
-  return { ...about, state: outcome.kind, text: `Rollout ${id} was ${outcome.kind}${reason}` };
+  const unverified = summary
+    .filter(({ condition }) => condition === "skipped" || condition === "evicting")
+    .map(({ name }) => name);
+  const exception = unverified.length > 0 ? ` What ${listOf(unverified, 20)} runs is unverified.` : "";
+  return { ...about, state: outcome.kind, text: `Rollout ${id} was ${outcome.kind}${reason}${exception}` };
 }

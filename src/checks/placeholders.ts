@@ -10,6 +10,8 @@ export interface Subject {
   labels: Labels;
   /** The names of the release's pods, where the member could be asked. */
   pods?: string[];
+  /** Those of the stable version beside them. A pattern of long names would match another workload's too. */
+  oldPods?: string[];
 }
 
 function valueOf(name: string, { rollout, cluster, labels }: Subject): string {
@@ -50,7 +52,11 @@ function literal(text: string): string {
 }
 
 /** Where no old pod is left, they are compared as they were when the rollout began. */
-export function podPatterns({ rollout, cluster, pods }: Subject): { new: string; old: string; oldAt?: number } {
+export function podPatterns({ rollout, cluster, pods, oldPods }: Subject): {
+  new: string;
+  old: string;
+  oldAt?: number;
+} {
   const { copied, podSuffix } = adapterOf(rollout.workload);
   if (!copied) {
     const all = podSuffix && `${literal(rollout.workload.name)}-${podSuffix}`;
@@ -69,7 +75,7 @@ export function podPatterns({ rollout, cluster, pods }: Subject): { new: string;
   const byOwner = [of(namesOf(rollout).copy), ...(baseIsNew ? [old] : [])];
   return {
     new: (pods?.length ? pods.map(literal) : byOwner).join("|"),
-    old,
+    old: oldPods?.length && rollout.workload.name.length > 46 ? oldPods.map(literal).join("|") : old,
     oldAt: baseIsNew ? rollout.createdAt : undefined,
   };
 }

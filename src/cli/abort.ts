@@ -35,7 +35,7 @@ const WORKERS_STOP_MS = 1000;
 const LOOK_AGAIN_MS = 1000;
 const MOST_FAILURES = 60;
 /** Undoing passes no gate. */
-const NO_RULES: Rules = { groups: [], approvals: 1, approvalExpiry: 0, onFailure: "pause" };
+const NO_RULES: Rules = { groups: [], approvals: 1, approvalExpiry: 0, onFailure: "pause", freezes: [] };
 
 /** Trying again would not help. */
 class Final extends Error {}
@@ -68,7 +68,7 @@ export async function abort(options: AbortOptions): Promise<void> {
 async function undo(plane: ControlPlane, found: Rollout, skipped: string[]): Promise<void> {
   const changes = new EventEmitter();
   await plane.start(() => changes.emit("change"));
-  if (!plane.live) throw new Error(`cannot watch Karmada: ${plane.problem}`);
+  if (plane.problemFor()) throw new Error(`cannot watch Karmada: ${plane.problemFor()}`);
   const { fleet } = observe(plane, found, undefined);
   const isFinal = (record: Rollout): boolean =>
     record.outcome?.kind === "finalized" ||
@@ -116,7 +116,7 @@ async function undo(plane: ControlPlane, found: Rollout, skipped: string[]): Pro
       await markTakeover(plane, rollout, now + LEASE_MS);
       markedAt = now;
     }
-    if (!plane.live) throw new Error(plane.problem);
+    if (plane.problemFor()) throw new Error(plane.problemFor());
     const observation = observe(plane, rollout, undefined);
     const next = plan(rollout, { ...observation.fleet, confirmed }, NO_RULES, now);
     confirmed = false;

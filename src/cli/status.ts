@@ -4,7 +4,7 @@ import { type Status, STATUS_PATH, statusAnswer } from "../api/protocol.js";
 import { duration } from "../values.js";
 
 /** 1 is any error. `idle`: there is nothing to roll out, or to wait for. */
-export const EXIT = { finalized: 0, aborted: 2, superseded: 3, timeout: 4, idle: 5 };
+export const EXIT = { finalized: 0, aborted: 2, superseded: 3, timeout: 4, idle: 5, degraded: 6 };
 const LOOK_AGAIN_MS = 1000;
 
 export interface WaitOptions {
@@ -43,6 +43,11 @@ export async function status(options: WaitOptions & { id?: string }, deadline = 
 
 function describe({ app, state, text, clusters }: Status): string {
   const rows =
-    state === "open" ? clusters.map(({ name, stage, condition }) => `  ${name}: ${stage}, ${condition}`) : [];
+    state === "open" || state === "degraded"
+      ? clusters.map(({ name, stage, condition, pods }) => {
+          const seen = pods ? ` (${pods.ready} new pods ready, ${pods.unready} not ready, ${pods.other} others)` : "";
+          return `  ${name}: ${stage}, ${condition}${seen}`;
+        })
+      : [];
   return [`${app}: ${state}. ${text}`, ...rows].join("\n");
 }

@@ -1,5 +1,7 @@
+import { freezesInForce } from "../config/rules.js";
 import type { App } from "../config/schema.js";
 import type { MoveRequest } from "../rollout/intents.js";
+import { freezesOf } from "../store/freezes.js";
 import type { AppContext, Context, Request } from "./context.js";
 import type { Options } from "./parse.js";
 import { Refusal } from "./refusal.js";
@@ -61,7 +63,8 @@ export async function askerOf(context: AppContext, { emergency }: Options): Prom
       `\`--emergency\` is for the \`approvers\` of ${app.name}, who may pass a freeze, and those listed in \`emergency\`.`,
     );
   }
-  return { by: request.user, isApprover, passes: { freeze: true, approvals } };
+  const freezes = freezesInForce(app, await freezesOf(context.redis, app.name), Date.now()).map(({ id }) => id);
+  return { by: request.user, isApprover, passes: { freezes, approvals } };
 }
 
 /** The part of a move that says who asks. `author` is who brought the release. */

@@ -1,8 +1,9 @@
 // Stores a change of intent with its audit entry, once.
 import { setTimeout as sleep } from "node:timers/promises";
-import { freezeOf } from "../config/rules.js";
+import { freezesInForce } from "../config/rules.js";
 import type { Rollout } from "../rollout/model.js";
 import { type Draft, tell } from "../rollout/pass.js";
+import { freezeFor } from "../rollout/rules.js";
 import { duration } from "../rollout/words.js";
 import type { CommitResult, Operation } from "../store/commit.js";
 import { freezesOf } from "../store/freezes.js";
@@ -67,11 +68,13 @@ export async function change<T>(
 }
 
 async function requireCurrentButton(
-  { request: { button }, rollouts }: AppContext,
+  { request: { button, undoes }, rollouts }: AppContext,
   open: Rollout | undefined,
   creates: boolean,
 ): Promise<void> {
-  if (!button || (creates && !open) || (open?.id === button.rollout && open.turn === button.turn)) return;
+  if (!button || (creates && !open)) return;
+  // A card may lag, and the way back means the same at every step of its rollout.
+  if (open?.id === button.rollout && (undoes || open.turn === button.turn)) return;
   throw staleButton((await rollouts.get(button.rollout))?.rollout);
 }
 
@@ -82,8 +85,8 @@ export function staleButton(rollout: Rollout | undefined): Refusal {
 /** A step is refused, not queued, so that it does not start unwatched when the freeze ends. */
 export async function requireNoFreeze({ app, redis, rollouts }: AppContext, { passes }: Asker): Promise<void> {
   const now = Date.now();
-  const freeze = freezeOf(app, await freezesOf(redis, app.name), now);
-  if (!freeze || passes?.freeze || (await rollouts.open(app.name))?.rollout.rollbackOf) return;
+  const freeze = freezeFor({ freezes: freezesInForce(app, await freezesOf(redis, app.name), now) }, passes);
+  if (!freeze || (await rollouts.open(app.name))?.rollout.rollbackOf) return;
   const lasts =
     freeze.until === undefined ? "until someone unfreezes it" : `for another ${duration(freeze.until - now)}`;
   throw new Refusal(
@@ -108,11 +111,11 @@ export function applyOptions(draft: Draft, options: Options, asker?: Asker): voi
   const passes = asker?.passes;
   if (!passes) return;
   for (const move of rollout.queue)
-    move.passes = { freeze: true, approvals: passes.approvals || move.passes?.approvals === true };
+    move.passes = { freezes: passes.freezes, approvals: passes.approvals || move.passes?.approvals === true };
   tell(
     draft,
     "alert",
-    `declared an emergency, which passes freezes${passes.approvals ? " and approvals" : ""}: ${options.reason}`,
+    `declared an emergency, which passes ${passes.approvals ? "approvals and " : ""}the freezes now in force: ${options.reason}`,
     asker.by,
   );
 }
@@ -121,7 +124,7 @@ export function requireOpen({ app, phase, outcome }: Rollout): void {
   if (phase === "open") return;
   const ending =
     outcome?.kind === "aborted"
-      ? "undone. Start again when its card says so"
-      : "finalized. When it is done, `/rollout rollback` goes back";
+      ? "undone. Start again when its card says so; `skip CLUSTERS --reason TEXT` ends it without a cluster that is stuck"
+      : "finalized. Start again when its card says so; `/rollout rollback` goes back now";
   throw new Refusal("state", `The rollout of ${app} is being ${ending}.`);
 }

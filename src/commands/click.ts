@@ -3,11 +3,12 @@ import { z } from "zod";
 import { candidateOf } from "../store/candidates.js";
 import { loadDraft } from "../store/drafts.js";
 import { staleButton } from "./change.js";
+import type { Pending } from "./confirm.js";
 import type { Context } from "./context.js";
 import { hasEdits } from "./edit.js";
 import { bare, checkOptions, type Command, type Options } from "./parse.js";
 import { Refusal } from "./refusal.js";
-import type { Pending } from "./start.js";
+
 import { asRecorded, tidy } from "./words.js";
 
 const onCard = z.object({

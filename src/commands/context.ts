@@ -4,8 +4,9 @@ import type { Change, Rollout } from "../rollout/model.js";
 import type { PreviewStep } from "../rollout/preview.js";
 import type { Services } from "../services.js";
 import type { Directory } from "./access.js";
-import type { AppStatus, ClusterRow, HistoryPage } from "./overview.js";
+import type { HistoryPage } from "./history.js";
 import { Refusal } from "./refusal.js";
+import type { AppStatus, ClusterRow } from "./status.js";
 
 export interface Request {
   user: string;
@@ -34,7 +35,7 @@ export interface AppContext extends Context {
 
 export interface Preview {
   steps: PreviewStep[];
-  policies: string;
+  policies?: string;
 }
 
 /** Goes to the sender alone. Texts are plain, but for code in backticks. */
@@ -48,13 +49,15 @@ export type Reply =
       texts: string[];
       changes: Change[];
       source: string;
+      /** The release that it would take the place of. */
+      replaces?: Change[];
       button: string;
       draft: string;
       preview?: Preview;
     }
   | { kind: "form"; draft: string; apps: string[]; asksRelease: boolean }
   | { kind: "status"; apps: AppStatus[] }
-  | { kind: "clusters"; app: string; clusters: ClusterRow[] }
+  | { kind: "clusters"; app: string; clusters: ClusterRow[]; evicting: string[] }
   | ({ kind: "history" } & HistoryPage)
   | { kind: "logs"; title: string; text: string }
   | { kind: "help" };
@@ -63,10 +66,11 @@ export const NO_REPLY: Reply = { kind: "none" };
 
 export function livePlane({ planes, app }: Pick<AppContext, "planes" | "app">): ControlPlane {
   const plane = planes.of(app);
-  if (!plane.live)
+  const problem = plane.problemFor(app.workload);
+  if (problem)
     throw new Refusal(
       "unavailable",
-      `The bot cannot see Karmada just now (${plane.problem}). Nothing was changed; try again shortly.`,
+      `The bot cannot see Karmada just now (${problem}). Nothing was changed; try again shortly.`,
     );
   return plane;
 }

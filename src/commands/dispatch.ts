@@ -7,18 +7,22 @@ import { listOf } from "../rollout/words.js";
 import { take } from "../store/buckets.js";
 import { commit, entriesOf, UnsureError } from "../store/commit.js";
 import { didYouMean } from "../values.js";
+import { abort } from "./abort.js";
 import { Redelivered } from "./change.js";
+import { pending } from "./confirm.js";
 import { type AppContext, type Context, NO_REPLY, type Reply } from "./context.js";
 import { hasEdits } from "./edit.js";
 import { approve, finalize, promote } from "./forward.js";
 import { freeze, unfreeze } from "./freeze.js";
-import { requireKindCan } from "./kinds.js";
-import { clusters, history, logs, statusOf } from "./overview.js";
+import { history } from "./history.js";
+import { requireKindCan, withUsableLimits } from "./kinds.js";
+import { logs } from "./logs.js";
 import { type Command, isStrategy, type Verb } from "./parse.js";
 import { Refusal } from "./refusal.js";
 import { rollback } from "./rollback.js";
-import { pending, start } from "./start.js";
-import { abort, pause, resume, retry, skip } from "./steer.js";
+import { start } from "./start.js";
+import { clusters, statusOf } from "./status.js";
+import { pause, resume, retry, skip } from "./steer.js";
 
 export const REQUESTS_A_MINUTE = 120;
 
@@ -121,8 +125,13 @@ async function run(context: Context, command: Command, about: { app?: App }): Pr
     };
   }
   if (verb === "freeze" || verb === "unfreeze") return (verb === "freeze" ? freeze : unfreeze)(context, [app], command);
-  requireKindCan(app, command);
   const handler = HANDLERS[verb];
+  if (handler && context.request.undoes) {
+    const { usable, note } = withUsableLimits({ ...context, app }, command);
+    const reply = await handler({ ...context, app }, usable);
+    return reply.kind === "text" && note ? { ...reply, text: `${reply.text}\n${note}` } : reply;
+  }
+  requireKindCan(app, command);
   return handler
     ? handler({ ...context, app }, command)
     : start({ ...context, app }, command as Parameters<typeof start>[1]);
@@ -154,7 +163,7 @@ async function onlyCandidate({ rollouts }: Context, here: App[], { verb }: Comma
     return undefined;
   const open = await rollouts.openIds();
   const candidates = here.filter(({ name }) => Object.hasOwn(open, name));
-  if (candidates.length === 0)
+  if (candidates.length === 0 && verb !== "logs")
     throw new Refusal("state", "No app of this channel has an open rollout, so nothing was changed.");
   return candidates.length === 1 ? candidates[0] : undefined;
 }

@@ -1,18 +1,18 @@
 // `promote`, `finalize` and `approve`.
 import { approvalsGiven } from "../rollout/gates.js";
 import { approve as recordApproval, enqueue } from "../rollout/intents.js";
-import { currentRelease, type Rollout } from "../rollout/model.js";
+import { latestRelease, type Rollout } from "../rollout/model.js";
 import { decide, type Draft } from "../rollout/pass.js";
 import { isAllNew, PROMOTED, stageOf } from "../rollout/stages.js";
 import { listOf, stepName } from "../rollout/words.js";
 import { type Asker, askerOf, requireRole, signed } from "./access.js";
 import { applyOptions, change, requireNoFreeze, requireOpen, staleButton } from "./change.js";
 import type { AppContext, Reply } from "./context.js";
-import { itineraryOf } from "./moves.js";
+import { itineraryOf, requireProgress } from "./moves.js";
 import type { Command } from "./parse.js";
 import { Refusal } from "./refusal.js";
 import { survey, targetsOf } from "./situation.js";
-import { latestRelease, requireMovable } from "./start.js";
+import { requireMovable } from "./start.js";
 
 async function goingOn(
   context: AppContext,
@@ -34,23 +34,31 @@ async function goingOn(
 }
 
 /** In an emergency, asking again for what is held lets it through. */
-function releasesHold({ waiting }: Rollout, { passes }: Asker): boolean {
+function releasesHold({ waiting, queue }: Rollout, { passes }: Asker): boolean {
   if (passes && !passes.approvals && waiting?.kind === "approval") {
     throw new Refusal(
       "forbidden",
       `${waiting.text} Only those listed in \`emergency\` pass approvals. \`/rollout approve\` gives yours.`,
     );
   }
-  return passes !== undefined && (waiting?.kind === "freeze" || waiting?.kind === "approval");
+  return passes !== undefined && queue.length > 0 && (waiting?.kind === "freeze" || waiting?.kind === "approval");
 }
 
 export async function promote(context: AppContext, command: Command): Promise<Reply> {
   const { app, rollouts, request } = context;
   const { wait, emergency } = command.options;
   const isBare = command.clusters.length === 0;
-  const answersGate =
-    isBare && !emergency && !request.button && (await rollouts.open(app.name))?.rollout.waiting?.kind === "approval";
-  if (answersGate) return approve(context);
+  const isTyped = isBare && !emergency && !request.button;
+  const open = isTyped ? (await rollouts.open(app.name))?.rollout : undefined;
+  if (open?.waiting?.kind === "approval") {
+    // Typed twice, it must not approve what it has only asked for.
+    if (open.queue[0]?.by !== request.user) return approve(context);
+    throw new Refusal(
+      "idle",
+      `You have asked for this step already. ${open.waiting.text} \`/rollout approve\` gives an approval.`,
+    );
+  }
+  const { offered } = open ? await context.deliveries.get(open.id) : {};
 
   const seen = await survey(context);
   const targets = isBare ? undefined : targetsOf(context, command.clusters, seen.fleet);
@@ -60,17 +68,31 @@ export async function promote(context: AppContext, command: Command): Promise<Re
     requireMovable(rollout);
     const signature = signed(asker, app, latestRelease(rollout).by);
     if (targets) {
-      const { moves } = itineraryOf({ ...seen, rollout }, command, targets, signature);
-      for (const move of moves) enqueue(draft, move);
+      const itinerary = itineraryOf({ ...seen, rollout }, command, targets, signature);
+      requireProgress(rollout, itinerary, targets);
+      for (const move of itinerary.moves) enqueue(draft, move);
       return `${stepName({ to: PROMOTED, clusters: targets.clusters })}.`;
     }
     const { next, queue, steps } = rollout;
-    if (queue.length > 0)
+    const isReady = rollout.waiting?.kind === "click" || rollout.waiting?.kind === "freeze";
+    if (queue.length > 0 || !isReady)
       throw new Refusal(
         "state",
-        `A step is still under way. ${rollout.waiting?.text ?? ""} Promote again when the card offers it, or name the clusters.`,
+        `${rollout.waiting?.kind === "person" ? "No step is on offer" : "A step is still under way"}. ${rollout.waiting?.text ?? ""} Promote again when the card offers it, or name the clusters.`,
       );
     if (!next) throw new Refusal("idle", "Every cluster runs the release. `/rollout finalize` makes it the template.");
+    // Someone who sees an earlier step on a card that lags does not mean this one.
+    if (offered && offered !== String(rollout.turn)) {
+      const named =
+        next.to.kind === "shifted"
+          ? `wave ${next.clusters.join()} ${next.to.percent}`
+          : `promote ${next.clusters.join()}`;
+      throw new Refusal(
+        "stale",
+        `The card has yet to offer the next step. To take it now, name it: \`/rollout ${named}\`.`,
+        rollout.lastDecision,
+      );
+    }
     const kind = next.to.kind === "shifted" ? "wave" : "promote";
     enqueue(draft, { ...signature, ...next, kind, wait, together: kind === "promote" });
     const later =
@@ -88,6 +110,7 @@ export async function finalize(context: AppContext, command: Command): Promise<R
     const { rollout } = draft;
     if (rollout.queue.some(({ kind }) => kind === "finalize") && releasesHold(rollout, asker)) return "Going on.";
     requireMovable(rollout);
+    rollout.reason = command.options.reason ?? rollout.reason;
     const clusters = fleet.map(({ name }) => name);
     const signature = signed(asker, context.app, latestRelease(rollout).by);
     enqueue(draft, { ...signature, kind: "finalize", to: PROMOTED, clusters, wait: command.options.wait });
@@ -117,7 +140,7 @@ export async function approve(context: AppContext): Promise<Reply> {
     requireOpen(rollout);
     if (request.button && request.button.gate !== waiting?.gate) throw staleButton(rollout);
     if (waiting?.kind !== "approval" || !move) throw new Refusal("idle", "Nothing is waiting for approval.");
-    if (!app.selfApproval && request.user === (move.release ?? currentRelease(rollout)).by) {
+    if (!app.selfApproval && request.user === latestRelease(rollout).by) {
       throw new Refusal(
         "forbidden",
         `You started this release, and ${app.name} has \`selfApproval: false\`. Someone else has to approve it.`,

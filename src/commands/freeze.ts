@@ -1,4 +1,4 @@
-import { freezeOf } from "../config/rules.js";
+import { freezesInForce } from "../config/rules.js";
 import type { App } from "../config/schema.js";
 import { duration, listOf } from "../rollout/words.js";
 import { commit, entriesOf, type Operation } from "../store/commit.js";
@@ -58,7 +58,7 @@ export async function freeze(
       context,
       app,
       `froze ${app.name} ${span}: ${reason}`,
-      [setFreeze(app.name, { by: context.request.user, reason, until })],
+      [setFreeze(app.name, { by: context.request.user, reason, until, at: Date.now() })],
       app === mine[0],
     );
   }
@@ -83,7 +83,7 @@ export async function unfreeze(context: Context, apps: App[]): Promise<Reply> {
     const freezes = (await freezesOf(redis, app.name)).filter(({ until = Infinity }) => until > now);
     const isApprover = await hasRole(context, app, "approvers");
     const lifted = freezes.filter(({ by }) => isApprover || by === request.user);
-    const remaining = freezeOf(
+    const [remaining] = freezesInForce(
       app,
       freezes.filter((other) => !lifted.includes(other)),
       now,

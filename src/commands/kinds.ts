@@ -5,13 +5,15 @@ import type { ControlPlane } from "../karmada/control-plane.js";
 import { versionConflict } from "../karmada/kruise.js";
 import { MEMBER_TIMEOUT_MS } from "../karmada/member-pods.js";
 import { type Kind, pathOf, proxied } from "../karmada/names.js";
-import type { Site } from "../karmada/placement.js";
+import { type Site, sitesOf } from "../karmada/placement.js";
 import { differencesOf, fieldName } from "../karmada/template.js";
 import { adapterOf } from "../karmada/workloads/index.js";
+import { isZero } from "../rollout/amounts.js";
 import type { MoveRequest } from "../rollout/intents.js";
 import type { Release, Rollout } from "../rollout/model.js";
 import { isBehind, newPods } from "../rollout/stages.js";
 import { count, listOf } from "../rollout/words.js";
+import type { AppContext } from "./context.js";
 import { plannedStage, type Situation } from "./moves.js";
 import type { Command } from "./parse.js";
 import { Refusal } from "./refusal.js";
@@ -42,6 +44,23 @@ export function requireKindCan(app: App, { verb, clusters, options }: Command): 
   if (reason) throw cannot(app, reason, "Change or leave out `--surge` and `--unavailable`.");
 }
 
+/** No option holds a way back up. Limits that the workload cannot have are left out, and `note` says so. */
+export function withUsableLimits({ app, planes }: AppContext, command: Command): { usable: Command; note?: string } {
+  const { surge, unavailable, ...options } = command.options;
+  if ((surge ?? unavailable) === undefined) return { usable: command };
+  try {
+    requireKindCan(app, command);
+  } catch {
+    return {
+      usable: { ...command, options },
+      note: `The ${adapterOf(app.workload).title} cannot take those limits, so it keeps its own.`,
+    };
+  }
+  const overlays = sitesOf(planes.of(app), app.workload).map(({ overlay }) => overlay);
+  const leavesNoRoom = overlays.some((own) => isZero(surge ?? own.surge) && isZero(unavailable ?? own.unavailable));
+  return { usable: command, note: leavesNoRoom ? "With no surge, one pod at a time is unavailable." : undefined };
+}
+
 /** A partition only holds old pods back. It starts no extra pod, and raising it takes no new pod away. */
 export function requirePartitionCan(app: App, { rollout, fleet }: Situation, [move]: MoveRequest[]): void {
   if (!move || move.to.kind === "promoted") return;
@@ -50,6 +69,12 @@ export function requirePartitionCan(app: App, { rollout, fleet }: Situation, [mo
     const from = plannedStage(rollout, name);
     if (!isBehind(from, move.to)) continue;
     const [running, wanted] = [newPods(from, cluster, fleet), newPods(move.to, cluster, fleet)];
+    if (cluster.evictsAfter !== undefined && wanted < size)
+      throw cannot(
+        app,
+        "counts as unhealthy to Karmada while a partition splits it, and `failover.application` in its PropagationPolicy would then evict it",
+        "Use `rolling`, or take that out of the policy.",
+      );
     if (move.to.kind === "canary" && wanted >= size)
       throw cannot(
         app,

@@ -10,7 +10,7 @@ import type { PodTemplate } from "../rollout/pod-template.js";
 import { listOf } from "../rollout/words.js";
 import { Refusal } from "./refusal.js";
 
-const RESTARTED_AT = "kubectl.kubernetes.io/restartedAt";
+export const RESTARTED_AT = "kubectl.kubernetes.io/restartedAt";
 const MOST_DOCUMENTS = 200;
 /** In a file that was exported with `kubectl get`, these are the server's and soon out of date. */
 const SERVERS_OWN =

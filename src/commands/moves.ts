@@ -1,5 +1,6 @@
 // Turns a strategy and its clusters into moves.
 import type { FleetCluster } from "../rollout/fleet.js";
+import { SUSPENDED } from "../rollout/health.js";
 import type { MoveRequest } from "../rollout/intents.js";
 import type { Rollout, Stage } from "../rollout/model.js";
 import { inGroupOrder, mandatoryGroupOf } from "../rollout/pace.js";
@@ -60,6 +61,9 @@ export function itineraryOf(
       "state",
       `${small.name} runs ${small.size} pods of the app, so a canary of ${replicas} would be more than all of it.`,
     );
+  const suspended = clusters.filter((cluster) => cluster.suspended).map(({ name }) => name);
+  if (suspended.length > 0)
+    throw new Refusal("state", `Nothing can start in ${listOf(suspended)}: ${SUSPENDED}, or name only the others.`);
   requireMandatoryFirst(situation, names, pick);
 
   const changes = (to: Stage): boolean =>
@@ -74,19 +78,29 @@ export function itineraryOf(
             newPods(to, cluster, fleet) > newPods(from, cluster, fleet)))
       );
     });
+  // A command names a state: its first step, or with `--wait` its last. A step that is behind is not traded for the next.
   const first = stages.findIndex(changes);
-  if (first < 0 || (verb === "canary" && first > 0)) {
-    const at = [...new Set(names.map((name) => stageName(plannedStage(rollout, name))))].join(" or ");
-    throw new Refusal(
-      "idle",
-      `Nothing to do: ${listOf(names)} ${names.length > 1 ? "are" : "is"} already at ${at}, or on the way. \`promote\` goes on, and \`abort CLUSTERS\` goes back.`,
-    );
-  }
-  const moves = stages.slice(first).map((to, index): MoveRequest => {
+  const moves = (first < 0 ? [] : stages.slice(first)).map((to, index): MoveRequest => {
     const kind = to.kind === "shifted" ? "wave" : to.kind === "canary" ? "canary" : "promote";
-    return { ...signature, kind, to, clusters: names, pick, wait, unasked: index > 0 };
+    return { ...signature, kind, to, clusters: names, pick, wait, unasked: first + index > 0 };
   });
-  return { moves, queued: wait === undefined ? 1 : moves.length, steps: verb === "wave" ? stages : undefined };
+  const queued = wait === undefined ? Number(first === 0) : moves.length;
+  return { moves, queued, steps: verb === "wave" ? stages : undefined };
+}
+
+export function requireProgress(
+  rollout: Rollout,
+  { moves, queued, steps }: Itinerary,
+  { clusters: names }: Targets,
+): void {
+  const changesSteps =
+    steps !== undefined && moves.length > 0 && JSON.stringify(steps) !== JSON.stringify(rollout.steps);
+  if (queued > 0 || changesSteps) return;
+  const at = [...new Set(names.map((name) => stageName(plannedStage(rollout, name))))].join(" or ");
+  throw new Refusal(
+    "idle",
+    `Nothing to do: ${listOf(names)} ${names.length > 1 ? "are" : "is"} already at ${at}, or on the way. \`promote\` goes on, and \`abort CLUSTERS\` goes back.`,
+  );
 }
 
 function narrowPick({ rollout, fleet, rules }: Situation, verb: string, targets: Targets): Targets {
@@ -96,7 +110,9 @@ function narrowPick({ rollout, fleet, rules }: Situation, verb: string, targets:
   if (rollout.queue.length > 0 || Object.values(rollout.clusters).some(({ copy }) => copy)) {
     throw new Refusal("state", "The scheduler can pick only while no canary or wave is running. Name the clusters.");
   }
-  const free = fleet.filter(({ name, ready, size }) => ready && size > 0 && stageOf(rollout, name).kind === "stable");
+  const free = fleet.filter(
+    ({ name, ready, size, suspended }) => ready && !suspended && size > 0 && stageOf(rollout, name).kind === "stable",
+  );
   const mandatory = free.filter((cluster) => mandatoryGroupOf(rules, cluster));
   const clusters = (mandatory.length > 0 ? mandatory : free).map(({ name }) => name);
   if (pick < 1 || pick > clusters.length)

@@ -1,9 +1,10 @@
 import { parseArgs } from "node:util";
 import { z } from "zod";
 import { isSecretName, redactText } from "../redact.js";
+import { isZero } from "../rollout/amounts.js";
 import { amount, didYouMean, duration } from "../values.js";
 import { Refusal } from "./refusal.js";
-import { wordsOf } from "./words.js";
+import { asRecorded, wordsOf } from "./words.js";
 
 export const COMMAND_LIMITS = { length: 2000, steps: 20 };
 const DEFAULT_STEPS = [25, 50, 100];
@@ -81,6 +82,13 @@ const OTHER_NAMES = new Map([
   ["continue", "`promote`, or `resume`"],
 ]);
 
+/** What other tools call these options. They are offered, never taken. */
+const OTHER_OPTIONS = new Map([
+  ...["version", "ver", "release", "revision", "sha", "digest"].map((name) => [name, "`--tag`"] as const),
+  ...["dry-run", "dryrun", "preview", "diff"].map((name) => [name, "`plan` before the verb"] as const),
+  ["timeout", "`--deadline`"],
+]);
+
 export interface Command {
   verb: Verb;
   /** `plan` stood before the verb. */
@@ -117,7 +125,7 @@ export function parseCommand(input: string): Command {
   if (given.has("help")) return bare("help");
   if (preview && !isStrategy(verb)) {
     const near = typedVerb ? didYouMean(verb, ["canary", "rolling", "wave"]) : "";
-    refuse(`\`plan\` goes before \`canary\`, \`rolling\` or \`wave\`, as in \`/rollout plan canary member1\`.${near}`);
+    refuse(`\`plan\` goes before \`canary\`, \`rolling\` or \`wave\`, as in \`/rollout plan canary CLUSTERS\`.${near}`);
   }
   if (verb === "help") return bare("help");
   if (!Object.hasOwn(GRAMMAR, verb)) {
@@ -139,7 +147,9 @@ export function parseCommand(input: string): Command {
   if (takesClusters === "none" && clusters.length > 0)
     refuse(`\`${verb}\` takes no \`${clusters[0]}\`. To name an app, use \`--app\`.`);
   if (takesClusters === "required" && clusters.length === 0) {
-    refuse(`Name the clusters, as in \`/rollout ${verb} member1\`. \`/rollout clusters\` lists them.`);
+    // The person's own line, or the hint would drop `plan` and the release.
+    const line = asRecorded(input).replace(new RegExp(`(^| )${verb}(?= |$)`, "i"), "$& CLUSTERS");
+    refuse(`Name the clusters: \`/rollout ${line}\`. \`/rollout clusters\` lists them.`);
   }
   const steps = verb === "wave" ? parseSteps(terms.filter(isStep)) : [];
   return { verb: verb as Verb, preview, clusters, steps, options: checked };
@@ -188,8 +198,10 @@ function parseOptions(verb: string, allowed: string[], given: Map<string, (strin
   const entries = [...given].map(([name, values]) => {
     if (!allowed.includes(name)) {
       const listed = allowed.map((option) => `--${option}`);
+      const other = OTHER_OPTIONS.get(name);
+      const hint = other && allowed.includes("tag") ? ` Did you mean ${other}?` : didYouMean(`--${name}`, listed);
       refuse(
-        `\`${verb}\` has no option \`--${name}\`.${didYouMean(`--${name}`, listed) || ` It takes ${listed.map((option) => `\`${option}\``).join(", ")}.`}`,
+        `\`${verb}\` has no option \`--${name}\`.${hint || ` It takes ${listed.map((option) => `\`${option}\``).join(", ")}.`}`,
       );
     }
     if (SWITCHES.includes(name))
@@ -198,7 +210,11 @@ function parseOptions(verb: string, allowed: string[], given: Map<string, (strin
     if (name !== "env" && new Set(values).size > 1) refuse(`\`--${name}\` is given twice, with different values.`);
     return [name, name === "env" ? values : values[0]];
   });
-  return checkOptions(Object.fromEntries(entries) as object);
+  const checked = checkOptions(Object.fromEntries(entries) as object);
+  const limits = [checked.surge, checked.unavailable];
+  if (limits.every((limit) => limit !== undefined && isZero(limit)) && verb !== "abort" && verb !== "rollback")
+    refuse("`--surge` and `--unavailable` cannot both be 0: no pod could ever be replaced.");
+  return checked;
 }
 
 /** Forms and the HTTP API bring options too. */
@@ -206,10 +222,7 @@ export function checkOptions(given: object): Options {
   const parsed = options.safeParse(given);
   const [issue] = parsed.error?.issues ?? [];
   if (!parsed.success) refuse(`\`--${String(issue?.path[0])}\`: ${issue?.message}.`);
-  const { surge, unavailable, emergency, reason, env = [] } = parsed.data;
-  if ([surge, unavailable].every((limit) => Number.parseInt(String(limit), 10) === 0)) {
-    refuse("`--surge` and `--unavailable` cannot both be 0: no pod could ever be replaced.");
-  }
+  const { emergency, reason, env = [] } = parsed.data;
   if (emergency && !reason) refuse("`--emergency` needs a `--reason`.");
   const names = [...new Set(env)].map((assignment) => assignment.split("=")[0]);
   const twice = names.find((name, index) => names.indexOf(name) !== index);

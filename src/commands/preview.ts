@@ -16,6 +16,8 @@ export function previewOf(
   rollout: Rollout,
   { moves, queued }: Itinerary,
 ): Preview {
+  const steps = previewSteps(rollout, moves, queued, fleet, rules);
+  if (moves[0]?.kind === "replace") return { steps };
   const after = moves[0] ? recordAfter(rollout, moves[0], fleet) : rollout;
   const isUsed = (object: string): boolean =>
     object !== "copy" && (object === "baseOverride" ? ordersOf(after, "base") : placementOf(after).clusters).length > 0;
@@ -24,7 +26,7 @@ export function previewOf(
     redactObject(build(object, after, workload, sites), hide),
   );
   return {
-    steps: previewSteps(rollout, moves, queued, fleet, rules),
+    steps,
     policies: policies.map((policy) => dump(policy, { lineWidth: -1 })).join("---\n"),
   };
 }

@@ -1,45 +1,28 @@
 // `canary`, `rolling` and `wave`: open a rollout, move more of its clusters, or replace its release.
 import { randomInt } from "node:crypto";
-import { rolloutIdsOn } from "../karmada/leftovers.js";
+import { isOn, rolloutIdsOn } from "../karmada/leftovers.js";
+import { snapshotsIn } from "../karmada/snapshots.js";
 import { takeoverOf } from "../karmada/takeover.js";
-import { fingerprintOf } from "../karmada/template.js";
-import { enqueue, newRollout } from "../rollout/intents.js";
+import { enqueue, type MoveRequest, newRollout } from "../rollout/intents.js";
 import { fateOf } from "../rollout/lineage.js";
-import { currentRelease, type Release, type Rollout } from "../rollout/model.js";
+import { currentRelease, latestRelease, type Release, type Rollout } from "../rollout/model.js";
 import { decide, type Draft } from "../rollout/pass.js";
-import { PROMOTED } from "../rollout/stages.js";
-import { listOf, stepName } from "../rollout/words.js";
+import { PROMOTED, stageOf } from "../rollout/stages.js";
+import { listOf, stageName, stepName } from "../rollout/words.js";
 import { candidateOf } from "../store/candidates.js";
 import { answerTo } from "../store/deliveries.js";
-import { saveDraft } from "../store/drafts.js";
 import { askerOf, requireRole, signed } from "./access.js";
 import { applyOptions, change, optionsAfter, requireNoFreeze, requireOpen, staleButton } from "./change.js";
-import { type AppContext, type Context, NO_REPLY, type Reply } from "./context.js";
+import { confirmation, pending } from "./confirm.js";
+import { type AppContext, NO_REPLY, type Reply } from "./context.js";
 import { requirePartitionCan, requireReplaceable } from "./kinds.js";
-import { type Itinerary, itineraryOf } from "./moves.js";
+import { type Itinerary, itineraryOf, requireProgress } from "./moves.js";
 import type { Command } from "./parse.js";
 import { previewOf } from "./preview.js";
 import { Refusal } from "./refusal.js";
 import { manifestOrigin, type Origin, type Proposal, propose, typedOrigin } from "./release.js";
 import { type Survey, survey, targetsOf } from "./situation.js";
 import { vetStrategy, vetted } from "./vet.js";
-
-/** A command that waits for a form or a confirmation. */
-export interface Pending {
-  command: Command;
-  channel: string;
-  act: string;
-  responseUrl?: string;
-  agreed?: string;
-}
-
-export function pending(
-  { redis, request: { channel, act, responseUrl } }: Context,
-  command: Command,
-  agreed?: string,
-): Promise<string> {
-  return saveDraft(redis, { command, channel, act, responseUrl, agreed } satisfies Pending);
-}
 
 export async function start(
   context: AppContext,
@@ -64,78 +47,78 @@ export async function start(
   const replaces = open !== undefined && release !== latestRelease(open);
   // A rollback passes freezes and approvals, and so would whatever replaced its release.
   if (replaces && open.rollbackOf)
-    throw new Refusal("state", `A rollback of ${app.name} is open. Finalize or abort it before another release.`);
+    throw new Refusal(
+      "state",
+      `A rollback of ${app.name} is open. \`/rollout rollback\` finishes it, and another release can then start.`,
+    );
   if (replaces) requireReplaceable(app, open);
   const signature = signed(asker, app, release.by);
   const blank = blankRollout(context, release);
-  const route = (rollout: Rollout): Itinerary => {
+  /** For a replacement, the first move is the replacement itself. */
+  const route = (before: Rollout): Itinerary => {
+    const rollout = replaces ? { ...before, queue: [] } : before;
     const itinerary = itineraryOf({ ...seen, rollout }, command, targets, signature);
-    requirePartitionCan(app, { ...seen, rollout }, itinerary.moves);
-    return itinerary;
+    requirePartitionCan(app, { ...seen, rollout }, itinerary.moves.slice(0, itinerary.queued));
+    if (!replaces) requireProgress(rollout, itinerary, targets);
+    const clusters = Object.keys(rollout.clusters).filter((name) => stageOf(rollout, name).kind !== "stable");
+    const replacement: MoveRequest = { ...signature, kind: "replace", to: PROMOTED, clusters, release };
+    return replaces
+      ? { ...itinerary, moves: [replacement, ...itinerary.moves], queued: itinerary.queued + 1 }
+      : itinerary;
   };
-  // After a replacement, the clusters named may well have nothing further to do.
-  const routeIfAny = (rollout: Rollout): Itinerary => {
-    try {
-      return route(rollout);
-    } catch (error) {
-      if (replaces && error instanceof Refusal && error.code === "idle") return { moves: [], queued: 0 };
-      throw error;
-    }
-  };
+  // Steps that `--wait` takes end no turn, and a replacement must take no pod that its confirmation did not show.
+  const stagesOf = (rollout: Rollout | undefined): string =>
+    JSON.stringify(replaces && seen.fleet.map(({ name }) => rollout && stageOf(rollout, name)));
 
-  const starting = open
-    ? replaces
-      ? { ...open, queue: [], releases: [...open.releases, release] as Rollout["releases"] }
-      : open
-    : blank;
-  const itinerary = routeIfAny(starting);
+  const starting = open ?? blank;
+  const itinerary = route(starting);
   const warnings = open && !replaces ? [] : await warningsFor(context, proposal, open);
-  const agreement = fingerprintOf([
+  const releases = (replaces ? [...starting.releases, release] : starting.releases) as Rollout["releases"];
+  const question = (preview || warnings.length > 0) && {
+    texts: [...warnings, ...release.notes],
+    changes: release.changes,
+    source: release.source,
+    replaces: replaces ? currentRelease(open).changes : undefined,
+    button: replaces ? "Replace" : warnings.length > 0 ? "Start anyway" : "Start",
+    preview:
+      preview || replaces
+        ? previewOf(seen, { ...starting, releases, options: optionsAfter(starting, options) }, itinerary)
+        : undefined,
+  };
+  const terms = [
     release.fingerprint,
     release.base.fingerprint,
     open?.id,
     open?.turn,
+    stagesOf(open),
     targets,
     warnings,
-  ]);
-  if (request.agreed !== undefined && request.agreed !== agreement) {
-    throw new Refusal(
-      "stale",
-      "The app, its release or its rollout has changed since this was shown, so nothing was started. Type the command again.",
-      open?.lastDecision,
-    );
-  }
-  if (request.agreed === undefined && (preview || warnings.length > 0)) {
-    return {
-      kind: "confirm",
-      app: app.name,
-      texts: [...warnings, ...release.notes],
-      changes: release.changes,
-      source: release.source,
-      button: replaces ? "Replace" : warnings.length > 0 ? "Start anyway" : "Start",
-      draft: await pending(context, withApp, agreement),
-      preview: preview
-        ? previewOf(seen, { ...starting, options: optionsAfter(starting, options) }, itinerary)
-        : undefined,
-    };
-  }
+  ];
+  const asking = await confirmation(context, command, terms, question || undefined, open);
+  if (asking) return asking;
 
   const mutate = (draft: Draft): string => {
     const { rollout } = draft;
     requireOpen(rollout);
     if (open && (rollout.id !== open.id || latestRelease(rollout).fingerprint !== latestRelease(open).fingerprint))
       throw staleButton(rollout);
-    if (replaces) {
-      requireReplaceable(app, rollout);
-      rollout.queue = [];
-      enqueue(draft, { ...signature, kind: "replace", to: PROMOTED, clusters: [], release });
-    } else requireMovable(rollout);
-    const { moves, queued, steps } = routeIfAny(rollout);
-    for (const move of moves.slice(0, queued)) enqueue(draft, move);
+    if (stagesOf(rollout) !== stagesOf(open)) throw staleButton(rollout);
+    if (replaces) requireReplaceable(app, rollout);
+    else requireMovable(rollout);
+    const { moves, queued, steps } = route(rollout);
+    if (replaces) rollout.queue = [];
+    for (const move of moves.slice(0, queued))
+      enqueue(draft, move.kind === "replace" ? { ...move, clusters: [] } : move);
     if (steps) rollout.steps = steps;
     decide(draft, "command", request.act, request.user);
     applyOptions(draft, options, asker);
-    return moves[0] && !replaces ? `${stepName(moves[0])}: queued. Follow it on the card.` : "Replacing the release.";
+    if (replaces) return "Replacing the release.";
+    return moves[0] && queued > 0
+      ? `${stepName(moves[0])}: queued. Follow it on the card.`
+      : `No pod moves. The steps that \`promote\` takes next are ${listOf(
+          moves.map(({ to }) => stageName(to)),
+          20,
+        )}.`;
   };
   const text = await change(context, mutate, open ? undefined : opening(context, blank));
   if (open) return { kind: "text", text };
@@ -146,6 +129,8 @@ export async function start(
 export async function requireNoLostRollout({ app, rollouts, wake }: AppContext, { plane }: Survey): Promise<void> {
   for (const id of rolloutIdsOn(plane, app.workload)) {
     if ((await rollouts.get(id)) || takeoverOf(plane, { id, workload: app.workload }) === 0) continue;
+    const snapshot = (await snapshotsIn(plane, app.workload.namespace)).latest.get(id);
+    if (snapshot && !isOn(snapshot, app.workload)) continue;
     wake.now("reconcile", app.name);
     throw new Refusal(
       "state",
@@ -179,11 +164,6 @@ export function requireMovable(rollout: Rollout): void {
     throw new Refusal("state", "The rollout is being finalized, which takes every cluster already.");
 }
 
-/** Counts a replacement that is still queued. */
-export function latestRelease(rollout: Rollout): Release {
-  return rollout.queue.find(({ release }) => release)?.release ?? currentRelease(rollout);
-}
-
 /** The command's own release; else the open rollout's, the staged candidate, or the manifest's if that differs. */
 async function proposalFor(
   context: AppContext,
@@ -205,7 +185,8 @@ async function proposalFor(
     const { release, leftOut } = await propose(seen.plane, app, origin, request.user);
     if (release.fingerprint === current?.fingerprint && release.base.fingerprint === current.base.fingerprint)
       return { release: current, leftOut: [] };
-    if (release.fingerprint !== release.base.fingerprint) return { release: await vetted(seen, release), leftOut };
+    if (release.fingerprint !== release.base.fingerprint)
+      return { release: { ...(await vetted(seen, release)), reason: options.reason }, leftOut };
     if (!typed) continue;
     const advice = open
       ? "To go back to it, abort the open rollout."
@@ -221,11 +202,14 @@ async function warningsFor(
   open: Rollout | undefined,
 ): Promise<string[]> {
   const past = fateOf(await rollouts.endings(app.name), release.fingerprint);
-  const touched = open?.summary.filter(({ stage }) => stage.kind !== "stable").map(({ name }) => name) ?? [];
+
   const wasReplaced = open?.releases.slice(0, -1).some(({ fingerprint }) => fingerprint === release.fingerprint);
   return [
     open &&
-      `${app.name} has an open rollout of another release, so this one was not started. Replace moves ${listOf(touched) || "its clusters"} straight to it, without the changes of the open one; abort then still restores the template's version.`,
+      `${app.name} has an open rollout of another release, so this one was not started. Replace takes the steps below, without the changes of the open release; abort then still restores the template's version.`,
+    open?.queue.some(({ kind, unasked }) => unasked || kind === "finalize") &&
+      "The steps that are queued for the open release are cancelled.",
+    open?.paused?.by && "The rollout stays paused: only the pods that the open release has are replaced.",
     (past ?? wasReplaced) &&
       `This release was ${past?.fate ?? "replaced"} in rollout ${past?.id ?? open?.id}. Starting it may be a downgrade.`,
     leftOut.length > 0 &&

@@ -1,7 +1,7 @@
-// `abort`, `pause`, `resume`, `retry` and `skip`.
+// `pause`, `resume`, `retry` and `skip`.
 import * as intents from "../rollout/intents.js";
+import { latestRelease } from "../rollout/model.js";
 import type { Draft } from "../rollout/pass.js";
-import { stageOf } from "../rollout/stages.js";
 import { listOf } from "../rollout/words.js";
 import { type Asker, askerOf, requireRole, signed } from "./access.js";
 import { applyOptions, change, requireNoFreeze, requireOpen } from "./change.js";
@@ -9,7 +9,6 @@ import type { AppContext, Reply } from "./context.js";
 import type { Command, Options } from "./parse.js";
 import { Refusal } from "./refusal.js";
 import { namedClusters } from "./situation.js";
-import { latestRelease } from "./start.js";
 
 async function steer(context: AppContext, mutate: (draft: Draft) => string): Promise<Reply> {
   await requireRole(context, "deployers");
@@ -21,27 +20,6 @@ async function askerPastFreeze(context: AppContext, options: Options): Promise<A
   const asker = await askerOf(context, options);
   await requireNoFreeze(context, asker);
   return asker;
-}
-
-export function abort(context: AppContext, { clusters, options }: Command): Promise<Reply> {
-  const { act, user } = context.request;
-  return steer(context, (draft) => {
-    const { rollout } = draft;
-    requireOpen(rollout);
-    applyOptions(draft, options);
-    if (clusters.length === 0) {
-      intents.abort(draft, act, { by: user, reason: options.reason });
-      return "Undoing the release everywhere.";
-    }
-    const named = namedClusters(context, clusters);
-    const involved = named.filter(
-      (name) => stageOf(rollout, name).kind !== "stable" || rollout.queue.some((move) => move.clusters.includes(name)),
-    );
-    if (involved.length === 0)
-      throw new Refusal("idle", `The release is not in ${listOf(named)}, so nothing was changed.`);
-    intents.abortIn(draft, involved, act, user);
-    return `Undoing the release in ${listOf(involved)}.`;
-  });
 }
 
 export function pause(context: AppContext, { options }: Command): Promise<Reply> {
@@ -87,7 +65,7 @@ export async function retry(context: AppContext, { options }: Command): Promise<
     if (failed.length === 0) throw new Refusal("idle", "No cluster has failed, so there is nothing to retry.");
     intents.retry(draft, context.request.act, signed(asker, context.app, latestRelease(rollout).by));
     applyOptions(draft, options, asker);
-    return `Trying ${listOf(failed)} again.`;
+    return `Trying ${listOf(failed)} again.${rollout.paused ? " The rollout stays paused until someone resumes." : ""}`;
   });
 }
 

@@ -52,7 +52,7 @@ export function resolveTargets(
     if (known.includes(term)) throw new Refusal("unknown", `\`${term}\` does not run the app. ${runsIn}`);
     throw new Refusal(
       "unknown",
-      `There is no cluster or group \`${term}\`.${didYouMean(term, [...names, ...app.groups.map(({ name }) => name), "all"])} ${runsIn}`,
+      `There is no cluster or group \`${term}\`.${didYouMean(term, [...names, ...app.groups.map(({ name }) => name)])} ${runsIn}`,
     );
   };
   const chosen = new Set(terms.flatMap((term) => resolve(term.toLowerCase())));

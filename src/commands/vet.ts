@@ -13,7 +13,7 @@ import { adapterOf } from "../karmada/workloads/index.js";
 import { labelsMatch } from "../rollout/labels.js";
 import type { Dependency, Release } from "../rollout/model.js";
 import type { PodTemplate } from "../rollout/pod-template.js";
-import { listOf } from "../rollout/words.js";
+import { changeWords, listOf } from "../rollout/words.js";
 import { vetKind } from "./kinds.js";
 import { Refusal } from "./refusal.js";
 
@@ -42,10 +42,15 @@ export async function vetted(subject: Subject, release: Release): Promise<Releas
   await vetKind(subject.plane, subject.app, subject.sites, release);
   const [trafficNotes, carries] = await Promise.all([vetServices(subject, release), vetDependencies(subject, release)]);
   const helm = helmRelease(subject.workload.metadata);
-  const values = release.changes.map(({ field, to }) => `${field} \`${to ?? "removed"}\``);
-  const helmNote = `Helm release ${helm} manages this workload. Its next upgrade must carry ${listOf(values)}, or it undoes this release.`;
-  const isHelms = helm && !(subject.app.gitops ?? gitOpsOwner(subject.workload.metadata));
-  return { ...release, carries, notes: [...trafficNotes, ...(isHelms ? [helmNote] : [])] };
+
+  const helmNote = `Helm release ${helm} manages this workload. Its next upgrade must carry ${changeWords(release.changes)}, or it undoes this release.`;
+  const isHelms = helm && !(subject.app.gitops ?? gitOpsOwner(subject.workload));
+  return {
+    ...release,
+    carries,
+    drops: droppedBy(subject, release),
+    notes: [...trafficNotes, ...(isHelms ? [helmNote] : [])],
+  };
 }
 
 function byOverlay(sites: Site[]): Map<Overlay, string[]> {
@@ -94,6 +99,17 @@ async function vetServices({ plane, app, sites }: Subject, release: Release): Pr
   return [
     `No Service from Karmada selects the new pods in ${listOf(unreached)}. A canary there gets no traffic, so its health proves little.`,
   ];
+}
+
+/** What leaves the members with the template before the release, because only that brought it there. */
+function droppedBy({ plane, app: { workload } }: Subject, release: Release): Dependency[] {
+  const { namespace } = workload;
+  const own = bindingName(workload.kind, workload.name);
+  const kept = referencesOf(release.template);
+  return [...referencesOf(release.base.template)]
+    .filter(([id]) => adapterOf(workload).copied && !kept.has(id))
+    .map(([, { kind, name }]) => ({ kind, name }))
+    .filter(({ kind, name }) => plane.bindings.get(namespace, bindingName(kind, name))?.requiredBy.includes(own));
 }
 
 /** Returns what the copy has to carry. */

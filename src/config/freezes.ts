@@ -35,8 +35,8 @@ export type FreezeWindow = z.output<typeof freezeWindow>;
 
 const states = new WeakMap<FreezeWindow, { askedAt: number; changesAt: number; closes?: number }>();
 
-/** When the window closes, if it is open now: it is open when no end has come since its latest start. */
-export function openUntil(window: FreezeWindow, now: number): number | undefined {
+/** `closes` is set if the window is open now: it is open when no end has come since its latest start. */
+export function changeOf(window: FreezeWindow, now: number): { changesAt: number; closes?: number } {
   let known = states.get(window);
   // Every plan asks, and cron arithmetic takes milliseconds.
   if (!known || now < known.askedAt || now >= known.changesAt) {
@@ -45,7 +45,7 @@ export function openUntil(window: FreezeWindow, now: number): number | undefined
     known = { askedAt: now, changesAt: Math.min(from.next, until.next), closes };
     states.set(window, known);
   }
-  return known.closes;
+  return known;
 }
 
 /** Steps forwards from well before, because only that way does the library move a time that the clocks skip. */

@@ -1,20 +1,37 @@
+import { hash } from "node:crypto";
 import type { Rules } from "../rollout/rules.js";
 import type { Freeze } from "../store/freezes.js";
-import { openUntil } from "./freezes.js";
+import { changeOf } from "./freezes.js";
 import type { App } from "./schema.js";
 
-/** Of all freezes in force, the one that lasts longest. */
-export function freezeOf(app: App, manual: Freeze[], now: number): Rules["freeze"] {
+/** The one that lasts longest comes first. Each turn of a recurring window is a freeze of its own. */
+export function freezesInForce(app: App, manual: Freeze[], now: number): Rules["freezes"] {
   const windows = app.freezes.flatMap((window) => {
-    const until = openUntil(window, now);
+    const { closes: until } = changeOf(window, now);
     return until === undefined ? [] : [{ reason: window.reason, until }];
   });
   const end = ({ until }: { until?: number }): number => until ?? Number.MAX_SAFE_INTEGER;
-  return [...manual, ...windows].filter((freeze) => end(freeze) > now).toSorted((a, b) => end(b) - end(a))[0];
+  return [...manual, ...windows]
+    .filter((freeze) => end(freeze) > now)
+    .toSorted((a, b) => end(b) - end(a))
+    .map((freeze) => ({
+      id: hash("sha1", JSON.stringify(freeze)).slice(0, 12),
+      reason: freeze.reason,
+      until: freeze.until,
+    }));
 }
 
 export function rulesOf(app: App, manual: Freeze[], now: number): Rules {
   const { groups, strategy, approvals, approvalExpiry, onFailure } = app;
-  const checkInterval = app.checks.length > 0 ? app.checkInterval : undefined;
-  return { groups, strategy, approvals, approvalExpiry, onFailure, checkInterval, freeze: freezeOf(app, manual, now) };
+  const changes = app.freezes.map((window) => changeOf(window, now).changesAt);
+  return {
+    groups,
+    strategy,
+    approvals,
+    approvalExpiry,
+    onFailure,
+    checkInterval: app.checks.length > 0 ? app.checkInterval : undefined,
+    freezes: freezesInForce(app, manual, now),
+    nextFreeze: changes.length > 0 ? Math.min(...changes) : undefined,
+  };
 }

@@ -3,9 +3,10 @@ import { rulesOf } from "../config/rules.js";
 import type { App } from "../config/schema.js";
 import { apply, rereadAll } from "../karmada/apply.js";
 import { sweepJobs } from "../karmada/check-jobs.js";
-import { rolloutIdsOn } from "../karmada/leftovers.js";
+import { isOn, rolloutIdsOn } from "../karmada/leftovers.js";
 import { BOT_OBJECTS, observe } from "../karmada/observe.js";
 import { removeTakeover, takeoverOf } from "../karmada/takeover.js";
+import { isWatched, planAftermath } from "../rollout/aftermath.js";
 import type { Rollout } from "../rollout/model.js";
 import { type Plan, plan } from "../rollout/plan.js";
 import type { Services } from "../services.js";
@@ -29,12 +30,13 @@ export async function reconcile(services: Services, { id: name }: Jobs["reconcil
   if (!app) return;
   const plane = planes.of(app);
   // A plan from a broken watch would count Karmada's silence against the release. Another replica may see better.
-  if (!plane.live) return wake.retry("reconcile", name);
+  if (plane.problemFor(app.workload)) return wake.retry("reconcile", name);
 
   const open = await rollouts.open(name);
   // Besides the open rollout, a late worker may have created something after its own closed.
   for (const id of new Set([...(open ? [open.rollout.id] : []), ...rolloutIdsOn(plane, app.workload)])) {
     const stored = id === open?.rollout.id ? open : await rollouts.get(id);
+    if (stored && !isOn(stored.rollout, app.workload)) continue;
     const busyUntil = takeoverOf(plane, { id, workload: app.workload });
     if (busyUntil !== undefined && busyUntil > Date.now()) {
       wake.at("reconcile", name, busyUntil);
@@ -48,6 +50,27 @@ export async function reconcile(services: Services, { id: name }: Jobs["reconcil
       await drive(services, app, stored);
     }
   }
+  if (!open) await watchAftermath(services, app);
+}
+
+async function watchAftermath(services: Services, app: App): Promise<void> {
+  const { planes, rollouts, wake } = services;
+  const stored = await rollouts.lastFinalized(app.name);
+  if (!stored || !isWatched(stored.rollout, Date.now()) || !isOn(stored.rollout, app.workload)) return;
+  const { id } = stored.rollout;
+  const inspections = await rollouts.inspections(id);
+  const now = Date.now();
+  const { fleet } = observe(planes.of(app), stored.rollout, app.gitops);
+  for (const cluster of fleet.clusters) cluster.inspection = inspections.get(cluster.name);
+  const next = planAftermath(stored.rollout, fleet, rulesOf(app, [], now), now);
+  const result = await rollouts.save(next.rollout, { before: stored, events: next.events, now });
+  if (result === "conflict") return wake.now("reconcile", app.name);
+  if (result === "done") {
+    wake.now("deliver", id);
+    report(services, stored.rollout, next);
+  }
+  for (const cluster of next.inspect.keys()) wake.inspect({ id: app.name, rollout: id, cluster, withChecks: false });
+  if (next.wakeAt !== undefined) wake.at("reconcile", app.name, next.wakeAt);
 }
 
 async function drive(services: Services, app: App, first: Stored): Promise<void> {
@@ -61,12 +84,13 @@ async function drive(services: Services, app: App, first: Stored): Promise<void>
 
   for (let round = 0; stored && round < MOST_ROUNDS; round++) {
     const [freezes, inspections] = await Promise.all([freezesOf(redis, app.name), rollouts.inspections(id)]);
-    if (!plane.live || !hasReached(plane, stored.horizon)) return wake.retry("reconcile", app.name, CATCH_UP_MS);
+    if (plane.problemFor(workload) || !hasReached(plane, workload, stored.horizon))
+      return wake.retry("reconcile", app.name, CATCH_UP_MS);
     const { phase, revisions, abortedOffline, recovered } = stored.rollout;
     // The mark's own arrival wakes the next job.
     if (phase !== "closed" && !abortedOffline && takeoverOf(plane, stored.rollout) !== undefined) return;
     const now = Date.now();
-    const horizon = horizonOf(plane);
+    const horizon = horizonOf(plane, workload);
     const earliest = wake.reactions.take(app.name, stored.horizon);
     seenAt ??= earliest;
     const observation = observe(plane, stored.rollout, app.gitops);

@@ -1,6 +1,7 @@
 // Brings the store up to date with what only Karmada knows: a rollout that Redis lost, wholly or its latest part, or
 // one aborted without it.
 import type { App } from "../config/schema.js";
+import { isOn } from "../karmada/leftovers.js";
 import { KIND_OF, kindOf, ROLLOUT_LABEL } from "../karmada/names.js";
 import { snapshotsIn } from "../karmada/snapshots.js";
 import { takeoverOf } from "../karmada/takeover.js";
@@ -19,7 +20,8 @@ export async function adopt(services: Services, app: App, id: string, before: St
   const { latest, unreadable } = await snapshotsIn(plane, app.workload.namespace);
   for (const cause of unreadable) log.warn({ cause }, "a record in Karmada cannot be read");
   const snapshot = latest.get(id);
-  if (!before && snapshot?.workload.name !== app.workload.name) return reportOrphans(services, app, id);
+  if (!before && !snapshot) return reportOrphans(services, app, id);
+  if (snapshot && !isOn(snapshot, app.workload)) return;
 
   const found = snapshot ?? before?.rollout;
   // The list is newer than the watch, and may show a command line at work that the watch has yet to tell of.

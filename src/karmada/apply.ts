@@ -3,13 +3,16 @@ import { type BotObject, currentRelease, type Rollout } from "../rollout/model.j
 import type { Write } from "../rollout/writes.js";
 import { hasStatus } from "./client.js";
 import type { ControlPlane } from "./control-plane.js";
-import { type Kind, kindOf, namesOf, pathOf, RECORD_ANNOTATION, REVISION_ANNOTATION } from "./names.js";
+import { FIELD_MANAGER, type Kind, kindOf, namesOf, pathOf, RECORD_ANNOTATION, REVISION_ANNOTATION } from "./names.js";
 import type { Metadata, WorkloadObject } from "./objects.js";
 import { BOT_OBJECTS, mirrorOf, type Observation } from "./observe.js";
 import { build, inert } from "./policies.js";
 import { redactorOf } from "./secrets.js";
 import { encodeRecord } from "./snapshots.js";
 import { adapterOf } from "./workloads/index.js";
+
+/** All annotations of an object share 256 KiB. */
+const LARGEST_ANNOTATION = 250 * 1024;
 
 function annotationPath(key: string): string {
   return `/metadata/annotations/${key.replace("/", "~1")}`;
@@ -89,11 +92,24 @@ async function send(
   const patch = async (operations: object[]): Promise<void> => {
     const body = [{ op: "test", path: "/metadata/uid", value: planned?.uid }, ...operations];
     mirror.put(
-      await client.request<WorkloadObject>({ method: "PATCH", path: `${path}?fieldManager=rollout-bot`, body }),
+      await client.request<WorkloadObject>({ method: "PATCH", path: `${path}?fieldManager=${FIELD_MANAGER}`, body }),
     );
   };
 
   if (write.action === "commit") return patch(commitOperations(rollout, planned));
+  if (write.action === "disown") {
+    const entries = (await reread(plane, rollout, "template"))?.managedFields ?? [];
+    const index = entries.findIndex(({ manager }) => manager === FIELD_MANAGER);
+    const entry = `/metadata/managedFields/${index}`;
+    const removal = [
+      { op: "test", path: `${entry}/manager`, value: FIELD_MANAGER },
+      { op: "remove", path: entry },
+    ];
+    // Any other write reorders the entries, and the next plan then tries again.
+    return index < 0
+      ? undefined
+      : patch(removal).catch((error: unknown) => (hasStatus(error, 422) ? undefined : Promise.reject(error)));
+  }
   if (write.action === "delete") {
     const known = mirror.get(namespace, name);
     // Status updates raise the resource version all the time, so it is read now and the revision compared instead.
@@ -106,8 +122,10 @@ async function send(
   }
   const built = build(write.object, rollout, plane.workloads.get(namespace, rollout.workload.name), sites);
   // The copy's annotations would travel on to the members.
-  const record = write.object === "copy" ? {} : { [RECORD_ANNOTATION]: encodeRecord(rollout) };
-  Object.assign((built.metadata.annotations ??= {}), record);
+  const record = write.object === "copy" ? undefined : encodeRecord(rollout);
+  // One that has outgrown an annotation must not block an undo. The policy then keeps the last that fitted.
+  const fits = record && (write.action === "create" || record.length < LARGEST_ANNOTATION);
+  Object.assign((built.metadata.annotations ??= {}), fits && { [RECORD_ANNOTATION]: record });
   if (write.action === "create") {
     return mirror.put(
       await client.request<WorkloadObject>({ method: "POST", path: pathOf(kind, namespace), body: inert(built) }),

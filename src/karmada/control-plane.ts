@@ -19,8 +19,8 @@ type Filing<Raw, Value> = Omit<Source<Raw, Value>, "path">;
 const isBots = ({ labels }: Metadata): boolean => labels?.[ROLLOUT_LABEL] !== undefined;
 
 /**
- * One Karmada: its client, and the watches that all rollouts share. A name in a namespace stands for the workload that
- * an app gives it, else for a Deployment. What belongs to a workload without a namespace is filed under its app's.
+ * One Karmada: its client, and the watches that all rollouts share. What belongs to a workload without a namespace is
+ * filed under its app's.
  */
 export class ControlPlane {
   readonly workloads: View<digests.WorkloadDigest>;
@@ -39,6 +39,8 @@ export class ControlPlane {
   /** Every watch on the control plane, in a fixed order. */
   readonly mirrors: Mirror<{ metadata: Metadata }, unknown>[] = [];
 
+  /** The watches that only some kinds of workload need. */
+  private readonly onlyFor = new Map<unknown, (kind: string) => boolean>();
   private readonly named: Map<string, Workload>;
   private readonly stop = new AbortController();
   private running: Promise<unknown> = Promise.resolve();
@@ -78,22 +80,29 @@ export class ControlPlane {
       digest: (cluster: Cluster) => ({ group: "", key: cluster.metadata.name, value: digests.digestCluster(cluster) }),
       onChange: () => this.changed(),
     });
-    this.bindings = joined(...bindingKinds.map((kind) => this.mirror(kind, this.bindingFiling())));
-    this.works = joined(...bindingKinds.map((kind) => this.mirror("Work", this.workFiling(kind))));
-    this.workloads = joined(...adapters.map((adapter) => this.mirror(adapter.kind, this.workloadFiling(adapter))));
+    const usersOf = (kind: Kind): typeof isClusterScoped | undefined =>
+      isClusterScoped(kind) ? isClusterScoped : undefined;
+    this.bindings = joined(...bindingKinds.map((kind) => this.mirror(kind, this.bindingFiling(), usersOf(kind))));
+    this.works = joined(...bindingKinds.map((kind) => this.mirror("Work", this.workFiling(kind), usersOf(kind))));
+    this.workloads = joined(
+      ...adapters.map((adapter) =>
+        this.mirror(adapter.kind, this.workloadFiling(adapter), (kind) => kind === adapter.kind),
+      ),
+    );
     for (const adapter of adapters.filter(({ unreflected }) => unreflected)) {
       const own = workloads.filter(({ kind }) => kind === adapter.kind);
       this.members.set(adapter.kind, new MemberWatches(client, adapter, own, this.changed.bind(this), log));
     }
   }
 
-  get live(): boolean {
-    return this.mirrors.every((mirror) => mirror.live);
+  /** Why the watches that a workload needs are not all live, if so. Without one, all watches count. */
+  problemFor(workload?: Pick<Workload, "kind">): string | undefined {
+    const broken = this.mirrors.filter((mirror) => !mirror.live && (!workload || this.serves(mirror, workload)));
+    return broken.length > 0 ? (broken.find(({ lastError }) => lastError)?.lastError ?? "still connecting") : undefined;
   }
 
-  /** Why it is not live. */
-  get problem(): string {
-    return this.mirrors.find((mirror) => !mirror.live && mirror.lastError)?.lastError ?? "still connecting";
+  serves(mirror: unknown, { kind }: Pick<Workload, "kind">): boolean {
+    return this.onlyFor.get(mirror)?.(kind) ?? true;
   }
 
   /** With the member's own report, for a kind that Karmada does not reflect. */
@@ -103,16 +112,18 @@ export class ControlPlane {
     return { ...work, ...this.members.get(workload.kind)?.get(cluster, workload) };
   }
 
-  /** Resolves once every watch is live, or one has failed; they keep trying either way. */
+  /** Resolves once each watch is live or has failed; they keep trying either way. */
   async start(listener: ChangeListener): Promise<void> {
     this.listener = listener;
     setMaxListeners(0, this.stop.signal);
     await new Promise<void>((settled) => {
-      const onState = (live: boolean): void => {
-        if (!live || this.live) settled();
-        this.changed();
-      };
-      this.running = Promise.all(this.mirrors.map((mirror) => mirror.run(this.stop.signal, onState)));
+      const running = this.mirrors.map((mirror) =>
+        mirror.run(this.stop.signal, (live) => {
+          if (this.mirrors.every((each) => each.live || each.lastError)) settled();
+          if (live) this.changed();
+        }),
+      );
+      this.running = Promise.all(running);
     });
   }
 
@@ -124,14 +135,13 @@ export class ControlPlane {
   }
 
   private changed(namespace?: string, name?: string): void {
-    if (this.live) this.listener(namespace, name);
+    if (this.mirrors.every((mirror) => mirror.live || this.onlyFor.has(mirror))) this.listener(namespace, name);
   }
 
-  /** The workload that a name stands for, if it is in an app's namespace. */
+  /** The workload that a name stands for: an app's own, or a copy or Job of the bot's. No other is kept. */
   private workloadAt(namespace = "", name: string): Workload | undefined {
-    const named = this.named.get(`${namespace}/${name}`);
-    const isTaken = this.named.get(`/${name}`)?.namespace === namespace;
-    return named ?? (this.namespaces.has(namespace) && !isTaken ? { namespace, name, kind: "Deployment" } : undefined);
+    const isOurs = this.namespaces.has(namespace) && /-rollout-\w{6}(-\w{7})?$/.test(name);
+    return this.named.get(`${namespace}/${name}`) ?? (isOurs ? { namespace, name, kind: "Deployment" } : undefined);
   }
 
   private namespaced<Raw extends { metadata: Metadata }, Value>(digest: (raw: Raw) => Value): Filing<Raw, Value> {
@@ -157,12 +167,15 @@ export class ControlPlane {
 
   private bindingFiling(): Filing<ResourceBinding, digests.BindingDigest> {
     const ofWorkload = /^(.*)-(deployment|(stateful|daemon|clone|sidecar)set|(broadcast)?job)$/;
+    const ofDependency = /-(service|configmap|secret|serviceaccount|persistentvolumeclaim)$/;
     return {
       digest: (binding) => {
         const { namespace, name: key } = binding.metadata;
         const group = namespace ?? this.workloadAt("", binding.spec.resource.name)?.namespace ?? "";
-        if (!this.namespaces.has(group)) return undefined;
-        return { group, key, value: digests.digestBinding(binding, ofWorkload.test(key)) };
+        const isWorkload = ofWorkload.test(key);
+        const isNeeded = isWorkload ? this.workloadAt(namespace, binding.spec.resource.name) : ofDependency.test(key);
+        if (!this.namespaces.has(group) || !isNeeded) return undefined;
+        return { group, key, value: digests.digestBinding(binding, isWorkload) };
       },
       // Any workload of the namespace may be waiting for a dependency.
       onChange: (namespace, name) => this.changed(namespace, ofWorkload.exec(name)?.[1]),
@@ -198,9 +211,11 @@ export class ControlPlane {
   private mirror<Raw extends { metadata: Metadata }, Value>(
     kind: Kind,
     filing: Filing<Raw, Value>,
+    onlyFor?: (kind: string) => boolean,
   ): Mirror<Raw, Value> {
     const mirror = new Mirror(this.client, { ...filing, path: pathOf(kind) }, this.log);
     this.mirrors.push(mirror);
+    if (onlyFor) this.onlyFor.set(mirror, onlyFor);
     return mirror;
   }
 }

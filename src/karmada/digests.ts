@@ -1,12 +1,14 @@
 // What is kept of each watched object. Works carry whole manifests, Secrets among them; none of that stays in memory.
-import type { Amount } from "../rollout/amounts.js";
+import { type Amount, isZero } from "../rollout/amounts.js";
 import type { Deployed } from "../rollout/fleet.js";
 import { RECORD_ANNOTATION, typeOf } from "./names.js";
 import type { Cluster, Metadata, OverridePolicy, ResourceBinding, Status, Work, WorkloadObject } from "./objects.js";
 import { fingerprintOf, valueAt } from "./template.js";
-import { type Adapter, isZero } from "./workloads/adapter.js";
+import type { Adapter } from "./workloads/adapter.js";
 
 const GENERATION_ANNOTATION = "resourcetemplate.karmada.io/generation";
+
+const DEFAULT_TOLERATION = 300;
 
 /** What a member says of a workload. */
 export type Report = Pick<Deployed, "echoed" | "healthy" | "replicas" | "updated" | "available">;
@@ -33,6 +35,11 @@ export interface BindingDigest {
   policy?: string;
   /** Where the object has arrived. Left empty for workloads, whose Works say more. */
   applied: string[];
+  /** The clusters to which dispatching is suspended. */
+  suspended: string[];
+  /** Set where application failover is on. */
+  evictsAfter?: number;
+  evictions: { name: string; unhealthy: boolean }[];
 }
 
 export interface ClusterDigest extends Cluster {
@@ -42,6 +49,8 @@ export interface ClusterDigest extends Cluster {
 /** `spec.template` is there for every kind. */
 export interface WorkloadDigest extends WorkloadObject {
   fingerprint: string;
+  /** The field managers of its spec. */
+  managers: string[];
 }
 
 export function digestMetadata(metadata: Metadata): Metadata {
@@ -57,6 +66,9 @@ export function digestWorkload(adapter: Adapter, { metadata, spec }: WorkloadObj
     metadata: digestMetadata(metadata),
     spec: { ...spec, template },
     fingerprint: fingerprintOf(template),
+    managers: (metadata.managedFields ?? [])
+      .flatMap(({ manager = "", subresource, fieldsV1 }) => (!subresource && fieldsV1?.["f:spec"] ? manager : []))
+      .sort(),
   };
 }
 
@@ -72,7 +84,17 @@ export function digestCluster({ metadata: { name, labels }, spec = {}, status }:
 
 export function digestBinding({ metadata, spec, status = {} }: ResourceBinding, isWorkload: boolean): BindingDigest {
   const statuses = isWorkload ? [] : (status.aggregatedStatus ?? []);
+  const { dispatching, dispatchingOnClusters } = spec.suspension ?? {};
+  const { application } = spec.failover ?? {};
   return {
+    suspended: dispatching
+      ? (spec.clusters ?? []).map(({ name }) => name)
+      : (dispatchingOnClusters?.clusterNames ?? []),
+    evictsAfter: application && (application.decisionConditions?.tolerationSeconds ?? DEFAULT_TOLERATION) * 1000,
+    evictions: (spec.gracefulEvictionTasks ?? []).map(({ fromCluster, reason }) => ({
+      name: fromCluster,
+      unhealthy: reason === "ApplicationFailure",
+    })),
     uid: spec.resource.uid,
     clusters: (spec.clusters ?? []).map(({ name, replicas = 0 }) => ({ name, replicas })),
     scheduled: status.conditions?.some(({ type, status }) => type === "Scheduled" && status === "True") ?? false,

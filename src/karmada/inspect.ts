@@ -1,10 +1,12 @@
 // Looks into a member through Karmada's cluster proxy: does it answer, and why is a pod of the release not ready?
 
-import type { Inspection, Rollout } from "../rollout/model.js";
+import type { Inspection, Restarts, Rollout } from "../rollout/model.js";
+import { count } from "../rollout/words.js";
 import { hasStatus } from "./client.js";
 import type { ControlPlane } from "./control-plane.js";
-import { isReady, type Look, lookInto, listerFor, type Lister } from "./member-pods.js";
-import type { Pod } from "./objects.js";
+import { containersIn, isReady, type Look, lookInto, listerFor, type Lister } from "./member-pods.js";
+import { namesOf } from "./names.js";
+import type { ContainerStatus, Pod } from "./objects.js";
 import { redactorOf } from "./secrets.js";
 import { type Recorder, unstick } from "./stuck-pods.js";
 
@@ -15,6 +17,9 @@ const HOPELESS = new Set([
   "CrashLoopBackOff",
   "CreateContainerConfigError",
 ]);
+
+/** A member's timestamps are in whole seconds, by its own clock. */
+const CLOCK_SKEW = 2000;
 
 interface KubeEvent {
   involvedObject: { name: string };
@@ -28,7 +33,7 @@ export async function inspect(
   rollout: Rollout,
   cluster: string,
   record?: Recorder,
-): Promise<Omit<Inspection, "at"> & { pods?: string[] }> {
+): Promise<Omit<Inspection, "at"> & { pods?: string[]; oldPods?: string[] }> {
   let look: Look;
   try {
     look = await lookInto(plane, rollout, cluster);
@@ -49,37 +54,70 @@ export async function inspect(
   const unready = pods.filter((pod) => !isReady(pod));
   const problems = unready.flatMap((pod) => problemOf(pod) ?? []);
   const known = problems.find(({ hopeless }) => hopeless) ?? problems[0];
-  if (known) return { reach: "ok", problem: { ...known, text: hide(known.text).slice(0, 300) } };
-  if (unready.length === 0 && rollout.clusters[cluster]?.reachedAt !== undefined) {
-    return { reach: "ok", pods: pods.map(({ metadata }) => metadata.name) };
-  }
+  const seen = { reach: "ok" as const, restarts: restartsOf(rollout, pods) };
+  if (known) return { ...seen, problem: { ...known, text: hide(known.text).slice(0, 300) } };
+  const names = (some?: Pod[]): string[] | undefined => some?.map(({ metadata }) => metadata.name);
+  if (unready.length === 0 && rollout.clusters[cluster]?.reachedAt !== undefined)
+    return { ...seen, pods: names(pods), oldPods: names(look.stable) };
 
   const warning = await warningAbout(listerFor(plane, rollout, cluster), rollout, unready).catch(() => undefined);
   const text = warning ?? (unready[0] && `pod ${unready[0].metadata.name} is not ready yet`);
-  return { reach: "ok", problem: text ? { text: hide(text).slice(0, 300), hopeless: false } : undefined };
+  return { ...seen, problem: text ? { text: hide(text).slice(0, 300), hopeless: false } : undefined };
 }
 
-function problemOf({ status = {} }: Pod): Inspection["problem"] {
-  for (const { name, state, lastState, restartCount } of [
-    ...(status.initContainerStatuses ?? []),
-    ...(status.containerStatuses ?? []),
-  ]) {
+function endingOf({ state, lastState }: ContainerStatus): string {
+  const { reason, exitCode } = state?.terminated ?? lastState?.terminated ?? {};
+  return reason ? `, last ${reason} with exit code ${exitCode}` : "";
+}
+
+function restartsOf({ createdAt, workload }: Rollout, pods: Pod[]): Restarts | undefined {
+  const endedAt = ({ state, lastState }: ContainerStatus): number | undefined =>
+    Date.parse((lastState?.terminated ?? state?.terminated)?.finishedAt ?? "") || undefined;
+  const hasCrashed = (container: ContainerStatus): boolean =>
+    (Boolean(container.restartCount) || Boolean(container.state?.terminated?.exitCode)) &&
+    (endedAt(container) ?? Infinity) > createdAt - CLOCK_SKEW;
+  const [worst] = pods
+    .flatMap((pod) =>
+      containersIn(pod)
+        .filter(hasCrashed)
+        .map((container) => ({ pod, container })),
+    )
+    .sort((a, b) => (b.container.restartCount ?? 0) - (a.container.restartCount ?? 0));
+  if (!worst) return undefined;
+  const { name, restartCount = 0 } = worst.container;
+  const isDown = (pod: Pod): boolean =>
+    !isReady(pod) && containersIn(pod).some((each) => !each.ready && hasCrashed(each));
+  return {
+    count: restartCount,
+    text: `container ${name} has crashed (${count(restartCount, "restart")}${endingOf(worst.container)})`,
+    at: endedAt(worst.container),
+    down: pods.filter(isDown).length,
+    inPlace:
+      workload.kind !== "Deployment" && Date.parse(worst.pod.metadata.creationTimestamp ?? "") < createdAt - CLOCK_SKEW,
+  };
+}
+
+function problemOf(pod: Pod): Inspection["problem"] {
+  for (const container of containersIn(pod)) {
+    const { name, state, restartCount } = container;
     const { reason = "", message } = state?.waiting ?? {};
     if (!HOPELESS.has(reason)) continue;
-    const { reason: ending, exitCode } = lastState?.terminated ?? {};
-    const crash = `${restartCount} restarts${ending ? `, last ${ending} with exit code ${exitCode}` : ""}`;
-    const detail = reason === "CrashLoopBackOff" ? crash : message;
+    const detail = reason === "CrashLoopBackOff" ? `${restartCount} restarts${endingOf(container)}` : message;
     return { text: `${reason} in container ${name}${detail ? ` (${detail})` : ""}`, hopeless: true };
   }
-  const unscheduled = status.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False");
+  const unscheduled = pod.status?.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False");
   return unscheduled && { text: `a pod cannot be scheduled: ${unscheduled.message}`, hopeless: false };
 }
 
-async function warningAbout(list: Lister, { workload }: Rollout, pods: Pod[]): Promise<string | undefined> {
+async function warningAbout(list: Lister, rollout: Rollout, pods: Pod[]): Promise<string | undefined> {
+  const owners = [rollout.workload.name, namesOf(rollout).copy];
+  // A Deployment's pods are made by a ReplicaSet, which has a hash after its name.
+  const isOurs = (name: string): boolean =>
+    owners.includes(rollout.workload.kind === "Deployment" ? name.replace(/-[^-]+$/, "") : name);
   const names = new Set(pods.map(({ metadata }) => metadata.name));
   const events = await list<KubeEvent>("Event", { fieldSelector: "type=Warning" });
   const event = events.findLast(({ involvedObject: { name }, reason }) =>
-    names.size > 0 ? names.has(name) : reason === "FailedCreate" && `${name}-`.startsWith(`${workload.name}-`),
+    names.size > 0 ? names.has(name) : reason === "FailedCreate" && isOurs(name),
   );
   // A probe's or a hook's message goes on with the program's own output, which is not for the channel.
   const message = /Unhealthy|Hook/.test(event?.reason ?? "") ? event?.message?.split(/[:(]/)[0] : event?.message;

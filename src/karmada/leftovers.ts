@@ -1,9 +1,9 @@
-import type { Workload } from "../rollout/model.js";
+import type { Rollout, Workload } from "../rollout/model.js";
 import type { ControlPlane } from "./control-plane.js";
 import { namesOf, ROLLOUT_LABEL, takeoverName } from "./names.js";
 import { BOT_OBJECTS, mirrorOf } from "./observe.js";
 
-/** The rollouts that have an object in Karmada for this workload. */
+/** The rollouts that have an object named after this workload. Names are shortened, so only the record says whose it is. */
 export function rolloutIdsOn(plane: ControlPlane, workload: Workload): string[] {
   const ids = new Set<string>();
   for (const mirror of new Set(BOT_OBJECTS.map((object) => mirrorOf(plane, object)))) {
@@ -19,4 +19,8 @@ export function rolloutIdsOn(plane: ControlPlane, workload: Workload): string[] 
     }
   }
   return [...ids];
+}
+
+export function isOn(rollout: Pick<Rollout, "workload">, workload: Workload): boolean {
+  return (["namespace", "kind", "name"] as const).every((key) => rollout.workload[key] === workload[key]);
 }

@@ -1,6 +1,7 @@
 // The last lines that a pod has logged, from the container that is in trouble.
 import { createInterface } from "node:readline";
 import type { ControlPlane } from "./control-plane.js";
+import { containersIn } from "./member-pods.js";
 import { pathOf, proxied } from "./names.js";
 import type { ContainerStatus, Pod } from "./objects.js";
 
@@ -15,9 +16,9 @@ function hasFailed({ state, ready, restartCount = 0 }: ContainerStatus): boolean
   return state?.waiting ? state.waiting.reason !== "PodInitializing" : !ready && restartCount > 0;
 }
 
-function containerToRead({ status = {} }: Pod): ContainerStatus | undefined {
-  const { initContainerStatuses = [], containerStatuses = [] } = status;
-  const all = [...initContainerStatuses, ...containerStatuses];
+function containerToRead(pod: Pod): ContainerStatus | undefined {
+  const { containerStatuses = [] } = pod.status ?? {};
+  const all = containersIn(pod);
   return (
     all.find(hasFailed) ??
     all.find(({ state, ready }) => state?.running && !ready) ??

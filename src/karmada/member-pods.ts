@@ -3,7 +3,7 @@ import type { LabelSelector } from "../rollout/labels.js";
 import type { Rollout } from "../rollout/model.js";
 import type { ControlPlane } from "./control-plane.js";
 import { COPY_LABEL, type Kind, pathOf, proxied } from "./names.js";
-import type { List, Metadata, Pod, WorkloadObject } from "./objects.js";
+import type { ContainerStatus, List, Metadata, Pod, WorkloadObject } from "./objects.js";
 import { adapterOf } from "./workloads/index.js";
 
 export const MEMBER_TIMEOUT_MS = 3000;
@@ -13,6 +13,8 @@ export type Lister = <T>(kind: Kind, query: Record<string, string>) => Promise<T
 export interface Look {
   /** Those that the bot's orders call for. Old pods are left out: a hotfix is not to blame for what it replaces. */
   pods: Pod[];
+  /** Of a Deployment: the pods that have stayed on the stable version. */
+  stable?: Pod[];
   /** The workload as the member has it, and its pods of other revisions. Not for a Deployment. */
   object?: WorkloadObject;
   outdated?: Pod[];
@@ -31,6 +33,15 @@ export function isReady({ status }: Pod): boolean {
   return status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false;
 }
 
+export function containersIn({ status = {} }: Pod): ContainerStatus[] {
+  return [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
+}
+
+/** Another workload's pods may match the selector too. A SidecarSet owns none. */
+function isOf({ workload: { kind, name } }: Rollout, { metadata: { ownerReferences: [owner] = [] } }: Pod): boolean {
+  return kind === "SidecarSet" || (kind === "Deployment" ? owner?.name.replace(/-[^-]+$/, "") : owner?.name) === name;
+}
+
 export async function lookInto(plane: ControlPlane, rollout: Rollout, cluster: string): Promise<Look> {
   const { namespace, name } = rollout.workload;
   const adapter = adapterOf(rollout.workload);
@@ -43,13 +54,18 @@ export async function lookInto(plane: ControlPlane, rollout: Rollout, cluster: s
     : await plane.client.request<WorkloadObject>({ path, timeoutMs: MEMBER_TIMEOUT_MS });
 
   const { base, copy, stage } = rollout.clusters[cluster] ?? {};
-  const baseCounts = base && (base.release > 0 || stage?.kind === "stable");
-  const pods = (await list<Pod>("Pod")).filter(({ metadata, status }) => {
-    const ofCopy = metadata.labels?.[COPY_LABEL] === rollout.id;
-    return !metadata.deletionTimestamp && status?.phase !== "Failed" && (ofCopy ? copy && !copy.leaving : baseCounts);
-  });
+  const baseCounts = rollout.phase === "closed" || (base && (base.release > 0 || stage?.kind === "stable"));
+  const isOfCopy = ({ metadata }: Pod): boolean => metadata.labels?.[COPY_LABEL] === rollout.id;
+  const live = (await list<Pod>("Pod")).filter(
+    (pod) => !pod.metadata.deletionTimestamp && pod.status?.phase !== "Failed" && (isOfCopy(pod) || isOf(rollout, pod)),
+  );
+  const pods = live.filter((pod) => (isOfCopy(pod) ? copy && !copy.leaving : baseCounts));
   if (!object || !adapter.newest) {
-    return { pods: pods.every(isReady) ? pods : ofNewestReplicaSets(rollout, pods, await list("ReplicaSet")) };
+    const areWell = pods.every((pod) => isReady(pod) && !containersIn(pod).some(({ restartCount }) => restartCount));
+    return {
+      pods: areWell ? pods : ofNewestReplicaSets(rollout, pods, await list("ReplicaSet")),
+      stable: baseCounts ? undefined : live.filter((pod) => !isOfCopy(pod)),
+    };
   }
   const isNewest = await adapter.newest({ object, list });
   return {

@@ -10,6 +10,8 @@ export const NAMESPACE_ANNOTATION = "rollout-bot/namespace";
 export const REVISION_ANNOTATION = "rollout-bot/revision";
 export const RECORD_ANNOTATION = "rollout-bot/record";
 
+export const FIELD_MANAGER = "rollout-bot";
+
 /** Of overrides that select by name, the last in the alphabet wins. */
 const SORTS_LAST = "zzzzzz";
 const STEM_LENGTH = 40;
@@ -102,7 +104,7 @@ export function takeoverName(rollout: Pick<Rollout, "id" | "workload">): string 
   return `${namesOf(rollout).copy}-aborted`;
 }
 
-/** The same for a workload and all that the bot names after it. */
+/** The same for a workload and all that the bot names after it. Other workloads may share it, so it is no identity. */
 export function stemOf(name: string): string {
   const stem = name.replace(`${SORTS_LAST}-`, "").replace(/(-rollout-[a-z0-9]{6}(-[a-z0-9]{4,7})?)+$/, "");
   return stem.slice(0, STEM_LENGTH).replace(/\.$/, "");

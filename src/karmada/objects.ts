@@ -13,6 +13,8 @@ export interface Metadata {
   finalizers?: string[];
   labels?: Labels;
   annotations?: Labels;
+  creationTimestamp?: string;
+  managedFields?: { manager?: string; subresource?: string; fieldsV1?: Record<string, unknown> }[];
   ownerReferences?: { apiVersion?: string; kind: string; name: string; uid?: string }[];
 }
 
@@ -172,6 +174,9 @@ export interface ResourceBinding {
     resource: { apiVersion: string; kind: string; name: string; namespace?: string; uid?: string };
     propagateDeps?: boolean;
     clusters?: { name: string; replicas?: number }[];
+    suspension?: { dispatching?: boolean; dispatchingOnClusters?: { clusterNames?: string[] } };
+    failover?: { application?: { decisionConditions?: { tolerationSeconds?: number } } };
+    gracefulEvictionTasks?: { fromCluster: string; reason?: string }[];
     requiredBy?: { name: string; clusters?: { name: string }[] }[];
   };
   status?: {

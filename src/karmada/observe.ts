@@ -1,5 +1,5 @@
 // Turns the mirrors into what the planner is told.
-import type { Deployed, Fleet, FleetCluster } from "../rollout/fleet.js";
+import { type Deployed, FIRST_TOKEN, type Fleet, type FleetCluster } from "../rollout/fleet.js";
 import {
   type BotObject,
   currentRelease,
@@ -11,7 +11,15 @@ import {
 import type { PodTemplate } from "../rollout/pod-template.js";
 import type { ControlPlane } from "./control-plane.js";
 import type { WorkDigest } from "./digests.js";
-import { bindingName, COPY_LABEL, KIND_OF, namesOf, REVISION_ANNOTATION, ROLLOUT_LABEL } from "./names.js";
+import {
+  bindingName,
+  COPY_LABEL,
+  FIELD_MANAGER,
+  KIND_OF,
+  namesOf,
+  REVISION_ANNOTATION,
+  ROLLOUT_LABEL,
+} from "./names.js";
 import type { Metadata } from "./objects.js";
 import { gitOpsOwner } from "./owners.js";
 import { conflictOf, type Overlay, render, type Site, sitesOf } from "./placement.js";
@@ -43,6 +51,7 @@ export function clustersOf(plane: ControlPlane, workload: Workload, sites = site
   const { copied, partition } = adapterOf(workload);
   // Karmada heeds the label on a Deployment alone.
   const memberOwnsCount = copied && retainsReplicas(plane.workloads.get(namespace, name)?.metadata);
+  const binding = plane.bindings.get(namespace, bindingName(workload.kind, name));
   return sites.map(({ cluster, scheduled, overlay }) => {
     const work = plane.workOf(workload, cluster.metadata.name);
     return {
@@ -50,6 +59,8 @@ export function clustersOf(plane: ControlPlane, workload: Workload, sites = site
       labels: cluster.metadata.labels ?? {},
       ready: cluster.ready,
       size: memberOwnsCount && work?.replicas ? work.replicas : (work?.size ?? overlay.replicas ?? scheduled),
+      suspended: binding?.suspended.includes(cluster.metadata.name),
+      evictsAfter: binding?.evictsAfter,
       partitioned: partition !== undefined,
       surge: overlay.surge,
       unavailable: overlay.unavailable,
@@ -58,6 +69,14 @@ export function clustersOf(plane: ControlPlane, workload: Workload, sites = site
       dependenciesArrived: true,
     };
   });
+}
+
+export function evictionsOf(plane: ControlPlane, workload: Workload): NonNullable<Fleet["evictions"]> {
+  const { evictions = [], clusters = [] } =
+    plane.bindings.get(workload.namespace, bindingName(workload.kind, workload.name)) ?? {};
+  return evictions
+    .filter(({ name }) => !clusters.some((cluster) => cluster.name === name))
+    .map((eviction) => ({ ...eviction, frozen: (plane.workOf(workload, eviction.name)?.held ?? 0) >= FIRST_TOKEN }));
 }
 
 export function observe(plane: ControlPlane, rollout: Rollout, gitops: boolean | undefined): Observation {
@@ -124,14 +143,16 @@ export function observe(plane: ControlPlane, rollout: Rollout, gitops: boolean |
       fingerprint: template.fingerprint,
       generation: template.metadata.generation ?? 0,
       changes: isKnown ? [] : changesBetween(release.base.template, template.spec.template, hide),
+      hasBotsFields: template.managers.includes(FIELD_MANAGER),
     },
     clusters,
+    evictions: evictionsOf(plane, rollout.workload),
     copies,
     objects,
     copyBinding: copyBinding && { clusters: copyBinding.clusters.map((c) => c.name), scheduled: copyBinding.scheduled },
     captured: copyBinding !== undefined && copyBinding.policy !== names.placement,
     dependenciesHandedOver: dependencies.every((binding) => binding?.requiredBy.includes(bindingName(kind, name))),
-    gitops: gitops ?? gitOpsOwner(template?.metadata) !== undefined,
+    gitops: gitops ?? gitOpsOwner(template) !== undefined,
     checkObjects: checkPolicies(plane, rollout).length,
     confirmed: false,
   };

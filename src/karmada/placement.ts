@@ -21,6 +21,8 @@ type Replayed = MatchedOverriders & { kind: string };
 export interface Overlay {
   /** The overriders that touch the pod template, in Karmada's order. */
   replay: Replayed[];
+  /** The others, which a copy gets too. */
+  outside: Overriders[];
   /** The workload with all of the user's overriders applied. */
   object: WorkloadObject;
   fingerprint: string;
@@ -59,10 +61,9 @@ export function sitesOf(plane: ControlPlane, { namespace, kind, name }: Workload
 
 function overlayOf(adapter: Adapter, template: WorkloadDigest, matched: MatchedOverriders[]): Overlay {
   const { kind } = adapter;
-  const replay = matched.flatMap((match) => {
-    const overriders = podTemplatePart(adapter.template.path, match.overriders);
-    return Object.keys(overriders).length > 0 ? [{ ...match, overriders, kind }] : [];
-  });
+  const parts = matched.map((match) => ({ match, ...split(adapter.template.path, match.overriders) }));
+  const replay = parts.flatMap(({ match, inside }) => (inside ? [{ ...match, overriders: inside, kind }] : []));
+  const outside = adapter.copied ? parts.flatMap((part) => part.outside ?? []) : [];
   const unscheduled = { ...template, spec: { ...template.spec, replicas: -1 } };
   const { object, problem } = tryOverriders(unscheduled, matched);
   const { spec } = object;
@@ -71,8 +72,9 @@ function overlayOf(adapter: Adapter, template: WorkloadDigest, matched: MatchedO
   const obstacle = adapter.obstacle(spec);
   return {
     replay,
+    outside,
     object,
-    fingerprint: fingerprintOf(replay.map(({ overriders }) => overriders)),
+    fingerprint: fingerprintOf([...replay.map(({ overriders }) => overriders), ...outside]),
     replicas: spec.replicas === -1 ? undefined : spec.replicas,
     ...adapter.ownLimits(spec),
     problem:
@@ -82,16 +84,22 @@ function overlayOf(adapter: Adapter, template: WorkloadDigest, matched: MatchedO
   };
 }
 
-function podTemplatePart(root: string, overriders: Overriders): Overriders {
-  const inside = (path = root): boolean => `${path}/`.startsWith(`${root}/`) || path === "/spec";
-  const parts = {
-    imageOverrider: overriders.imageOverrider?.filter(({ predicate }) => inside(predicate?.path)),
-    commandOverrider: overriders.commandOverrider,
-    argsOverrider: overriders.argsOverrider,
-    fieldOverrider: overriders.fieldOverrider?.filter(({ fieldPath }) => inside(fieldPath)),
-    plaintext: overriders.plaintext?.filter(({ path }) => inside(path)),
+/** The overriders that touch the pod template at `root`, and the others but for the workload's name and count. */
+function split(root: string, overriders: Overriders): { inside?: Overriders; outside?: Overriders } {
+  const { imageOverrider, commandOverrider, argsOverrider, fieldOverrider, plaintext, ...ofMetadata } = overriders;
+  const isInside = (path = root): boolean => `${path}/`.startsWith(`${root}/`) || path === "/spec";
+  const isOutside = (path = root): boolean =>
+    !isInside(path) && !/^\/(metadata(\/name|\/namespace)?|spec\/(replicas|paused))$/.test(path);
+  const part = (wanted: (path?: string) => boolean, whole: Overriders): Overriders | undefined => {
+    const lists = Object.entries({
+      imageOverrider: imageOverrider?.filter(({ predicate }) => wanted(predicate?.path)),
+      ...whole,
+      fieldOverrider: fieldOverrider?.filter(({ fieldPath }) => wanted(fieldPath)),
+      plaintext: plaintext?.filter(({ path }) => wanted(path)),
+    }).filter(([, list]) => list?.length);
+    return lists.length > 0 ? Object.fromEntries(lists) : undefined;
   };
-  return Object.fromEntries(Object.entries(parts).filter(([, list]) => list?.length));
+  return { inside: part(isInside, { commandOverrider, argsOverrider }), outside: part(isOutside, ofMetadata) };
 }
 
 function tryOverriders(

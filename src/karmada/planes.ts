@@ -37,7 +37,7 @@ export class Planes {
 
   /** Why some watch is not live, if so. */
   get problem(): string | undefined {
-    return [...this.byContext.values()].find(({ plane }) => !plane.live)?.plane.problem;
+    return [...this.byContext.values()].map(({ plane }) => plane.problemFor()).find(Boolean);
   }
 
   /** `onChange` hears of each app that a change may concern. */

@@ -1,6 +1,7 @@
 // Builds the bot's four objects from a rollout's record.
 import { type BotObject, currentRelease, type Order, type Rollout } from "../rollout/model.js";
 import { ordersOf, placementOf, tokensAreDropped } from "../rollout/writes.js";
+import { copyMetadata, copyOverriders, copySpec } from "./copy.js";
 import {
   COPY_LABEL,
   isClusterScoped,
@@ -12,8 +13,7 @@ import {
   typeOf,
 } from "./names.js";
 import type { KubeObject, OverrideRule, PlaintextOverrider, WorkloadObject } from "./objects.js";
-import { snapshotFor, withCopyLabel } from "./observe.js";
-import { withoutTracking } from "./owners.js";
+import { snapshotFor } from "./observe.js";
 import type { Site } from "./placement.js";
 import type { Fields } from "./workloads/adapter.js";
 import { adapterOf } from "./workloads/index.js";
@@ -35,17 +35,18 @@ export function build(object: BotObject, rollout: Rollout, workload: WorkloadObj
   const specs: Record<BotObject, () => object> = {
     copy: () => copySpec(rollout, workload),
     placement: () => ({ ...selecting(names.copy), ...placementSpec(rollout) }),
-    copyOverride: () => ({ ...selecting(names.copy), overrideRules: copyRules(rollout, sites) }),
+    copyOverride: () => ({ ...selecting(names.copy), overrideRules: copyRules(rollout, workload, sites) }),
     baseOverride: () => ({ ...selecting(name), overrideRules: baseRules(rollout, sites) }),
   };
-  const inherited = object === "copy" ? withoutTracking(workload?.metadata.labels) : {};
+  const inherited = object === "copy" ? copyMetadata(workload, sites) : {};
   return {
     ...typeOf(kind),
     metadata: {
       name: names[object],
       namespace: isClusterScoped(kind) ? undefined : namespace,
-      labels: { ...inherited, [ROLLOUT_LABEL]: rollout.id },
+      labels: { ...inherited.labels, [ROLLOUT_LABEL]: rollout.id },
       annotations: {
+        ...inherited.annotations,
         [REVISION_ANNOTATION]: String(rollout.revisions[object]),
         ...(isClusterScoped(kind) && { [NAMESPACE_ANNOTATION]: namespace }),
       },
@@ -59,21 +60,6 @@ export function inert(built: Built): Built {
   if (!built.kind.endsWith("OverridePolicy")) return built;
   const metadata = { ...built.metadata, annotations: { ...built.metadata.annotations, [REVISION_ANNOTATION]: "0" } };
   return { ...built, metadata, spec: { ...built.spec, overrideRules: [] } };
-}
-
-/**
- * A paused Deployment starts no pod, so wherever the copy lands, it runs only where its override unpauses it.
- * It asks for one replica because Karmada schedules none nowhere.
- */
-function copySpec(rollout: Rollout, workload: WorkloadObject | undefined): object {
-  const { selector = {}, minReadySeconds } = workload?.spec ?? {};
-  return {
-    paused: true,
-    replicas: 1,
-    minReadySeconds,
-    selector: { ...selector, matchLabels: { ...selector.matchLabels, [COPY_LABEL]: rollout.id } },
-    template: withCopyLabel(currentRelease(rollout).template, rollout.id),
-  };
 }
 
 function placementSpec(rollout: Rollout): object {
@@ -118,12 +104,12 @@ function setAll(object: object, fields: Fields): PlaintextOverrider[] {
 }
 
 /** One rule for all clusters whose `key` is the same, which keeps a policy small in a large fleet. */
-function rulesBy(
-  orders: [string, Order][],
-  key: (name: string, order: Order) => unknown,
-  overriders: (name: string, order: Order) => OverrideRule["overriders"][],
+function rulesBy<T>(
+  orders: [string, T][],
+  key: (name: string, order: T) => unknown,
+  overriders: (name: string, order: T) => OverrideRule["overriders"][],
 ): OverrideRule[] {
-  const groups = new Map<string, [string, Order][]>();
+  const groups = new Map<string, [string, T][]>();
   for (const entry of orders) {
     const id = JSON.stringify(key(...entry));
     groups.set(id, [...(groups.get(id) ?? []), entry]);
@@ -187,10 +173,16 @@ function baseRules(rollout: Rollout, sites: Site[]): OverrideRule[] {
   ];
 }
 
-function copyRules(rollout: Rollout, sites: Site[]): OverrideRule[] {
+function copyRules(rollout: Rollout, workload: WorkloadObject | undefined, sites: Site[]): OverrideRule[] {
   const orders = ordersOf(rollout, "copy");
   const label = set(`/spec/template/metadata/labels/${COPY_LABEL.replace("/", "~1")}`, rollout.id);
   return [
+    // For every cluster, because a selector cannot change once the member has the copy.
+    ...rulesBy(
+      sites.map(({ cluster, overlay }) => [cluster.metadata.name, overlay]),
+      (_, { outside }) => outside,
+      (_, overlay) => copyOverriders(rollout, workload, overlay),
+    ),
     { overriders: { plaintext: [set("/spec/replicas", 0)] } },
     ...templateRules(rollout, orders, sites),
     ...orderRules(rollout, orders, sites, [label, set("/spec/paused", false)]),

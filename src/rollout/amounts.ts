@@ -5,6 +5,10 @@ export function resolveAmount(amount: Amount, total: number, round: (value: numb
   return typeof amount === "number" ? amount : round((Number.parseInt(amount, 10) * total) / 100);
 }
 
+export function isZero(amount: Amount | undefined): boolean {
+  return Number.parseInt(String(amount ?? 0), 10) === 0;
+}
+
 /** As Kubernetes rounds: surge up, unavailable down, and one unavailable where both come to nothing. */
 export function resolveLimits(
   surge: Amount,

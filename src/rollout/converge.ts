@@ -7,6 +7,7 @@ import { isRidOfCopy, isRolling, isSent, limitsOf, noOrder, revise, type Side, s
 import { movePartition } from "./partition.js";
 import type { Pass, Touched } from "./pass.js";
 import { rollInPlace } from "./rolling.js";
+import { brokenIn, countPods, echoedRelease } from "./running.js";
 import { isAllNew, newPods } from "./stages.js";
 import { shift, type Split } from "./wave.js";
 
@@ -16,6 +17,10 @@ export interface Progress {
   /** Pods of the release that the stage calls for, and that are available. */
   wanted: number;
   ready: number;
+  /** The member has the current release's spec wherever the bot has ordered a release. */
+  delivered: boolean;
+  /** Fewer pods are ready than the limits allow, and than before the release came. */
+  short: boolean;
 }
 
 export function converge(pass: Pass, { cluster, state }: Touched): Progress {
@@ -26,17 +31,32 @@ export function converge(pass: Pass, { cluster, state }: Touched): Progress {
   const room = limitsOf(rollout, cluster);
   for (const side of [base, copy]) if (isSent(side.order)) revise(pass, side, { overrides: cluster.overrides }, room);
 
-  if (cluster.partitioned) return convergePartition(pass, { cluster, state }, base);
+  // Whatever is down before the first order cannot be the release's doing.
+  if (!state.base && !state.copy) state.brokenBefore = brokenIn(cluster);
+  for (const { order, deployed } of [base, copy])
+    if (deployed) order.pods = countPods(rollout, isSent(order) ? order : undefined, deployed, fleet.template);
+  const available = (base.deployed?.available ?? 0) + (copy.deployed?.available ?? 0);
+  const hasNewBase = base.order.release > 0 || base.order.pinned;
+  const short = hasNewBase && available < cluster.size - room.unavailable - (state.brokenBefore ?? 0);
+  const ofRelease = [base, copy].filter(({ order }) => order.release > 0 && !order.leaving);
+  const delivered =
+    state.stage.kind !== "stable" &&
+    ofRelease.length > 0 &&
+    ofRelease.every(({ order, deployed }) => deployed && echoedRelease(rollout, order, deployed) === release);
+
+  if (cluster.partitioned) return { ...convergePartition(pass, { cluster, state }, base), delivered, short };
 
   const forward = state.stage.kind !== "stable";
   const carries = needsCarrier(pass, forward, base);
   if (carries && forward && !rollout.outcome && !isSent(copy.order)) runCanary(pass, copy, release, 0);
   // A copy on its way out takes the dependencies with it.
   const lacksDependencies = carries && (!cluster.dependenciesArrived || copy.order.leaving === true);
-  const holds = forward && (rollout.paused !== undefined || lacksDependencies);
+  const isBlocked = lacksDependencies || cluster.suspended === true;
+  const holds = forward && (rollout.paused !== undefined || isBlocked);
+  const replaces = holds && !isBlocked && rollout.paused?.allowsReplacement === true;
   const goal = goalOf(pass, { cluster, state }, base, copy);
   const canary = canaryPods({ cluster, state }, base, copy, goal);
-  const now = holds ? withoutProgress(goal, base, copy) : goal;
+  const now = holds ? withoutProgress(goal, base, copy, replaces) : goal;
 
   if (state.skipped !== undefined && rollout.outcome) {
     // Nothing will be heard from it, so it gets its last orders at once.
@@ -50,14 +70,19 @@ export function converge(pass: Pass, { cluster, state }: Touched): Progress {
     if (canary === 0 && goal.copyPods === 0 && !carries) withdraw(copy);
     else if (!holds && !copy.order.leaving && (canary > 0 || isSent(copy.order)))
       runCanary(pass, copy, release, canary);
+    else if (replaces && !copy.order.leaving && isSent(copy.order)) runCanary(pass, copy, release, copy.order.replicas);
   }
   state.base = isSent(base.order) ? base.order : undefined;
   state.copy = isSent(copy.order) ? copy.order : undefined;
 
   const copyPods = goal.copyPods + canary;
   const baseIsOurs = state.base !== undefined || goal.baseRelease > 0 || goal.copyPods > 0;
+  // A fix is not held up by stable pods that were broken before it came.
+  const broken = state.stage.kind === "shifted" && goal.baseRelease === 0 ? (state.brokenBefore ?? 0) : 0;
   const baseDone =
-    base.settled && base.order.release === goal.baseRelease && base.order.replicas === cluster.size - goal.copyPods;
+    (base.settled || (broken > 0 && base.arrived && base.ready >= base.order.replicas - broken)) &&
+    base.order.release === goal.baseRelease &&
+    base.order.replicas === cluster.size - goal.copyPods;
   const copyDone =
     copyPods > 0
       ? copy.settled &&
@@ -69,10 +94,12 @@ export function converge(pass: Pass, { cluster, state }: Touched): Progress {
     reached: (baseDone || !baseIsOurs) && copyDone && !(copyPods > 0 && fleet.captured),
     wanted: newPods(state.stage, cluster, fleet.clusters),
     ready: (copy.deployed?.available ?? 0) + (base.order.release > 0 ? (base.deployed?.available ?? 0) : 0),
+    delivered,
+    short,
   };
 }
 
-function convergePartition(pass: Pass, member: Touched, base: Side): Progress {
+function convergePartition(pass: Pass, member: Touched, base: Side): Omit<Progress, "delivered" | "short"> {
   const { cluster, state } = member;
   const wanted = Math.min(cluster.size, newPods(state.stage, cluster, pass.fleet.clusters));
   const isThere = movePartition(pass, member, base, wanted);
@@ -140,9 +167,12 @@ function canaryPods({ state: { stage } }: Touched, base: Side, copy: Side, goal:
   return baseTakesOver && copy.order.extra ? copy.order.replicas : 0;
 }
 
-function withoutProgress(goal: Split, base: Side, copy: Side): Split {
+/** With `replaces`, the pods that an earlier release has go to the current one, and no others. */
+function withoutProgress(goal: Split, base: Side, copy: Side, replaces: boolean): Split {
   const copyPods = copy.order.extra ? 0 : Math.min(goal.copyPods, copy.order.replicas);
-  return { baseRelease: goal.baseRelease === 0 ? 0 : base.order.release, copyRelease: copy.order.release, copyPods };
+  const baseRelease =
+    goal.baseRelease === 0 || (replaces && base.order.release > 0) ? goal.baseRelease : base.order.release;
+  return { baseRelease, copyRelease: replaces && copyPods > 0 ? goal.copyRelease : copy.order.release, copyPods };
 }
 
 /** The copy is what keeps new dependencies in a cluster, until the template names them or no pod does. */

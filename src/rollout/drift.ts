@@ -1,8 +1,10 @@
 // Notices what others do to the workload, its placement and the bot's objects, and never writes over it.
-import { abort, setStage } from "./intents.js";
-import { type BotObject, currentRelease } from "./model.js";
+import { witnesses } from "./gates.js";
+import { abort, hold, setStage } from "./intents.js";
+import { type BotObject, type ClusterState, currentRelease } from "./model.js";
+import { leaveRelease } from "./orders.js";
 import { decide, isConfirmed, namesOf, type Pass, tell, touched } from "./pass.js";
-import { isAllNew, PROMOTED, stageOf } from "./stages.js";
+import { isAllNew, isBehind, PROMOTED, stageOf } from "./stages.js";
 import { listOf } from "./words.js";
 import { OBJECT_NAMES } from "./writes.js";
 
@@ -25,7 +27,8 @@ function followTemplate(pass: Pass): void {
     return;
   }
   if (fingerprint === release.base.fingerprint) {
-    if (rollout.paused?.drift) rollout.paused = { reason: "The template is as it was again. Resume to go on." };
+    if (rollout.paused?.drift)
+      rollout.paused = { reason: "The template is as it was again. Resume to go on.", by: rollout.paused.by };
     return;
   }
   if (rollout.paused?.drift && fleet.template && fingerprint !== release.fingerprint) {
@@ -81,7 +84,11 @@ function followRejection(pass: Pass): void {
 }
 
 function stop(pass: Pass, reason: string): void {
-  Object.assign(pass.rollout, { phase: "open", paused: { reason } });
+  const { rollout } = pass;
+  // The template was not written, so an abort is the way back that was asked for.
+  const asked = rollout.phase === "committing" ? rollout.rollbackAsked : undefined;
+  if (asked) return abort(pass, "had asked to go back, so the release is undone.", asked);
+  Object.assign(rollout, { phase: "open", paused: { reason, by: rollout.paused?.by } });
   decide(pass, "alert", `Paused. ${reason}`);
 }
 
@@ -97,7 +104,7 @@ function complete(pass: Pass, generation: number): void {
     const gates = [
       names.length > 0 && `the health gates of ${listOf(names, 20)}`,
       awaitsApproval && "a pending approval",
-      pass.rules.freeze && "a freeze",
+      pass.rules.freezes.length > 0 && "a freeze",
       "finalize",
     ].filter((gate) => typeof gate === "string");
     decide(
@@ -132,6 +139,7 @@ function followObjects(pass: Pass): void {
     if (state.base && lost(["baseOverride"])) {
       const size = fleet.clusters.find((cluster) => cluster.name === name)?.size ?? 0;
       const rollingFrom = state.base.release > 0 ? state.base.release : state.base.rollingFrom;
+      leaveRelease(state.base);
       Object.assign(state.base, {
         release: 0,
         pinned: false,
@@ -158,13 +166,13 @@ function followObjects(pass: Pass): void {
 function followPlacement(pass: Pass): void {
   const { rollout, fleet } = pass;
   const placed = new Set(fleet.clusters.map(({ name }) => name));
+  const departed: [string, ClusterState][] = [];
   const copyIsPlaced = (name: string): boolean =>
     fleet.copyBinding?.clusters.includes(name) === true ||
     (fleet.objects.copy !== undefined && fleet.objects.placement !== rollout.revisions.placement);
   for (const [name, state] of Object.entries(rollout.clusters)) {
     if (!placed.has(name)) {
-      if (state.stage.kind !== "stable")
-        tell(pass, "decision", `${name} no longer runs the app and leaves the rollout.`);
+      if (state.stage.kind !== "stable") departed.push([name, state]);
       if (state.base) rollout.leftAt = pass.now;
       delete rollout.clusters[name];
       continue;
@@ -172,4 +180,25 @@ function followPlacement(pass: Pass): void {
     const unheard = state.skipped !== undefined && rollout.outcome !== undefined;
     if (state.copy?.leaving && (unheard || (!fleet.copies[name] && !copyIsPlaced(name)))) state.copy = undefined;
   }
+  for (const [name, state] of departed) followDeparture(pass, name, state);
+}
+
+/** A cluster that takes its verdict on the release away with it must not open the way for the next. */
+function followDeparture(pass: Pass, name: string, { base, healthyAt, skipped }: ClusterState): void {
+  const { rollout, fleet, rules } = pass;
+  tell(pass, "decision", `${name} no longer runs the app and leaves the rollout.`);
+  if (rollout.phase !== "open" || rollout.rollbackOf || skipped !== undefined) return;
+  if (base?.release && fleet.evictions?.some((eviction) => eviction.name === name && eviction.unhealthy)) {
+    const reason = `${name} failed: Karmada's application failover evicted the workload while it had the release.`;
+    rollout.cause = reason;
+    if (rules.onFailure === "rollback") return abort(pass, `${reason} Rolling back.`, { reason });
+    hold(pass, reason);
+    return decide(pass, "alert", `${reason} Paused: resume or abort.`);
+  }
+  const isUnproven = healthyAt === undefined || witnesses(pass).length === 0;
+  const wouldSpread = rollout.queue.some(({ clusters, to }) =>
+    fleet.clusters.some((other) => clusters.includes(other.name) && isBehind(stageOf(rollout, other.name), to)),
+  );
+  if (isUnproven && wouldSpread && !rollout.paused)
+    stop(pass, `${name} left the app before it had proven the release. Resume to go on without it, or abort.`);
 }

@@ -4,7 +4,8 @@ import { podsGate, troubleGate } from "./gates.js";
 import { currentRelease, type Waiting } from "./model.js";
 import { isRidOfCopy } from "./orders.js";
 import { decide, isConfirmed, isDue, namesOf, type Pass, touched, type Touched } from "./pass.js";
-import { count, listOf } from "./words.js";
+import { count, evictionNote, listOf } from "./words.js";
+import { disowns } from "./writes.js";
 
 const CLEANING: Waiting = { kind: "cleanup", text: "Removing the bot's objects." };
 /** After this long without the last echo, Skip is offered. */
@@ -47,25 +48,28 @@ export function end(pass: Pass): Waiting | undefined {
   // The scheduler may have put a copy in a cluster that never entered the rollout.
   const withCopies = Object.keys(fleet.copies).filter((name) => placed.has(name) && !skipped.includes(name));
   if (withCopies.length > 0) return cleaningIn(withCopies, Math.max(lastHeard(heard), rollout.lastDecision.at));
-  if (fleet.checkObjects) return CLEANING;
+  if (fleet.checkObjects || disowns(pass)) return CLEANING;
   if (fleet.copyBinding || Object.keys(fleet.objects).length > 0 || !isConfirmed(pass)) return CLEANING;
 
   Object.assign(rollout, { phase: "closed", closedAt: pass.now });
-  const result = resultOf(pass, heard.length);
-  const rest =
-    skipped.length > 0
-      ? `${listOf(skipped, 20)} was skipped and is unverified: Karmada brings it to the template, and removes the copy there, when it can.`
-      : "Nothing of the bot's is left.";
-  decide(pass, "ending", `${result} ${rest}`);
+  const evicting = (fleet.evictions ?? []).filter(({ frozen }) => frozen).map(({ name }) => name);
+  const exceptions = [
+    skipped.length > 0 &&
+      `${listOf(skipped, 20)} was skipped and is unverified: Karmada brings it to the template, and removes the copy there, when it can.`,
+    evicting.length > 0 &&
+      `${listOf(evicting, 20)} is not ${rollout.outcome?.kind === "aborted" ? "undone" : "verified"}: ${evictionNote(rollout)}.`,
+  ].filter(Boolean);
+  const result = resultOf(pass, heard.length, exceptions.length > 0 ? " elsewhere" : "");
+  decide(pass, "ending", `${result} ${exceptions.join(" ") || "Nothing of the bot's is left."}`);
   return undefined;
 }
 
-function resultOf({ rollout, fleet: { template } }: Pass, clusters: number): string {
+function resultOf({ rollout, fleet: { template } }: Pass, clusters: number, where: string): string {
   const release = currentRelease(rollout);
   const [word, expected, result] =
     rollout.outcome?.kind === "finalized"
       ? ["Finalized", release, `the release is the template and runs in ${count(clusters, "cluster")}`]
-      : ["Aborted", release.base, "the stable version is back"];
+      : ["Aborted", release.base, `the stable version is back${where}`];
   if (!template) return `${word}: the workload is gone.`;
   if (template.fingerprint === expected.fingerprint) return `${word}: ${result}.`;
   if (template.fingerprint === release.fingerprint) return `${word} too late: the template carries the release.`;

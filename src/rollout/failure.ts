@@ -1,5 +1,5 @@
 import { resolveAmount } from "./amounts.js";
-import { abort, undo } from "./intents.js";
+import { abort, hold, undo } from "./intents.js";
 import { mandatoryGroupOf } from "./pace.js";
 import { decide, namesOf, type Pass, tell, touched, type Touched } from "./pass.js";
 import { groupOf } from "./rules.js";
@@ -14,8 +14,9 @@ export function handleFailure(pass: Pass, member: Touched, reason: string): void
   const { cluster, state } = member;
   if (state.stage.kind === "stable" || rollout.outcome || rollout.phase === "committing") {
     // There is nothing further back to go to.
+    const ways = state.stage.kind === "stable" || rollout.rollbackOf ? "Mend it" : "Roll back, mend it";
     if (!state.alerted)
-      tell(pass, "alert", `${cluster.name} is stuck: ${reason}. Mend it, or skip it to end without it.`);
+      tell(pass, "alert", `${cluster.name} is stuck: ${reason}. ${ways}, or skip it to end without it.`);
     state.alerted = true;
     return;
   }
@@ -23,12 +24,17 @@ export function handleFailure(pass: Pass, member: Touched, reason: string): void
   state.failure = { reason, stage: state.stage };
   const failed = `${cluster.name} failed: ${reason}.`;
 
-  if (now - rollout.activeAt >= FORGOTTEN_AFTER) {
+  rollout.cause = failed;
+
+  if (rollout.rollbackOf) {
+    // Undoing a rollback would return to the release that it escapes from, and a pause would keep others on that.
+    decide(pass, "alert", `${failed} The rollback goes on in its other clusters. Retry or skip this one.`);
+  } else if (now - rollout.activeAt >= FORGOTTEN_AFTER) {
     const active = touched(pass).filter((other) => other.state.stage.kind !== "stable");
     const kept = active.filter((other) => isAllNew(other.state.stage, other.cluster, fleet.clusters));
     if (kept.length === 0) return abort(pass, `${failed} Rolling back.`, { reason: failed });
     undo(pass, namesOf(active.filter((other) => !kept.includes(other))));
-    rollout.paused = { reason: failed };
+    hold(pass, failed);
     decide(
       pass,
       "alert",
@@ -41,9 +47,10 @@ export function handleFailure(pass: Pass, member: Touched, reason: string): void
       "alert",
       `${failed} That is within maxFailures: it goes back to the stable version and the rollout goes on.`,
     );
-  } else if (rules.onFailure === "pause" || rollout.rollbackOf) {
-    // Undoing a rollback would return to the release that it escapes from.
-    rollout.paused = { reason: failed };
+  } else if (rules.onFailure === "pause") {
+    // Left as it is, Karmada would evict the whole workload from it.
+    if (cluster.evictsAfter !== undefined && state.base?.release) undo(pass, [cluster.name]);
+    hold(pass, failed);
     decide(pass, "alert", `${failed} Paused: retry, skip it or abort.`);
   } else {
     abort(pass, `${failed} Rolling back.`, { reason: failed });
@@ -52,7 +59,7 @@ export function handleFailure(pass: Pass, member: Touched, reason: string): void
 
 function isTolerated({ rollout, rules, fleet }: Pass, { cluster }: Touched): boolean {
   const { strategy } = rules;
-  if (!strategy || rollout.rollbackOf || mandatoryGroupOf(rules, cluster)) return false;
+  if (!strategy || mandatoryGroupOf(rules, cluster)) return false;
   const named = new Set([...Object.keys(rollout.clusters), ...rollout.queue.flatMap((move) => move.clusters)]);
   const peers = fleet.clusters.filter(
     (peer) =>

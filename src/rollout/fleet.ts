@@ -34,6 +34,10 @@ export interface FleetCluster {
   overrides: string;
   /** Why the release cannot run here as it is. */
   conflict?: string;
+  /** The user's policy suspends dispatching to it. */
+  suspended?: boolean;
+  /** Karmada's application failover evicts the workload once it has been unhealthy for so long. */
+  evictsAfter?: number;
   /** The workload splits by a partition, and has no copy. */
   partitioned?: boolean;
   base?: Deployed;
@@ -43,9 +47,11 @@ export interface FleetCluster {
 
 export interface Fleet {
   /** Missing when the workload was deleted. */
-  template?: { fingerprint: string; generation: number; changes: Change[] };
+  template?: { fingerprint: string; generation: number; changes: Change[]; hasBotsFields?: boolean };
   /** The clusters that run the app, by name. */
   clusters: FleetCluster[];
+  /** Those that Karmada is evicting the app from. `frozen`: the Work, no longer rewritten, holds an order of the bot's. */
+  evictions?: { name: string; unhealthy: boolean; frozen: boolean }[];
   /** By cluster, including those that the app has left. */
   copies: Record<string, Deployed>;
   /** The revision that each of the bot's objects was written for. */

@@ -1,11 +1,11 @@
 // What must hold before a cluster moves on. Each gate returns what it is waiting for, or nothing when open.
 import type { FleetCluster } from "./fleet.js";
-import { inconclusiveCheck, isHealthy } from "./health.js";
+import { inconclusiveCheck, isHealthy, isHeldBySuspension, SUSPENDED } from "./health.js";
 import { type Approval, currentRelease, type Move, type Rollout, type Waiting } from "./model.js";
 import { resend } from "./orders.js";
 import { soakOf } from "./pace.js";
 import { isDue, namesOf, type Pass, requestInspection, tell, touched, type Touched } from "./pass.js";
-import { type Group, inGroup, type Rules } from "./rules.js";
+import { freezeFor, type Group, inGroup, type Rules } from "./rules.js";
 import { newPods } from "./stages.js";
 import { count, listOf } from "./words.js";
 
@@ -25,6 +25,7 @@ export function witnesses(pass: Pass): Touched[] {
 export function troubleGate(members: Touched[]): Waiting | undefined {
   const causes: [string, (member: Touched) => unknown][] = [
     ["unreachable", ({ state }) => state.awaySince !== undefined],
+    [SUSPENDED, isHeldBySuspension],
     ["failed", ({ state }) => state.failure && state.stage.kind !== "stable"],
     ["inconclusive checks", ({ state }) => inconclusiveCheck(state)],
     ["stuck", ({ state }) => state.alerted],
@@ -62,11 +63,10 @@ export function successGate(pass: Pass, move: Move, members: Touched[]): Waiting
   return podsGate(unfinished) ?? { kind: "soak", text: `Soaking ${listOf(namesOf(unfinished))}.`, until };
 }
 
-export function freezeGate(pass: Pass, move: Move): Waiting | undefined {
-  const { freeze } = pass.rules;
-  if (!freeze || move.passes?.freeze || pass.rollout.rollbackOf) return undefined;
-  if (freeze.until !== undefined && isDue(pass, freeze.until)) return undefined;
-  return { kind: "freeze", text: `Frozen: ${freeze.reason}`, until: freeze.until };
+export function freezeGate(pass: Pass, move?: Move): Waiting | undefined {
+  const freezes = pass.rules.freezes.filter(({ until = Infinity }) => !isDue(pass, until));
+  const freeze = freezeFor({ freezes }, move?.passes);
+  return freeze && { kind: "freeze", text: `Frozen: ${freeze.reason}`, until: freeze.until };
 }
 
 export function approvalGroupsOf({ groups }: Rules, cluster: FleetCluster): Group[] {

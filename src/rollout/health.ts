@@ -3,12 +3,11 @@ import type { Progress } from "./converge.js";
 import type { CheckResult, ClusterState, Inspection } from "./model.js";
 import { deadlineOf } from "./pace.js";
 import { isDue, type Pass, requestInspection, tell, type Touched } from "./pass.js";
+import { FIRST_LOOK, HOPELESS_GRACE, isRestarting, lookWhenDue, noteRestarts, podFailure } from "./pod-failures.js";
 import { duration, stageName } from "./words.js";
 
-/** Long enough for a registry's hiccup, or a ConfigMap that is a moment behind its pod. */
-const HOPELESS_GRACE = 15_000;
-const FIRST_LOOK = 3000;
-const SLOWEST_LOOK = 10_000;
+export const SUSPENDED =
+  "its PropagationPolicy suspends dispatching, so no change arrives. Take the cluster out of `spec.suspension` there";
 const PENDING_LOOK = 2000;
 const TREND_LENGTH = 8;
 
@@ -22,13 +21,23 @@ export function restartClock(state: ClusterState, now: number): void {
 export function judge(pass: Pass, member: Touched, progress: Progress): string | undefined {
   const { cluster, state } = member;
   const { now } = pass;
-  if (cluster.inspection && cluster.inspection.at > (state.inspection?.at ?? 0)) absorb(state, cluster.inspection);
+  state.deliveredAt = progress.delivered ? (state.deliveredAt ?? now) : undefined;
+  if (cluster.inspection && cluster.inspection.at > (state.inspection?.at ?? 0))
+    absorb(pass, member, cluster.inspection);
   if (isAway(pass, member)) return undefined;
+  if (cluster.evictsAfter !== undefined && state.base?.partition && !pass.rollout.outcome)
+    return "Karmada's application failover would evict a workload that a partition splits";
 
-  if (progress.reached) {
+  if (progress.reached && !(progress.wanted > 0 && isRestarting(pass, state))) {
     state.reachedAt ??= now;
     state.held = progress.ready;
-    state.hopelessSince = undefined;
+    state.hopelessSince = state.shortSince = state.unhealthySince = undefined;
+    // A pod that is back may have been evicted, or be crashing in a loop. Only the member knows which.
+    if (state.lostPod && (state.inspection?.at ?? 0) < state.reachedAt) {
+      requestInspection(pass, cluster.name, false);
+      return undefined;
+    }
+    state.lostPod = undefined;
     return judgeChecks(pass, member, progress);
   }
   if (state.held !== undefined && progress.ready < Math.min(state.held, progress.wanted)) {
@@ -38,6 +47,7 @@ export function judge(pass: Pass, member: Touched, progress: Progress): string |
       `${cluster.name} is down to ${progress.ready} of ${progress.wanted} new pods ready, so its soak starts again.`,
     );
     restartClock(state, now);
+    state.lostPod = true;
   } else if (state.held === 0 && progress.wanted > 0) {
     // Scaling has brought the release here for the first time.
     restartClock(state, now);
@@ -46,10 +56,33 @@ export function judge(pass: Pass, member: Touched, progress: Progress): string |
     state.reachedAt = undefined;
     state.since = now;
   }
+  if (isHeldBySuspension(member)) {
+    state.since = now;
+    return undefined;
+  }
+  // A cluster that is only catching up with its autoscaler has lost nothing.
+  const isBlamed = progress.delivered && state.healthyAt === undefined && !pass.rollout.rollbackOf;
+  state.shortSince = isBlamed && progress.short ? (state.shortSince ?? now) : undefined;
+  const isAtRisk = isBlamed && cluster.evictsAfter !== undefined && state.base?.release && !cluster.base?.healthy;
+  state.unhealthySince = isAtRisk ? (state.unhealthySince ?? now) : undefined;
   return judgeProgress(pass, member);
 }
 
-function absorb(state: ClusterState, { checks, ...inspection }: Inspection): void {
+export function isHeldBySuspension({ cluster, state }: Touched): boolean {
+  // A canary's Work is deleted even then.
+  const needsNoDispatch = state.stage.kind === "stable" && !state.base;
+  return cluster.suspended === true && state.reachedAt === undefined && !needsNoDispatch;
+}
+
+function absorb(pass: Pass, { cluster, state }: Touched, { checks, restarts, ...seen }: Inspection): void {
+  // A look from before that may have been at the pods of a release that this one replaces.
+  const inspection = { ...seen, restarts: seen.at >= (state.deliveredAt ?? Infinity) ? restarts : undefined };
+  const restartedAt = inspection.restarts && noteRestarts(state, inspection.restarts, inspection.at);
+  if (restartedAt !== undefined && restartedAt >= (state.reachedAt ?? state.healthyAt ?? Infinity)) {
+    if (state.healthyAt !== undefined)
+      tell(pass, "decision", `In ${cluster.name}, ${restarts?.text}, so its soak starts again.`);
+    restartClock(state, pass.now);
+  }
   state.inspection = inspection;
   if (inspection.problem?.hopeless) state.hopelessSince ??= inspection.at;
   // A crashing pod looks well between restarts, but a hiccup long past must not use up the grace of the next.
@@ -145,22 +178,13 @@ function currentChecks({ checks, reachedAt, healthyAt }: ClusterState): ClusterS
   return checks && reachedAt !== undefined && (healthyAt !== undefined || checks.at >= reachedAt) ? checks : undefined;
 }
 
-function judgeProgress(pass: Pass, { cluster, state }: Touched): string | undefined {
-  const { inspection, hopelessSince, since } = state;
-  if (inspection?.reach !== "denied") {
-    const lastLook = Math.max(since, inspection?.at ?? 0);
-    const pause = Math.min(SLOWEST_LOOK, Math.max(FIRST_LOOK, (lastLook - since) / 3));
-    if (isDue(pass, Math.round(lastLook + pause))) requestInspection(pass, cluster.name, false);
-  }
+function judgeProgress(pass: Pass, member: Touched): string | undefined {
+  const { cluster, state } = member;
+  const { since, inspection } = state;
   const problem = inspection?.problem;
-  if (
-    problem?.hopeless &&
-    inspection &&
-    hopelessSince !== undefined &&
-    inspection.at >= hopelessSince + HOPELESS_GRACE
-  ) {
-    return problem.text;
-  }
+  lookWhenDue(pass, member);
+  const failure = podFailure(pass, member);
+  if (failure) return failure;
   if (cluster.conflict && state.stage.kind !== "stable" && !pass.rollout.outcome) return cluster.conflict;
 
   const deadline = deadlineOf(pass.rollout, pass.rules);

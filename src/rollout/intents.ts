@@ -1,8 +1,17 @@
 // What people can ask of a rollout. These change the intent alone; the planner acts on it.
 import { restartClock } from "./health.js";
-import { type Move, type Release, type Rollout, ROLLOUT_FORMAT, type Stage, type Workload } from "./model.js";
+import {
+  type ClusterState,
+  type Move,
+  type Release,
+  type Rollout,
+  ROLLOUT_FORMAT,
+  type Stage,
+  type Workload,
+} from "./model.js";
 import { decide, type Draft, tell } from "./pass.js";
 import { STABLE } from "./stages.js";
+import { listOf } from "./words.js";
 
 export function newRollout(
   identity: { id: string; app: string; channel: string; workload: Workload },
@@ -54,8 +63,10 @@ export function setStage({ rollout, now }: Draft, name: string, stage: Stage, mo
 
 export function undo(draft: Draft, names: string[]): void {
   for (const name of names) {
-    if (draft.rollout.clusters[name] && draft.rollout.clusters[name].stage.kind !== "stable")
-      setStage(draft, name, STABLE);
+    const state = draft.rollout.clusters[name];
+    if (!state || state.stage.kind === "stable") continue;
+    setStage(draft, name, STABLE);
+    state.restarts = state.lostPod = undefined;
   }
 }
 
@@ -68,14 +79,16 @@ export function abort(draft: Draft, text: string, { by, reason }: { by?: string;
     paused: undefined,
     recovered: undefined,
     awaitsGit: undefined,
+    rollbackAsked: undefined,
   });
   rollout.outcome = { kind: "aborted", by, reason };
   decide(draft, by ? "command" : "alert", text, by);
 }
 
-/** Ends the rollout where that leaves nothing of it. */
-export function abortIn(draft: Draft, names: string[], text: string, by: string): void {
+/** Ends the rollout where that leaves nothing of it. Returns what it means for the other clusters. */
+export function abortIn(draft: Draft, names: string[], text: string, by: string, reason?: string): string {
   const { rollout } = draft;
+  const wasFinalizing = rollout.awaitsGit === true || rollout.queue.some(({ kind }) => kind === "finalize");
   undo(draft, names);
   for (const name of names) if (rollout.clusters[name]) rollout.clusters[name].failure = undefined;
   for (const move of rollout.queue) move.clusters = move.clusters.filter((name) => !names.includes(name));
@@ -84,10 +97,30 @@ export function abortIn(draft: Draft, names: string[], text: string, by: string)
     (move) => move.kind === "replace" || (move.kind !== "finalize" && move.clusters.length > 0),
   );
   rollout.awaitsGit = undefined;
-  const nothingLeft =
-    rollout.queue.length === 0 && Object.values(rollout.clusters).every(({ stage }) => stage.kind === "stable");
-  if (nothingLeft) abort(draft, text, { by });
-  else decide(draft, "command", text, by);
+  rollout.reason = reason ?? rollout.reason;
+  if (rollout.queue.length === 0 && Object.values(rollout.clusters).every(({ stage }) => stage.kind === "stable")) {
+    abort(draft, text, { by, reason });
+    return "";
+  }
+  // Without the cluster that was soaking, the next would start this second.
+  const holds = rollout.queue.length > 0 || (wasFinalizing && Object.values(rollout.clusters).some(isUnderWay));
+  if (holds) rollout.paused = { reason: `The release was aborted in ${listOf(names)}.`, ...rollout.paused, by };
+  const rest = [
+    wasFinalizing && "The finalize is cancelled.",
+    holds ? "The rest is paused until someone resumes." : wasFinalizing && "The rest holds until someone goes on.",
+  ];
+  const consequence = rest.filter(Boolean).join(" ");
+  decide(draft, "command", consequence ? `${text} — ${consequence}` : text, by);
+  return consequence;
+}
+
+function isUnderWay({ stage, reachedAt }: ClusterState): boolean {
+  return stage.kind !== "stable" && reachedAt === undefined;
+}
+
+/** The bot's own pause. It takes the place of no person's, which only `resume` lifts. */
+export function hold({ rollout }: Draft, reason: string): void {
+  if (!rollout.paused?.by) rollout.paused = { reason };
 }
 
 export function pause(draft: Draft, text: string, by: string, reason = "Paused on request."): void {
@@ -113,9 +146,11 @@ export function retry(draft: Draft, text: string, asker: Pick<MoveRequest, "by" 
       enqueue(draft, { ...asker, kind: "promote", to: state.failure.stage, clusters: [name] });
     else restartClock(state, now);
     state.failure = undefined;
+    state.restarts &&= { count: state.restarts.count, forgiven: state.restarts.count };
   }
   rollout.queue.push(...queued);
-  resume(draft, text, asker.by);
+  if (rollout.paused?.by) decide(draft, "command", text, asker.by);
+  else resume(draft, text, asker.by);
 }
 
 export function skip(draft: Draft, names: string[], reason: string, text: string, by: string): void {

@@ -8,6 +8,10 @@ export interface Ending {
   by: string;
   outcome: "finalized" | "aborted";
   reason?: string;
+  /** Who finalized or aborted it; null for the bot or an outside write. Earlier releases left it to the record. */
+  endedBy?: string | null;
+  /** The last failure, where a person ended it. */
+  cause?: string;
   changes: Change[];
   isRollback: boolean;
   /** False if it ended before anything was ordered, which says nothing against the release. */
@@ -18,17 +22,31 @@ export interface Ending {
   replaced: string[];
 }
 
-export function endingOf(rollout: Rollout): Ending | undefined {
-  const { id, closedAt, outcome, releases, rollbackOf } = rollout;
+/** What enters the history between two states of a record. A rollout that becomes a rollback enters it twice. */
+export function endingBetween(before: Rollout | undefined, after: Rollout, now: number): Ending | undefined {
+  if (before?.phase === "closed") return undefined;
+  if (!before || before.rollbackOf || !after.rollbackOf) return endingOf(after);
+  const rollback = currentRelease(after);
+  const outcome: Rollout["outcome"] =
+    rollback.base.fingerprint === currentRelease(before).fingerprint
+      ? { kind: "finalized", by: before.finalizedBy }
+      : (before.outcome ?? { kind: "aborted", by: rollback.by });
+  return endingOf({ ...before, outcome, closedAt: now });
+}
+
+function endingOf(rollout: Rollout): Ending | undefined {
+  const { id, closedAt, outcome, releases, rollbackOf, cause } = rollout;
   if (closedAt === undefined || !outcome) return undefined;
-  const { by, changes, base, fingerprint } = currentRelease(rollout);
+  const { by, changes, base, fingerprint, reason } = currentRelease(rollout);
   return {
     format: ROLLOUT_FORMAT,
     id,
     at: closedAt,
     by,
     outcome: outcome.kind,
-    reason: outcome.reason,
+    reason: outcome.reason ?? rollout.reason ?? reason,
+    endedBy: outcome.by ?? null,
+    cause: outcome.kind === "aborted" && outcome.by ? cause : undefined,
     changes: changes.slice(0, 5),
     isRollback: rollbackOf !== undefined,
     started: rollout.lastToken > 0,
@@ -61,6 +79,14 @@ export function rollbackTarget(endings: Ending[], current: string): Ending | und
     cursor = ending.from;
   }
   return undefined;
+}
+
+/** The rollback that took this finalized release back, among the endings after it. */
+export function rollbackOf({ outcome, to }: Pick<Ending, "outcome" | "to">, later: Ending[]): Ending | undefined {
+  const next = later.findLast(
+    (ending) => ending.outcome === "finalized" && (ending.isRollback ? ending.from : ending.to) === to,
+  );
+  return outcome === "finalized" && next?.isRollback ? next : undefined;
 }
 
 /** Only finalizing it again clears a release, not its return to the template by other ways. */

@@ -36,6 +36,10 @@ export interface Release extends Snapshot {
   changes: Change[];
   /** What only the copy can bring along, because Karmada finds dependencies in templates and never in overrides. */
   carries: Dependency[];
+  /** What a rollback would have to carry, because only the template before it names them. */
+  drops?: Dependency[];
+  /** As given with `--reason`. */
+  reason?: string;
   /** Things to know that do not stop it, such as a canary that no Service reaches. */
   notes: string[];
 }
@@ -77,6 +81,10 @@ export interface Order {
   leaving?: boolean;
   /** This many pods stay on the version before, where the workload splits by a partition. */
   partition?: number;
+  /** The releases of the orders before, each with its last token, for a status that is still about one of those. */
+  earlier?: { until: number; release: number }[];
+  /** The pods that were last seen, by the fingerprint of their template. */
+  pods?: Record<string, number>;
   /** No write has carried it yet. */
   unwritten?: boolean;
 }
@@ -91,12 +99,24 @@ export interface CheckResult {
   value?: number;
 }
 
+/** Of the release's container that has restarted most often. */
+export interface Restarts {
+  count: number;
+  text: string;
+  at?: number;
+  /** How many pods are not ready after a crash. */
+  down: number;
+  /** Its pod is older than the release. */
+  inPlace?: boolean;
+}
+
 /** A direct look at a member. `denied`: the cluster proxy is not open to the bot. */
 export interface Inspection {
   at: number;
   reach: "ok" | "unreachable" | "denied";
   /** Why a pod of the release is not ready. */
   problem?: { text: string; hopeless: boolean };
+  restarts?: Restarts;
   checks?: CheckResult[];
 }
 
@@ -116,6 +136,18 @@ export interface ClusterState {
   held?: number;
   awaySince?: number;
   hopelessSince?: number;
+  /** Since when the member has had the current release's spec, so that its newest pods are that release's. */
+  deliveredAt?: number;
+  /** Since when the release has kept it below its floor. */
+  shortSince?: number;
+  /** Since when Karmada's application failover has been counting against it. */
+  unhealthySince?: number;
+  /** It has lost a pod of the release, and is looked at before it counts as healthy again. */
+  lostPod?: boolean;
+  /** Stable pods that were not ready before the release came. It is not held to those. */
+  brokenBefore?: number;
+  /** `forgiven` are from before the release or a retry. `at` is the latest of the others. */
+  restarts?: { count: number; forgiven: number; at?: number };
   inspection?: Inspection;
   checks?: {
     at: number;
@@ -159,7 +191,8 @@ export interface Move {
   /** The approval that asking implies, when the asker may approve. */
   selfApproved?: boolean;
   approvals: Approval[];
-  passes?: { freeze: boolean; approvals: boolean };
+  /** An emergency passes the freezes, by id, that were in force when it was declared. */
+  passes?: { freezes?: string[]; approvals: boolean };
   release?: Release;
 }
 
@@ -177,7 +210,7 @@ export type Phase =
 
 export type BotObject = "copy" | "placement" | "copyOverride" | "baseOverride";
 
-export type Condition = "idle" | "moving" | "healthy" | "held" | "away" | "failed" | "skipped" | "undoing";
+export type Condition = "idle" | "moving" | "healthy" | "held" | "away" | "failed" | "skipped" | "undoing" | "evicting";
 
 /** A cluster as the card shows it. */
 export interface ClusterSummary {
@@ -189,6 +222,10 @@ export interface ClusterSummary {
   oldPods: number;
   newReady: number;
   newStarting: number;
+  /** Of `oldPods`. */
+  oldUnready?: number;
+  /** Of a release that this one replaced. */
+  replacedPods?: number;
   note?: string;
 }
 
@@ -207,6 +244,17 @@ export interface Step {
   clusters: string[];
 }
 
+export interface RollbackRequest {
+  by: string;
+  reason?: string;
+  /** Default: all. */
+  clusters?: string[];
+  wait?: number;
+  /** What to return to, and the rollout that this takes back. Default: the template before the open rollout. */
+  release?: Release;
+  of?: string;
+}
+
 export interface Rollout {
   format: typeof ROLLOUT_FORMAT;
   id: string;
@@ -218,6 +266,8 @@ export interface Rollout {
   releases: [Release, ...Release[]];
   /** The finalized rollout that this one takes back. */
   rollbackOf?: string;
+  /** Someone has asked for this rollout to become a rollback. */
+  rollbackAsked?: RollbackRequest;
   options: Limits & { deadline?: number };
   /** The steps of the latest wave command. */
   steps: Stage[];
@@ -227,8 +277,15 @@ export interface Rollout {
   phase: Phase;
   outcome?: { kind: "finalized" | "aborted"; by?: string; reason?: string };
   finalizedBy?: string;
+  /** The last `--reason` given with `finalize` or `abort`, and the last failure, for the history. */
+  reason?: string;
+  cause?: string;
   closedAt?: number;
-  paused?: { reason: string; by?: string; drift?: Change[] };
+  /** `allowsReplacement`: the release was replaced during this pause, and takes over the pods of the one before. */
+  paused?: { reason: string; by?: string; drift?: Change[]; allowsReplacement?: boolean };
+  /** After it was finalized: why pods fail, by cluster, and since when any have been missing. */
+  degraded?: { causes: Record<string, string>; recoveringSince?: number };
+  unreadySince?: Record<string, number>;
   /** Rebuilt from Karmada after Redis lost it. Nothing is written until someone resumes or aborts. */
   recovered?: boolean;
   /** The record went through `rollout-bot abort`. */
@@ -271,6 +328,11 @@ export interface RolloutEvent {
   kind: "command" | "refusal" | "decision" | "write" | "approval-request" | "alert" | "ending";
   text: string;
   by?: string;
+}
+
+/** Counts a replacement that is still queued. */
+export function latestRelease(rollout: Rollout): Release {
+  return rollout.queue.find(({ release }) => release)?.release ?? currentRelease(rollout);
 }
 
 export function currentRelease({ releases }: Rollout): Release {

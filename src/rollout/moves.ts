@@ -10,13 +10,13 @@ import {
   troubleGate,
   witnesses,
 } from "./gates.js";
-import { restartClock } from "./health.js";
+import { restartClock, SUSPENDED } from "./health.js";
 import { setStage } from "./intents.js";
 import type { Move, Waiting } from "./model.js";
 import { batchesOf, inGroupOrder } from "./pace.js";
 import { type Pass, tell, touched, type Touched } from "./pass.js";
 import { isAllNew, isBehind, newPods, stageOf } from "./stages.js";
-import { listOf, stepName } from "./words.js";
+import { changeWords, listOf, stepName } from "./words.js";
 
 const MOVING: Waiting = { kind: "pods", text: "Starting the next step." };
 
@@ -77,6 +77,10 @@ function takePick(pass: Pass, move: Move): boolean {
   return true;
 }
 
+function obstacleIn({ conflict, ready, suspended }: FleetCluster): string | undefined {
+  return conflict ?? (suspended ? SUSPENDED : ready ? undefined : "unreachable");
+}
+
 function admit(pass: Pass, move: Move, clusters: FleetCluster[], pending: FleetCluster[], active: Touched[]): Waiting {
   const batches = move.together
     ? [{ clusters, concurrency: clusters.length }]
@@ -94,11 +98,11 @@ function admit(pass: Pass, move: Move, clusters: FleetCluster[], pending: FleetC
   if (slots <= 0) return successGate(pass, move, unfinished) ?? MOVING;
 
   const due = batch.clusters.filter((cluster) => waitingTheirTurn.has(cluster)).slice(0, slots);
-  const stuck = due.filter((cluster) => !cluster.ready || cluster.conflict);
+  const stuck = due.filter((cluster) => obstacleIn(cluster));
   const next = due.filter((cluster) => !stuck.includes(cluster));
   // One dead cluster must not keep the others on a bad release.
   if (stuck.length > 0 && (next.length === 0 || !pass.rollout.rollbackOf)) {
-    const cause = stuck[0]?.conflict ?? "unreachable";
+    const [cause] = stuck.map(obstacleIn);
     const names = stuck.map(({ name }) => name);
     return { kind: "person", text: `Held by ${listOf(names)}: ${cause}.`, stuck: names };
   }
@@ -186,17 +190,24 @@ function replace(pass: Pass, move: Move): Waiting | undefined {
     approvalsFor(
       pass,
       move,
-      "replace the release",
+      `replace the release with ${changeWords(move.release?.changes ?? [])}`,
       active.map(({ cluster }) => cluster),
     );
   if (waiting || !move.release) return waiting;
 
   rollout.releases.push(move.release);
-  rollout.paused = rollout.awaitsGit = undefined;
-  for (const { state } of touched(pass)) state.failure = state.checks = undefined;
+  // It answers the failure or the change that the bot paused for, but not a person's pause.
+  const { by, reason = "", drift } = rollout.paused ?? {};
+  rollout.paused = by ? { by, reason: drift ? "Paused on request." : reason, allowsReplacement: true } : undefined;
+  rollout.awaitsGit = undefined;
+  for (const { state } of touched(pass)) state.failure = state.checks = state.restarts = state.deliveredAt = undefined;
   for (const { state } of active) restartClock(state, now);
   const names = active.map(({ cluster }) => cluster.name);
-  tell(pass, "decision", `The release is replaced${names.length > 0 ? `; ${listOf(names)} move straight to it` : ""}.`);
+  tell(
+    pass,
+    "decision",
+    `The release is replaced${names.length > 0 ? `, and its pods in ${listOf(names)} go to the new one` : ""}.`,
+  );
   // The fleet was observed for the release before; the next pass goes on.
   rollout.queue.shift();
   return MOVING;

@@ -83,6 +83,12 @@ export function resend({ rollout, now }: Pass, order: Order): void {
   Object.assign(order, { token: rollout.lastToken, sentAt: now, unwritten: true });
 }
 
+/** A member's status is seldom more than an order or two behind. */
+export function leaveRelease(order: Order): void {
+  if (isSent(order))
+    order.earlier = [...(order.earlier ?? []), { until: order.token, release: order.release }].slice(-3);
+}
+
 type Revision = Partial<Pick<Order, "release" | "replicas" | "pinned" | "limits" | "overrides" | "partition">>;
 
 /** `room` is how far a roll may go above and below the replicas. Updates the side's bounds with its order. */
@@ -98,6 +104,7 @@ export function revise(pass: Pass, side: Side, revision: Revision, room = { surg
   if (side.most > 0 && (changed("release") || changed("overrides"))) {
     order.rollingFrom = changed("release") ? order.release : (order.rollingFrom ?? order.release);
   }
+  if (changed("release")) leaveRelease(order);
   Object.assign(order, revision);
   resend(pass, order);
   const { surge, unavailable } = isRolling(side) ? room : { surge: 0, unavailable: 0 };

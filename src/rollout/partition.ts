@@ -12,6 +12,8 @@ export function partitionFor(release: number, size: number, newPods: number): Pi
 export function movePartition(pass: Pass, { cluster }: Touched, base: Side, newPods: number): boolean {
   const { rollout } = pass;
   const goal = partitionFor(rollout.releases.length, cluster.size, newPods);
-  if (!rollout.paused || goal.release === 0) revise(pass, base, goal, limitsOf(rollout, cluster));
+  const replaces =
+    rollout.paused?.allowsReplacement && base.order.release > 0 && goal.partition === base.order.partition;
+  if (!rollout.paused || replaces || goal.release === 0) revise(pass, base, goal, limitsOf(rollout, cluster));
   return base.settled && base.order.release === goal.release && base.order.partition === goal.partition;
 }

@@ -5,12 +5,13 @@ import { followOthers } from "./drift.js";
 import { end } from "./ending.js";
 import { handleFailure } from "./failure.js";
 import type { Fleet } from "./fleet.js";
-import { podsGate, troubleGate, witnesses } from "./gates.js";
+import { freezeGate, podsGate, troubleGate, witnesses } from "./gates.js";
 import { judge } from "./health.js";
 import type { Rollout, RolloutEvent, Waiting } from "./model.js";
 import { advance } from "./moves.js";
 import { isDue, namesOf, type Pass, tell, touched } from "./pass.js";
-import type { Rules } from "./rules.js";
+import { turnIntoRollback } from "./rollback.js";
+import { type Rules, rulesFor } from "./rules.js";
 import { nextStep, summarize } from "./summary.js";
 import { duration, listOf } from "./words.js";
 import { tokensAreDropped, type Write, writesFor } from "./writes.js";
@@ -31,14 +32,19 @@ export interface Plan {
   wakeAt?: number;
 }
 
-export function plan(stored: Rollout, fleet: Fleet, rules: Rules, now: number): Plan {
+export function startPass(stored: Rollout, fleet: Fleet, rules: Rules, now: number): Pass {
   // Releases never change once they are recorded, and are most of the record's size.
   const rollout = { ...copyOf({ ...stored, releases: undefined }), releases: [...stored.releases] } as Rollout;
-  const pass: Pass = { rollout, fleet, rules, now, events: [], inspect: new Map(), confirm: false };
+  return { rollout, fleet, rules: rulesFor(rollout, rules), now, events: [], inspect: new Map(), confirm: false };
+}
+
+export function plan(stored: Rollout, fleet: Fleet, rules: Rules, now: number): Plan {
+  const pass = startPass(stored, fleet, rules, now);
+  const { rollout } = pass;
   if (rollout.recovered) {
     rollout.summary = summarize(pass);
     rollout.waiting = { kind: "person", text: rollout.paused?.reason ?? "" };
-  } else if (rollout.phase !== "closed" && followOthers(pass)) step(pass, stored);
+  } else if (rollout.phase !== "closed" && followOthers(pass) && !turnIntoRollback(pass)) step(pass, stored);
   const writes = pass.confirm || rollout.recovered ? [] : writesFor(pass);
   if (writes.length === 0 && !fleet.rejection) rollout.rejection = undefined;
   // A decision that changes no pod writes nothing, so no watch would wake the rollout to act on it.
@@ -77,6 +83,7 @@ function step(pass: Pass, before: Rollout): void {
 function watchClusters(pass: Pass): void {
   for (const member of touched(pass)) {
     const { state, cluster } = member;
+
     const progress = converge(pass, member);
     const isBack = state.stage.kind === "stable" && !state.base && !state.copy;
     if (state.skipped !== undefined || (isBack && state.healthyAt !== undefined)) continue;
@@ -99,9 +106,10 @@ function goOn(pass: Pass): Waiting {
   if (trouble) return trouble;
   if (rollout.awaitsGit) return { kind: "git", text: "Waiting for Git to carry the release." };
   const failed = namesOf(touched(pass).filter(({ state }) => state.failure && state.skipped === undefined));
-  const health = active.length > 0 ? "Healthy" : "No cluster runs the release";
   const exception = failed.length > 0 ? `; ${listOf(failed)} failed` : "";
-  return podsGate(active) ?? { kind: "click", text: `${health}${exception}. Waiting for you.` };
+  if (active.length === 0) return { kind: "person", text: `No cluster runs the release${exception}.`, stuck: failed };
+  if (pass.rules.nextFreeze !== undefined) isDue(pass, pass.rules.nextFreeze);
+  return podsGate(active) ?? freezeGate(pass) ?? { kind: "click", text: `Healthy${exception}. Waiting for you.` };
 }
 
 function announceWait(pass: Pass, before: Waiting | undefined): void {

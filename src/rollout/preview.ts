@@ -6,12 +6,13 @@ import type { Order, Rollout, Stage } from "./model.js";
 import { noOrder } from "./orders.js";
 import { batchesOf, deadlineOf, inGroupOrder, soakOf } from "./pace.js";
 import { partitionFor } from "./partition.js";
-import type { Rules } from "./rules.js";
-import { isAllNew, newPods } from "./stages.js";
+import { freezeFor, type Rules } from "./rules.js";
+import { isAllNew, newPods, stageOf } from "./stages.js";
 import { count, duration, listOf } from "./words.js";
 
 export interface PreviewStep {
-  to: Stage;
+  /** Missing for a replacement, which leaves each cluster at its stage. */
+  to?: Stage;
   gates: string[];
   batches: { concurrency: number; clusters: { name: string; oldPods: number; newPods: number }[] }[];
 }
@@ -27,7 +28,8 @@ export function previewSteps(
   const entered = new Set<string>();
   return moves.map((move, index) => {
     const clusters = inGroupOrder(rules, fleet).filter(({ name }) => move.clusters.includes(name));
-    const batches = batchesOf(rules, move.kind, clusters);
+    const replaces = move.kind === "replace";
+    const batches = replaces ? [{ clusters, concurrency: clusters.length }] : batchesOf(rules, move.kind, clusters);
     const soak = duration(soakOf(rollout, rules, move, true));
     const groups = clusters
       .flatMap((cluster) => approvalGroupsOf(rules, cluster))
@@ -36,10 +38,12 @@ export function previewSteps(
       clusters.some((cluster) => stepNeedsApproval(rules, move, cluster)) &&
       !(move.selfApproved && rules.approvals === 1);
     const deadline = deadlineOf(rollout, rules);
+    const freeze = freezeFor(rules, move.passes);
     const gates = [
       move.pick !== undefined && `Karmada's scheduler picks ${move.pick} of these`,
-      index > 0 && (index < queued ? `starts after ${soak} in good health` : "waits for a click"),
-      rules.freeze && !move.passes?.freeze && `frozen: ${rules.freeze.reason}`,
+      rollout.paused?.by && !replaces && index < queued && "waits for `resume`",
+      index >= queued ? "waits for a click" : move.unasked && `starts after ${soak} in good health`,
+      freeze && `frozen: ${freeze.reason}`,
       groups.length > 0 && `${count(rules.approvals, "approval")} to enter ${listOf(groups.map(({ name }) => name))}`,
       needsApproval && groups.length === 0 && count(rules.approvals, "approval"),
       (batches.length > 1 || batches.some((batch) => batch.concurrency < batch.clusters.length)) &&
@@ -48,8 +52,9 @@ export function previewSteps(
       deadline === Infinity ? "no deadline" : `healthy within ${duration(deadline)}`,
     ];
     const pods = (cluster: FleetCluster): PreviewStep["batches"][0]["clusters"][0] => {
-      const fresh = newPods(move.to, cluster, fleet);
-      const comesOnTop = move.to.kind === "canary" && !cluster.partitioned;
+      const stage = replaces ? stageOf(rollout, cluster.name) : move.to;
+      const fresh = newPods(stage, cluster, fleet);
+      const comesOnTop = stage.kind === "canary" && !cluster.partitioned;
       return {
         name: cluster.name,
         newPods: fresh,
@@ -57,7 +62,7 @@ export function previewSteps(
       };
     };
     return {
-      to: move.to,
+      to: replaces ? undefined : move.to,
       gates: gates.filter((gate) => typeof gate === "string"),
       batches: batches.map((batch) => ({ concurrency: batch.concurrency, clusters: batch.clusters.map(pods) })),
     };

@@ -2,6 +2,7 @@
 import type { Amount } from "./amounts.js";
 import type { FleetCluster } from "./fleet.js";
 import { type LabelSelector, labelsMatch } from "./labels.js";
+import type { Move, Rollout } from "./model.js";
 
 export interface Group {
   name: string;
@@ -28,7 +29,26 @@ export interface Rules {
   onFailure: "rollback" | "pause";
   /** Set when the app has checks. */
   checkInterval?: number;
-  freeze?: { reason: string; until?: number };
+  /** Those in force, the one that lasts longest first. */
+  freezes: Freeze[];
+  /** When the next recurring one begins. */
+  nextFreeze?: number;
+}
+
+export interface Freeze {
+  id: string;
+  reason: string;
+  until?: number;
+}
+
+/** The longest of the freezes that an emergency, if any, does not pass. */
+export function freezeFor({ freezes }: Pick<Rules, "freezes">, passes: Move["passes"]): Freeze | undefined {
+  return freezes.find(({ id }) => !passes?.freezes?.includes(id));
+}
+
+/** What failed in the incident may well fail a rollback too, so that has no checks, and no freeze holds it. */
+export function rulesFor({ rollbackOf }: Rollout, rules: Rules): Rules {
+  return rollbackOf ? { ...rules, checkInterval: undefined, freezes: [], nextFreeze: undefined } : rules;
 }
 
 export function inGroup(group: Group, { name, labels }: Pick<FleetCluster, "name" | "labels">): boolean {

@@ -1,28 +1,32 @@
 // What the card shows, kept in the record so that it can be drawn without asking Karmada.
 import type { FleetCluster } from "./fleet.js";
-import { inconclusiveCheck, isHealthy } from "./health.js";
-import type { ClusterState, ClusterSummary, Condition, Order, Stage, Step } from "./model.js";
+import { inconclusiveCheck, isHealthy, isHeldBySuspension, SUSPENDED } from "./health.js";
+import type { ClusterState, ClusterSummary, Condition, Stage, Step } from "./model.js";
 import { batchesOf, inGroupOrder } from "./pace.js";
 import type { Pass } from "./pass.js";
 import { groupOf } from "./rules.js";
+import { ageOf, podsIn } from "./running.js";
 import { isAllNew, isBehind, mergeSteps, newPods, PROMOTED, STABLE, stageOf } from "./stages.js";
-import { tokensAreDropped } from "./writes.js";
 
 export function summarize(pass: Pass): ClusterSummary[] {
   const { rollout, fleet, rules } = pass;
-  return inGroupOrder(rules, fleet.clusters).map((cluster) => {
+  const placed = inGroupOrder(rules, fleet.clusters).map((cluster): ClusterSummary => {
     const state = rollout.clusters[cluster.name];
-    const [condition, note] = conditionOf(cluster, state);
+    const relapse = rollout.degraded?.causes[cluster.name];
+    const [condition, note] = relapse ? (["failed", relapse] as const) : conditionOf(cluster, state);
     return {
       name: cluster.name,
       group: groupOf(rules, cluster)?.name,
       stage: state?.stage ?? STABLE,
       condition,
       size: cluster.size,
-      ...podsOf(pass, cluster, state?.base),
+      ...podsOf(pass, cluster),
       note,
     };
   });
+  const unknown = { stage: STABLE, size: 0, oldPods: 0, newReady: 0, newStarting: 0 };
+  const evicting = (fleet.evictions ?? []).filter(({ frozen }) => frozen);
+  return [...placed, ...evicting.map(({ name }) => ({ ...unknown, name, condition: "evicting" as const }))];
 }
 
 function conditionOf(cluster: FleetCluster, state: ClusterState | undefined): [Condition, string?] {
@@ -30,33 +34,30 @@ function conditionOf(cluster: FleetCluster, state: ClusterState | undefined): [C
   if (state.skipped !== undefined) return ["skipped", state.skipped];
   if (state.awaySince !== undefined) return ["away"];
   if (state.failure) return ["failed", state.failure.reason];
+  if (isHeldBySuspension({ cluster, state })) return ["held", SUSPENDED];
   const unsure = inconclusiveCheck(state);
   if (unsure) return ["held", `check ${unsure.name} is inconclusive: ${unsure.detail}`];
   const healthy = isHealthy({ cluster, state });
   if (state.stage.kind === "stable") return healthy ? ["idle"] : ["undoing", state.inspection?.problem?.text];
-  return healthy ? ["healthy"] : ["moving", state.inspection?.problem?.text];
+  return healthy ? ["healthy"] : ["moving", state.inspection?.problem?.text ?? state.inspection?.restarts?.text];
 }
 
 function podsOf(
   { rollout, fleet }: Pass,
-  { name, base }: FleetCluster,
-  order: Order | undefined,
-): Pick<ClusterSummary, "oldPods" | "newReady" | "newStarting"> {
-  const { replicas = 0, updated = 0, available = 0 } = base ?? {};
-  const to = rollout.outcome?.kind === "finalized" && tokensAreDropped(rollout) ? 1 : (order?.release ?? 0);
-  const from = order?.rollingFrom ?? to;
-  // Until the member echoes the order, its counts are about the pods from before.
-  const moved = base?.echoed === order?.token ? updated : 0;
-  const rolled = (to > 0 ? moved : 0) + (from > 0 ? replicas - moved : 0);
-  const newPods = order?.partition && from > 0 ? updated : rolled;
-  // Pods that are not ready are taken for the release's, which is the careful guess.
-  const starting = Math.min(newPods, replicas - available);
-  const copy = fleet.copies[name];
-  return {
-    oldPods: replicas - newPods,
-    newReady: newPods - starting + (copy?.available ?? 0),
-    newStarting: starting + Math.max(0, (copy?.replicas ?? 0) - (copy?.available ?? 0)),
-  };
+  cluster: FleetCluster,
+): Pick<ClusterSummary, "oldPods" | "newReady" | "newStarting" | "oldUnready" | "replacedPods"> {
+  const counts = { oldPods: 0, newReady: 0, newStarting: 0 };
+  let [oldUnready, replacedPods] = [0, 0];
+  for (const { fingerprint, ready, unready } of podsIn(rollout, cluster, fleet.copies[cluster.name], fleet.template)) {
+    const age = ageOf(rollout, fingerprint);
+    if (age === "new") Object.assign(counts, { newReady: ready, newStarting: unready });
+    else if (age === "replaced") replacedPods += ready + unready;
+    else {
+      counts.oldPods += ready + unready;
+      oldUnready += unready;
+    }
+  }
+  return { ...counts, oldUnready: oldUnready || undefined, replacedPods: replacedPods || undefined };
 }
 
 /** The wave's next percentage; else the next clusters by the pace, those with a canary first. */

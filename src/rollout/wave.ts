@@ -44,6 +44,11 @@ export function shift(pass: Pass, cluster: FleetCluster, base: Side, copy: Side,
   const bothInPlace = copy.ready >= goal.copyPods && base.order.floor >= size - goal.copyPods;
   if (copy.order.replicas > 0) roll(pass, copy, base, goal.copyRelease, bounds);
   roll(pass, base, copy, baseIsWrong || bothInPlace ? goal.baseRelease : base.order.release, bounds);
+  // Someone else's change must not roll by limits that were the base's share of one roll.
+  // A finalize that is about to hand the copy's pods back saves the round trip.
+  const { queue, waiting } = pass.rollout;
+  const isResizedNext = waiting?.kind === "pods" && queue.some(({ kind }) => kind === "finalize");
+  if (!isRolling(base) && !isResizedNext) revise(pass, base, { limits: undefined });
 }
 
 /**

@@ -1,5 +1,5 @@
 import prettyMilliseconds from "pretty-ms";
-import type { Stage, Step } from "./model.js";
+import type { Change, Rollout, Stage, Step } from "./model.js";
 
 export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
@@ -13,6 +13,16 @@ export function listOf(names: string[], most = 5): string {
 
 export function duration(milliseconds: number): string {
   return milliseconds === 0 ? "0s" : prettyMilliseconds(milliseconds, { unitCount: 2, secondsDecimalDigits: 0 });
+}
+
+export function changeWords(changes: Change[]): string {
+  return listOf(changes.map(({ field, to }) => `${field} \`${to?.slice(0, 200) ?? "removed"}\``));
+}
+
+export function evictionNote({ workload }: Rollout): string {
+  const binding = `resourcebinding/${workload.name}-${workload.kind.replace(/^Advanced/, "").toLowerCase()}`;
+  const patch = `kubectl -n ${workload.namespace} patch ${binding} --type merge -p '{"spec":{"gracefulEvictionTasks":null}}'`;
+  return `Karmada is evicting the app there and sends it no change, so the release's pods stay until that is over. To remove the app there now, run \`${patch}\``;
 }
 
 export function stageName(stage: Stage): string {

@@ -7,7 +7,9 @@ import { listOf } from "./words.js";
 
 export type Write =
   /** An OverridePolicy is created without rules, so that one from a late worker starts no pod. */
-  { action: "create" | "update" | "delete"; object: BotObject } | { action: "commit"; object: "template" };
+  | { action: "create" | "update" | "delete"; object: BotObject }
+  | { action: "commit"; object: "template" }
+  | { action: "disown"; object: "template" };
 
 export const OBJECT_NAMES: Record<Write["object"], string> = {
   copy: "the copy",
@@ -86,6 +88,7 @@ export function writesFor(pass: Pass): Write[] {
     return action ? [{ action, object }] : [];
   });
   if (rollout.phase === "committing") writes.push({ action: "commit", object: "template" });
+  if (disowns(pass)) writes.push({ action: "disown", object: "template" });
   const mayWait = writes.every(
     ({ action, object }) =>
       (action === "update" && object !== "copy") || (action === "create" && object === "baseOverride"),
@@ -95,6 +98,16 @@ export function writesFor(pass: Pass): Write[] {
   if (writes.length > 0) markWritten(pass);
   log(pass, writes);
   return writes;
+}
+
+/** Fields that the bot still managed would make the next server-side apply of them fail, as Helm 4's does. */
+export function disowns({ rollout, fleet }: Pass): boolean {
+  return (
+    fleet.template?.hasBotsFields === true &&
+    rollout.outcome !== undefined &&
+    rollout.phase !== "closed" &&
+    !rollout.rejection
+  );
 }
 
 /** Pods outlive a deleted PropagationPolicy, so the copy goes first. */
@@ -108,7 +121,12 @@ function mayDelete({ rollout, fleet }: Pass, object: BotObject): boolean {
 function log(pass: Pass, writes: Write[]): void {
   const { rollout } = pass;
   for (const { action, object } of writes) {
-    const revision = object === "template" ? rollout.turn : rollout.revisions[object];
+    const revision =
+      object === "template"
+        ? action === "commit"
+          ? rollout.turn
+          : rollout.releases.length
+        : rollout.revisions[object];
     const entry = `${action} ${revision}`;
     if (rollout.logged[object]?.includes(entry)) continue;
     rollout.logged[object] = [

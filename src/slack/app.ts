@@ -8,6 +8,7 @@ import { proxyInUse } from "../proxy.js";
 import type { Services } from "../services.js";
 import { CALL_TIMEOUT_MS, slackLogger } from "./client.js";
 import { type Identity, slackDirectory } from "./directory.js";
+import { keepHomes } from "./home.js";
 import { listen } from "./listeners.js";
 import { BAD_TOKEN, slackErrorOf } from "./post.js";
 import { keepConnected } from "./socket.js";
@@ -77,7 +78,9 @@ export async function startSlackApp(
     handling.add(handled);
     await handled.finally(() => handling.delete(handled));
   });
-  listen(bolt, services, slack, slackDirectory(slack, identify));
+  const directory = slackDirectory(slack, identify);
+  const homes = keepHomes(services, slack, directory);
+  listen(bolt, services, slack, directory, homes);
 
   const transport =
     receiver instanceof HTTPReceiver
@@ -93,6 +96,7 @@ export async function startSlackApp(
       if ("stop" in transport) await transport.stop();
       // These were acknowledged, so Slack will not send them again.
       await Promise.allSettled(handling);
+      homes.stop();
     },
   };
 }

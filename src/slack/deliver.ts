@@ -86,6 +86,7 @@ async function drawCard(services: Services, slack: WebClient, rollout: Rollout, 
       JSON.stringify([offersFor(rollout), needsPerson, rollout.phase === "closed", rollout.lastDecision]),
     ),
     drawnAt: String(now),
+    offered: waiting?.kind === "click" ? String(rollout.turn) : "nothing",
   };
   const remember = async (expected: Delivery, fields: Delivery): Promise<void> => {
     if (!(await deliveries.swap(id, expected, fields))) throw new Deferred(0);
@@ -139,7 +140,7 @@ async function drawCard(services: Services, slack: WebClient, rollout: Rollout, 
     // After a lost answer, or an edit that crossed another worker's, what the card shows is unknown.
     const drawing = { drawn: `${UNCONFIRMED} ${randomUUID()}` };
     const redraw = delivery.drawn?.startsWith(UNCONFIRMED) ? { redrawAt: String(now + LATE_EDIT_MS) } : undefined;
-    await remember({ card: ts }, { ...drawing, ...redraw });
+    await remember({ card: ts }, { ...drawing, ...redraw, offered: state.offered });
     try {
       await slack.chat.update({ channel, ts, ...message });
       await remember(drawing, { ...state, ...(redrawIn() <= 0 && { redrawAt: "" }) });

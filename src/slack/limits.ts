@@ -19,6 +19,9 @@ export const LIMITS = {
 /** A little under Slack's rates: about one post a second in a channel, and 50 edits a minute in the whole workspace. */
 export const EDITS: Bucket = { name: "slack:update", size: 30, refill: 1250 };
 
+/** `views.publish` takes about 100 calls a minute. */
+export const HOMES: Bucket = { name: "slack:home", size: 40, refill: 1000 };
+
 export function postsIn(channel: string): Bucket {
   return { name: `slack:post:${channel}`, size: 4, refill: 1050 };
 }

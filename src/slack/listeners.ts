@@ -5,16 +5,17 @@ import type { Directory } from "../commands/access.js";
 import { commandOfClick, readForm, requirePending } from "../commands/click.js";
 import type { Context, Reply, Request } from "../commands/context.js";
 import { dispatch } from "../commands/dispatch.js";
-import { homeOf } from "../commands/overview.js";
+
 import { type Command, COMMAND_LIMITS, parseCommand } from "../commands/parse.js";
 import { asRecorded } from "../commands/words.js";
 import type { Services } from "../services.js";
 import { tellPrivately } from "./client.js";
+import type { Homes } from "./home.js";
 import { form, FORM_ID } from "./views/form.js";
-import { homeBlocks } from "./views/overview.js";
+
 import { replyMessage } from "./views/reply.js";
 
-export function listen(bolt: Bolt, services: Services, slack: WebClient, directory: Directory): void {
+export function listen(bolt: Bolt, services: Services, slack: WebClient, directory: Directory, homes: Homes): void {
   /** `replaces`: the reply takes the place of the private message that was clicked. */
   async function handle(
     request: Request,
@@ -91,8 +92,6 @@ export function listen(bolt: Bolt, services: Services, slack: WebClient, directo
   });
 
   bolt.event("app_home_opened", async ({ event: { tab, user } }) => {
-    if (tab !== "home") return;
-    const blocks = homeBlocks(await homeOf({ ...services, directory }, user), Date.now());
-    await slack.views.publish({ user_id: user, view: { type: "home", blocks } });
+    if (tab === "home") await homes.open(user);
   });
 }

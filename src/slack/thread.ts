@@ -1,6 +1,6 @@
 // Posts the audit entries that wait for a rollout's thread, or for a channel. No entry holds up those behind it.
 import type { WebClient } from "@slack/web-api";
-import { currentRelease, type Rollout } from "../rollout/model.js";
+import type { Rollout } from "../rollout/model.js";
 import type { Services } from "../services.js";
 import type { AuditEntry } from "../store/commit.js";
 import type { Delivery } from "../store/deliveries.js";
@@ -40,8 +40,7 @@ export async function postEntries(
   if (!first) return;
   const before = Number(delivery.posted ?? 0);
   const fallback = FALLBACKS.find((each) => delivery.fallback === `${before} ${each}`) ?? "whole";
-  const draw = (entries: AuditEntry[]): Message =>
-    entriesMessage(entries, apps.get(first.app ?? ""), rollout && currentRelease(rollout).by);
+  const draw = (entries: AuditEntry[]): Message => entriesMessage(entries, apps.get(first.app ?? ""), rollout);
 
   // What also goes to the channel, or has buttons, gets a message of its own.
   const differs = waiting.findIndex((entry, index) => index > 0 && (!rollout || isLoud(entry) !== isLoud(first)));

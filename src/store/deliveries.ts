@@ -12,6 +12,8 @@ export interface Delivery {
   drawn?: string;
   attention?: string;
   drawnAt?: string;
+  /** The turn whose next step the card offers. */
+  offered?: string;
   /** When to draw the card once more, in case an unconfirmed edit has landed on top of it. */
   redrawAt?: string;
   /** Set while a post may have been made without its answer arriving: when it was tried. */

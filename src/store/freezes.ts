@@ -10,6 +10,8 @@ export interface Freeze {
   by: string;
   reason: string;
   until?: number;
+  /** When it was set, which tells it from an earlier one with the same reason. */
+  at?: number;
 }
 
 export async function freezesOf(redis: Redis, app: string): Promise<Freeze[]> {

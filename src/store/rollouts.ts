@@ -1,5 +1,5 @@
 import type { Redis } from "ioredis";
-import { type Ending, endingOf } from "../rollout/lineage.js";
+import { type Ending, endingBetween } from "../rollout/lineage.js";
 import { type Inspection, type Rollout, ROLLOUT_FORMAT, type RolloutEvent } from "../rollout/model.js";
 import { type Commit, commit, type CommitResult, entriesOf, type Operation, parseRecord } from "./commit.js";
 import { key } from "./redis.js";
@@ -63,7 +63,8 @@ export class Rollouts {
     const { id, app } = rollout;
     const json = JSON.stringify(rollout);
     const changed = json !== before?.json || events.length > 0;
-    const ending = before?.rollout.phase === "closed" ? undefined : endingOf(rollout);
+    const ending = endingBetween(before?.rollout, rollout, now);
+    const isClosed = rollout.phase === "closed";
     const operations: Operation[] = [...also];
     if (changed) operations.push(["HSET", key("rollout", id), "version", (before?.version ?? 0) + 1, "record", json]);
     if (horizon) operations.push(["HSET", key("rollout", id), "horizon", horizon.join()]);
@@ -74,8 +75,8 @@ export class Rollouts {
     if ((before?.rollout ?? rollout).phase !== "closed") {
       if (!before) expect.push([key("open"), app, ""]);
       if (!before) operations.push(["HSET", key("open"), app, id]);
-      if (ending) operations.push(["HDEL", key("open"), app]);
-      operations.push(due === undefined || ending ? ["ZREM", key("due"), app] : ["ZADD", key("due"), due, app]);
+      if (isClosed) operations.push(["HDEL", key("open"), app]);
+      operations.push(due === undefined || isClosed ? ["ZREM", key("due"), app] : ["ZADD", key("due"), due, app]);
     }
 
     const result = await commit(this.redis, {
@@ -92,6 +93,12 @@ export class Rollouts {
   async endings(app: string, start = 0, count = 1000): Promise<Ending[]> {
     const stored = await this.redis.lrange(key("endings", app), start, start + count - 1);
     return stored.map((json) => parseRecord<Ending>(json, ROLLOUT_FORMAT));
+  }
+
+  /** The rollout that was finalized last, unless many were aborted since. */
+  async lastFinalized(app: string): Promise<Stored | undefined> {
+    const ending = (await this.endings(app, 0, 5)).find(({ outcome }) => outcome === "finalized");
+    return ending && this.get(ending.id);
   }
 
   /** True once for each Redis that starts out empty. */

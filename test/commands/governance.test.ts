@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { buttonsOf, textOf } from "../../src/sandbox/slack/index.js";
 import { APP, V1 } from "../support/fleet-objects.js";
+import { ship } from "../support/incident.js";
 import { probeApp } from "../support/probe-app.js";
 import {
   CHANNEL,
@@ -29,7 +30,7 @@ describe("approvals", () => {
       .poll(() => world.slack.pings.map(({ target }) => target))
       .toEqual(expect.arrayContaining([SECOND, GROUP]));
     expect(await clicked(world, card, /Approve/)).toContain("Someone else has to approve");
-    expect(await world.ask("promote")).toContain("Someone else has to approve");
+    expect(await world.ask("approve")).toContain("Someone else has to approve");
     for (const user of [VIEWER, GUEST, STRANGER])
       expect(await clicked(world, card, /Approve/, user)).toContain("not among the `approvers`");
     expect(await recorded(world, "refusal")).toHaveLength(5);
@@ -85,7 +86,9 @@ describe("approvals", () => {
 
     await world.ask("finalize --emergency --reason outage", SECOND);
     await world.ends("finalized");
-    await expect.poll(() => said(world)).toContain("declared an emergency, which passes freezes and approvals: outage");
+    await expect
+      .poll(() => said(world))
+      .toContain("declared an emergency, which passes approvals and the freezes now in force: outage");
   });
 });
 
@@ -110,10 +113,10 @@ describe("a freeze", () => {
     await expectUntouched(world);
 
     await world.type("canary member1,member2 --tag v2 --emergency --reason fix", SECOND);
-    const card = await world.offered(/Promote member1/);
-    await expect.poll(() => said(world)).toContain("declared an emergency, which passes freezes: fix");
-    expect(await clicked(world, card, /Promote/)).toContain("is frozen");
-    await expectAnswers(world, { finalize: "is frozen", "abort member2": "Undoing" });
+    await world.shows(/: frozen\n/);
+    expect(buttonsOf(world.card())).toEqual(["Abort"]);
+    await expect.poll(() => said(world)).toContain("declared an emergency, which passes the freezes now in force: fix");
+    await expectAnswers(world, { promote: "is frozen", finalize: "is frozen", "abort member2": "Undoing" });
     expect(await world.ask("unfreeze --all", SECOND)).toContain("other is no longer frozen");
     expect(await world.ask("canary member3")).toContain("queued");
   });
@@ -133,14 +136,7 @@ describe("a freeze", () => {
 
 describe("rollback", () => {
   const small = () => ({ objects: probeApp({ replicas: 2, clusters: ["member1", "member2"] }) });
-  async function ship(world: World, tag: string) {
-    const before = world.cards().length;
-    await world.type(`rolling all --tag ${tag} --wait 0`);
-    await expect.poll(() => world.cards().length).toBe(before + 1);
-    await world.ask("finalize --wait 0");
-    await world.ends("finalized");
-    return world.card();
-  }
+
   async function rollsBack(world: World, act: () => Promise<unknown>) {
     const before = world.cards().length;
     await act();
@@ -148,7 +144,7 @@ describe("rollback", () => {
     await world.ends("rolled back");
   }
 
-  it("names its target, skips what was rolled back, and leaves an outside change alone", async () => {
+  it("names its target, skips what was rolled back, and asks before it overwrites an outside change", async () => {
     const world = await openWorld(small());
     const second = await ship(world, "v2");
     await rollsBack(world, () => world.slack.click(DEPLOYER, second, /Roll back/));
@@ -173,7 +169,7 @@ describe("rollback", () => {
     await world.ask("freeze --reason incident");
     await rollsBack(world, async () => {
       await world.ask("rollback member1");
-      await world.offered(/Promote member2/);
+      await world.shows("rolled back in 1 of 2 clusters");
       const other = await prompted(world, "rolling all --tag v3");
       expect([textOf(other), buttonsOf(other)]).toEqual([expect.stringContaining("A rollback of"), []]);
       expect(await world.ask("finalize --wait 0")).toContain("First member2");

@@ -44,9 +44,7 @@ describe("a refusal is private, says what to do, is recorded and changes nothing
     expect(await world.ask("canary member1 --tag v2", DEPLOYER, OTHER_CHANNEL)).toContain("No app is operated in this");
     expect(await world.ask(`abort --app ${APP}`, DEPLOYER, OTHER_CHANNEL)).toContain("operated in its own channel");
 
-    const mend = world.slack.intercept(({ method }) =>
-      method === "usergroups.users.list" ? { status: 500 } : undefined,
-    );
+    const mend = world.slack.intercept(({ method }) => (method === "usergroups.list" ? { status: 500 } : undefined));
     expect(await world.ask("abort", LEAD)).toContain("Slack could not say who is among the `deployers`");
     expect(await world.ask("abort")).toContain("no open rollout");
     mend();

@@ -123,7 +123,7 @@ it("offers Replace for another release, also while paused, and abort restores th
   expect(await world.ask("rolling member1 --tag v2")).toContain("member1 is already at promoted");
   await world.ask("pause");
   const question = await prompted(world, "rolling member1 --tag v3", SECOND);
-  expect(textOf(question)).toContain("Replace moves member1 straight to it");
+  expect(textOf(question)).toContain("take over the open release's pods*\n• member1 (2 new, 0 old)");
   expect(await clicked(world, question, /Replace/, SECOND)).toContain("Replacing");
   await expect.poll(world.fleetPods).toEqual([{ v3: 2 }, { v1: 2 }, { v1: 2 }]);
   await world.type("abort");

@@ -15,16 +15,16 @@ it("counts a command or a click once, and tells a stale one what happened since"
   await click.redeliver();
   await world.offered(/Promote member2/);
   expect(await clicked(world, first, /Promote member1/)).toMatch(/out of date[^]*<@U0SECOND> clicked Promote member1/);
-  expect(await clicked(world, first, /Abort/)).toContain("out of date");
+  expect(await clicked(world, first, /Finalize/)).toContain("out of date");
   expect(world.answers(SECOND)).toEqual([]);
   expect(await recorded(world, "command")).toHaveLength(2);
 
   const second = await world.offered(/Promote member2/);
-  await Promise.all([world.slack.click(DEPLOYER, second, /Abort/), world.slack.click(SECOND, second, /Promote/)]);
+  await Promise.all([world.slack.click(DEPLOYER, second, /Finalize/), world.slack.click(SECOND, second, /Promote/)]);
   await expect.poll(() => recorded(world, "refusal")).toHaveLength(3);
-  const commands = await recorded(world, "command");
-  expect(commands).toHaveLength(3);
-  if (!commands[2].includes("Abort")) await world.type("abort");
+  expect(await recorded(world, "command")).toHaveLength(3);
+  // Abort alone counts on a card that lags.
+  await world.slack.click(DEPLOYER, first, /Abort/);
   await world.ends("aborted");
 
   await typed.redeliver();
@@ -46,7 +46,7 @@ it("pauses, resumes, retries and skips", async () => {
     "pause --reason lunch": "Paused",
     pause: "paused already",
     promote: /paused: lunch\nResume, retry or abort/,
-    status: /`v1` with `missing-only-member2` at canary: member1[^]*paused/,
+    status: /2 `v1`, 1 `missing-only-member2` · canary: member1[^]*paused/,
     "resume ": "Resumed",
     "canary member2 --deadline 1s": "queued",
   });
@@ -80,10 +80,7 @@ it("pages through history, and shows each person what waits for them", async () 
   expect(await world.ask("history")).toContain("no rollout yet");
   await world.type("canary member1 --tag v2");
   await world.offered(/Promote member1/);
-  await world.ask("freeze --reason stocktaking");
-  expect(await home(DEPLOYER)).toMatch(
-    /Waiting for you\n.*http-probe-app[^]*Freezes\n.*stocktaking[^]*`v1`: member2, member3/,
-  );
+  expect(await home(DEPLOYER)).toMatch(/Waiting for you\n.*http-probe-app[^]*`v1`: member2, member3/);
   expect(await home(VIEWER)).not.toContain(APP);
   await world.type("abort --reason slow");
   await world.ends("aborted");
@@ -93,7 +90,7 @@ it("pages through history, and shows each person what waits for them", async () 
   const [ending] = await world.redis.lrange(key, 0, 0);
   await world.redis.rpush(key, ...Array<string>(10).fill(ending));
   const first = await prompted(world, "history");
-  expect(textOf(first).match(/<http[^|]+\|\w+> aborted/g)).toHaveLength(10);
+  expect(textOf(first).match(/<http[^|]+\|\w+> aborted by <@U0DEPLOYER>/g)).toHaveLength(10);
   expect(buttonsOf(first)).toEqual(["Older"]);
   const click = await world.slack.click(DEPLOYER, first, /Older/);
   await expect.poll(() => world.answers(DEPLOYER).at(-1)).toMatch(/page 2\n.*aborted.*\n> slow$/);

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { describe, expect, it } from "vitest";
 import { readSettings } from "../../src/config/environment.js";
-import { openUntil } from "../../src/config/freezes.js";
+import { changeOf } from "../../src/config/freezes.js";
 import { loadApps } from "../../src/config/load.js";
 import { fileWith } from "./files.js";
 
@@ -108,7 +108,7 @@ describe("a freeze window", () => {
   function window(from: string, until: string, timeZone: string) {
     const written = { from, until, timeZone, reason: "" };
     return (time: string) => {
-      const closes = openUntil(written, Date.parse(time));
+      const { closes } = changeOf(written, Date.parse(time));
       return closes && `${new Date(closes).toISOString().slice(0, 16)}Z`;
     };
   }

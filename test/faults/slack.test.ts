@@ -82,17 +82,15 @@ describe("Slack", () => {
     expect(world.cards()).toHaveLength(1);
   });
 
-  it("may bring Promote and Abort from two people at once, and one of them counts", async () => {
+  it("may bring Promote and Abort from two people at once, and the abort has the last word", async () => {
     const world = await openFastWorld();
     await world.runBot();
     await startCanary(world);
     const card = world.card();
     await Promise.all([world.slack.click(DEPLOYER, card, /Promote/), world.slack.click(SECOND, card, /Abort/)]);
 
-    const clicks = async () => (await world.audit()).filter(({ text }) => text.startsWith("clicked"));
-    await expect.poll(async () => (await clicks()).map(({ kind }) => kind)).toEqual(["command", "refusal"]);
-    const [won] = await clicks();
-    await expect.poll(world.fleetPods).toEqual(won!.by === SECOND ? STABLE : [{ v2: 2 }, { v1: 2 }, { v1: 2 }]);
+    await world.ends("aborted");
+    await expect.poll(world.fleetPods).toEqual(STABLE);
   });
 
   it("may apply an edit after later ones, when the bot has given up on it: the card ends right", async () => {

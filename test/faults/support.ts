@@ -64,13 +64,13 @@ export function recordWrites(world: World) {
 }
 
 /** Holds the next such request inside Karmada's door. `release` lets it in, or answers it with a fault. */
-export function holdNext(world: World, matches: (request: KarmadaRequest) => boolean) {
+export function holdNext(world: World, matches: (request: KarmadaRequest) => boolean, count = 1) {
   let release!: (fault?: { reset: true }) => void;
   const released = new Promise<{ reset: true } | undefined>((resolve) => (release = resolve));
   const arrived = new Promise<void>((resolve) => {
     const stop = world.fleet.sandbox!.intercept((request) => {
       if (!matches(request)) return undefined;
-      stop();
+      if (--count === 0) stop();
       resolve();
       return released;
     });

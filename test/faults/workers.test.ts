@@ -106,7 +106,8 @@ describe("a worker that is frozen past its lock", () => {
     await world.runBot("worker");
     await world.ends("aborted");
 
-    const sweep = holdNext(world, ({ method }) => method === "DELETE");
+    // Both workers may sweep.
+    const sweep = holdNext(world, ({ method }) => method === "DELETE", Infinity);
     late.release();
     worker.child.kill("SIGCONT");
     await sweep.arrived;

@@ -152,7 +152,7 @@ it("reaches Slack, its socket and checks through the proxy that the environment 
   const tunnels: string[] = [];
   const proxy = createServer().on("connect", ({ url = "" }, client) => {
     const onward = connectTo(Number(url.split(":")[1]), "127.0.0.1", () => client.write("HTTP/1.1 200 OK\r\n\r\n"));
-    client.once("data", (first: Buffer) => tunnels.push(first[0] === 0x16 ? "TLS" : first.toString().split(" ")[1]));
+    client.on("data", (chunk: Buffer) => tunnels.push(chunk[0] === 0x16 ? "TLS" : chunk.toString().split(" ")[1]));
     client.pipe(onward).pipe(client);
     for (const end of [client, onward]) end.on("error", () => {});
     onTestFinished(() => void (client.destroy(), onward.destroy()));

@@ -82,7 +82,7 @@ describe("a freeze", () => {
   ])("holds %s until it ends", (_, before, line, pods) => {
     const world = new World({ sizes: [2, 2] }).play(...before);
     if (line !== "settle") world.act(line);
-    world.rules.freeze = { reason: "a sale", until: world.clock.now + HOUR };
+    world.rules.freezes = [{ id: "sale", reason: "a sale", until: world.clock.now + HOUR }];
     world.play("sleep 3599");
     expect([running(world), world.rollout.waiting?.kind, world.karmada.template.version]).toEqual([pods, "freeze", 0]);
     expect(said(world, "decision").filter((text) => text.includes("Frozen"))).toEqual(["Holding. Frozen: a sale"]);

@@ -10,9 +10,20 @@ describe("capacity", () => {
     expect([judge.fewestReady, judge.mostPods, judge.podStarts]).toEqual([6, 7, 9].map((member1) => ({ member1 })));
   });
 
-  test("old pods are back long before crashing new ones fail the cluster", () => {
-    const world = new World({ sizes: [6] }).play("wave all 50", "crash &", "sleep 5");
+  test("old pods are back at once when new ones crash, even where nobody can tell why", () => {
+    const world = new World({ sizes: [6], proxy: false }).play("wave all 50", "crash &", "sleep 5");
     expect([running(world), world.rollout.outcome]).toEqual([["000000"], undefined]);
+  });
+
+  test("pods that crash and cost capacity get no grace", () => {
+    const world = new World({ sizes: [6] }).play("rolling all --surge 100%", "crash &", "sleep 2");
+    expect([running(world), world.rollout.outcome?.kind]).toEqual([["000000"], "aborted"]);
+  });
+
+  test("a canary that crashes costs none, and gets its grace", () => {
+    const world = new World({ sizes: [6] }).play("canary all", "crash &", "sleep 14");
+    expect(world.rollout.outcome).toBeUndefined();
+    expect(world.play("settle").rollout.outcome?.kind).toBe("aborted");
   });
 
   test("a hotfix gets in where the base and the copy are both down and take all the surge", () => {

@@ -42,14 +42,14 @@ describe("a bad release", () => {
     expectWithinLimits(witness, 2, 3);
   });
 
-  it("that crashes in a wave has the old pods back long before it counts as failed", async () => {
+  it("that crashes in a wave has the old pods back although the rollout only pauses", async () => {
     const world = await openWorld({ objects: sixEach({ clusters: ["member1"] }), config: { onFailure: "pause" } });
     const witness = world.ns.witness();
 
     await world.type("wave member1 25,100 --tag v2-crash");
     await expect.poll(() => world.pods("member1").v1).toBe(4);
     await expect.poll(() => world.pods("member1")).toEqual({ v1: 6, "v2-crash unready": 1 });
-    expect((await world.audit()).filter(({ kind }) => kind === "alert")).toEqual([]);
+    await world.shows(/paused by the bot[^]*CrashLoopBackOff/);
     await world.click(/Abort/);
     await world.ends("aborted");
     expect(witness.report().member1!.mostPods).toBe(7);

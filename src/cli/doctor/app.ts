@@ -27,6 +27,8 @@ export async function* checkApp(plane: ControlPlane, app: App): AsyncGenerator<F
 }
 
 async function* findings(plane: ControlPlane, app: App): AsyncGenerator<Finding> {
+  const problem = plane.problemFor(app.workload);
+  if (problem) throw new Error(`it was not checked, because a watch failed: ${problem}`);
   const workload = requireWorkload(plane, app);
   const sites = sitesOf(plane, app.workload);
   if (sites.length === 0)
@@ -66,7 +68,7 @@ async function* checkOwners(subject: Subject): AsyncGenerator<Finding> {
   const autoscaler = await autoscalerOf(subject);
   if (autoscaler)
     yield warning(`${autoscaler} owns its pod count, so \`wave\` is refused.`, "Use `canary` or `rolling`.");
-  const owner = gitOpsOwner(workload.metadata);
+  const owner = gitOpsOwner(workload);
   const helm = helmRelease(workload.metadata);
   if (owner && app.gitops === false)
     yield warning(`${owner} manages it and may undo what finalize writes.`, "Remove `gitops: false` from the app.");

@@ -30,7 +30,8 @@ export async function* checkKarmada(kubeconfig: string | undefined, apps: App[])
     yield* checkRights(client, apps);
     yield* checkKinds(client, apps);
     await plane.start(() => {});
-    if (!plane.live) throw new Error(`the apps were not checked, because a watch failed: ${plane.problem}`);
+    if (apps.every(({ workload }) => plane.problemFor(workload)))
+      throw new Error(`the apps were not checked, because a watch failed: ${plane.problemFor()}`);
     for (const app of apps) yield* checkApp(plane, app);
   } finally {
     await plane.close();

@@ -1,5 +1,5 @@
 // What the bot has to know of a kind of workload, and the parts that several kinds share.
-import type { Amount } from "../../rollout/amounts.js";
+import { type Amount, isZero } from "../../rollout/amounts.js";
 import type { Limits } from "../../rollout/model.js";
 import type { PodTemplate } from "../../rollout/pod-template.js";
 import type { Kind } from "../names.js";
@@ -67,10 +67,6 @@ export const POD_TEMPLATE: Adapter["template"] = {
 
 export function replicaCounts({ replicas = 0, updatedReplicas = 0, availableReplicas = 0 }: Status): Counts {
   return { replicas, updated: updatedReplicas, available: availableReplicas };
-}
-
-export function isZero(amount: Amount | undefined): boolean {
-  return Number.parseInt(String(amount ?? 0), 10) === 0;
 }
 
 /** Kruise keeps these settings in `updateStrategy` itself for some kinds, and in its `rollingUpdate` for others. */

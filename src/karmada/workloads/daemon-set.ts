@@ -1,5 +1,6 @@
+import { isZero } from "../../rollout/amounts.js";
 import type { Metadata } from "../objects.js";
-import { type Adapter, isZero, POD_TEMPLATE, REVISION_LABEL, strategyObstacle } from "./adapter.js";
+import { type Adapter, POD_TEMPLATE, REVISION_LABEL, strategyObstacle } from "./adapter.js";
 
 const CHOOSING_NODES = ["nodeSelector", "nodeName", "affinity", "tolerations"];
 

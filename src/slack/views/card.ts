@@ -1,7 +1,7 @@
 import type { App } from "../../config/schema.js";
 import { approvalsGiven } from "../../rollout/gates.js";
 import { currentRelease, type Rollout } from "../../rollout/model.js";
-import { stageName } from "../../rollout/words.js";
+import { listOf, stageName } from "../../rollout/words.js";
 import { LIMITS } from "../limits.js";
 import {
   buttons,
@@ -25,13 +25,27 @@ export function headline(rollout: Rollout): { icon: string; words: string } {
   const { phase, outcome, paused, waiting, summary, queue, rollbackOf } = rollout;
   const say = (icon: string, words: string): { icon: string; words: string } => ({ icon, words });
   const failed = outcome?.kind === "aborted" && !outcome.by;
+  const ended = rollbackOf ? "rolled back" : "finalized";
   if (phase === "closed") {
-    if (outcome?.kind === "finalized") return say("✅", rollbackOf ? "rolled back" : "finalized");
-    return failed ? say("🔴", "failed and was undone") : say("↩️", "aborted");
+    if (rollout.degraded) return say("🔴", `${ended}, and its pods are failing`);
+    if (outcome?.kind === "finalized") return say("✅", ended);
+    if (summary.some(({ condition }) => condition === "evicting")) return say("🟠", "ended, but not undone everywhere");
+    return failed ? say("🔴", "failed and was undone") : say("↩️", rollbackOf ? "rollback cancelled" : "aborted");
   }
-  if (paused) return paused.by ? say("⏸️", "paused") : say("🔴", "paused by the bot");
-  if (waiting?.kind === "person" || waiting?.stuck) return say("🟠", "needs a decision");
-  if (outcome?.kind === "aborted") return failed ? say("🔴", "failed, undoing") : say("↩️", "aborting");
+  if (rollout.rollbackAsked) return say("⏪", "rolling back");
+  if (paused)
+    return paused.by && !paused.drift
+      ? say("⏸️", rollbackOf ? "rollback paused" : "paused")
+      : say("🔴", "paused by the bot");
+  if (waiting?.kind === "person" || waiting?.stuck)
+    return say("🟠", `${rollbackOf ? "rollback " : ""}needs a decision`);
+  if (outcome?.kind === "aborted")
+    return failed ? say("🔴", "failed, undoing") : say("↩️", rollbackOf ? "cancelling the rollback" : "aborting");
+  if (rollbackOf && waiting?.kind !== "git") {
+    const done = summary.filter(({ stage }) => stage.kind === "promoted").length;
+    const isPartly = waiting?.kind === "click" && done < summary.length;
+    return say("⏪", isPartly ? `rolled back in ${done} of ${summary.length} clusters` : "rolling back");
+  }
   if (phase !== "open") return say("⏳", "finalizing");
   if (waiting?.kind === "approval") return say("✋", "needs approval");
   if (waiting?.kind === "freeze") return say("❄️", "frozen");
@@ -39,11 +53,14 @@ export function headline(rollout: Rollout): { icon: string; words: string } {
   const stages = [
     ...new Set(summary.filter(({ stage }) => stage.kind !== "stable").map(({ stage }) => stageName(stage))),
   ];
+  const failures = summary.filter(({ condition }) => condition === "failed").map(({ name }) => name);
+  if (waiting?.kind === "click" && failures.length > 0)
+    return say("🟠", `failed in ${listOf(failures, 3)}, healthy elsewhere`);
   if (waiting?.kind === "click")
     return say("🟢", stages.length === 1 && stages[0] !== "promoted" ? `healthy at ${stages[0]}` : "healthy so far");
   if (summary.some(({ note, condition }) => note && condition === "moving")) return say("🟡", "pods not ready");
   const [move] = queue;
-  if (rollbackOf) return say("⏳", "rolling back");
+
   if (waiting?.kind === "soak") return say("⏳", "soaking");
   if (!move) return say("⏳", "settling");
   return say(
@@ -57,10 +74,15 @@ export function headline(rollout: Rollout): { icon: string; words: string } {
   );
 }
 
+export function relapseLine({ degraded }: Rollout): string | undefined {
+  const { causes } = degraded ?? {};
+  return causes && `Pods are failing in ${listOf(Object.keys(causes))}: ${escape(Object.values(causes)[0] ?? "")}.`;
+}
+
 function statusLines(rollout: Rollout, app: App | undefined, now: number): string[] {
   const { waiting, outcome, paused, queue, closedAt, lastDecision } = rollout;
   const why = outcome?.reason ? [`*${outcome.by ? "Reason" : "Cause"}:* ${escape(outcome.reason)}`] : [];
-  if (closedAt !== undefined) return [...why, escape(lastDecision.text)];
+  if (closedAt !== undefined) return [...why, relapseLine(rollout) ?? escape(lastDecision.text)];
   if (!waiting || waiting.kind === "click") return why;
 
   const until = waiting.until && `, until ${time(waiting.until, waiting.kind === "soak" ? "{time_secs}" : undefined)}.`;
@@ -91,6 +113,7 @@ function statusLines(rollout: Rollout, app: App | undefined, now: number): strin
 export function card(rollout: Rollout, app: App | undefined, now: number): Message {
   const { id, workload, summary, lastDecision, phase, outcome, waiting } = rollout;
   const release = currentRelease(rollout);
+  const isRollback = rollout.rollbackOf !== undefined;
   const { icon, words } = headline(rollout);
   const title = `${rollout.app}${workload.context ? ` (${workload.context})` : ""}: ${words}`;
   const links = Object.entries(app?.links ?? {}).map(([label, url]) => link(url, label));
@@ -105,7 +128,7 @@ export function card(rollout: Rollout, app: App | undefined, now: number): Messa
     header(`${icon} ${title}`),
     ...sections(changeLines(release.changes)),
     ...sections(statusLines(rollout, app, now)),
-    ...sections(clusterRows(summary, `${outcome?.reason} ${waiting?.text}`)),
+    ...sections(clusterRows(summary, `${outcome?.reason} ${waiting?.text} ${relapseLine(rollout)}`, isRollback)),
     ...sections(checkLines(rollout)),
     ...sections(notes),
   ];
@@ -113,7 +136,7 @@ export function card(rollout: Rollout, app: App | undefined, now: number): Messa
     ...buttons(offersFor(rollout)),
     ...context(ender || last),
     ...context(
-      `Release by ${mention(release.by)}, from ${escape(release.source)}`,
+      `${isRollback ? "Rollback" : "Release"} by ${mention(release.by)}, ${isRollback ? "to the version" : "from"} ${escape(release.source)}`,
       code(`${workload.namespace}/${workload.name}`),
       `rollout ${id}`,
       ...links,

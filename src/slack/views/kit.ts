@@ -64,7 +64,7 @@ export function sections(lines: string[], wrap = (text: string): string => text)
     if (last !== undefined && last.length + line.length < room) chunks[chunks.length - 1] = `${last}\n${line}`;
     else chunks.push(line);
   }
-  return chunks.map((chunk) => section(wrap(chunk)));
+  return chunks.filter((chunk) => chunk.trim()).map((chunk) => section(wrap(chunk)));
 }
 
 export function codeSections(text: string): Block[] {

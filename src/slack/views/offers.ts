@@ -19,11 +19,14 @@ export function offersFor(rollout: Rollout): ButtonSpec[] {
     style?: ButtonSpec["style"],
     more = {},
   ): ButtonSpec[] => [{ action, label, confirm, style, value: { rollout: id, turn, ...more } }];
-  if (phase === "closed") {
-    const question = "Return every cluster, all at once, to the release before this one?";
-    return outcome?.kind === "finalized" && !rollout.rollbackOf
-      ? offer("rollback", "Roll back", question, "danger")
+  const isRollback = rollout.rollbackOf !== undefined;
+  const rollBack =
+    (phase === "committing" || outcome?.kind === "finalized") && !isRollback && !rollout.rollbackAsked
+      ? offer("rollback", "Roll back", "Return every cluster, all at once, to the release before this one?", "danger")
       : [];
+  if (phase === "closed") {
+    const [failing] = Object.keys(rollout.degraded?.causes ?? {});
+    return [...rollBack, ...(failing ? offer("logs", "Show logs", undefined, undefined, { clusters: [failing] }) : [])];
   }
 
   const stuck = waiting?.stuck?.slice(0, MOST_SKIPPED) ?? [];
@@ -31,7 +34,10 @@ export function offersFor(rollout: Rollout): ButtonSpec[] {
   const skip =
     stuck.length > 0 ? offer("skip", `Skip ${listOf(stuck, 2)}`, skipping, undefined, { clusters: stuck }) : [];
   if (phase !== "open")
-    return rollout.recovered ? offer("resume", "Resume", "Finish ending this rollout.", "primary") : skip;
+    return [
+      ...(rollout.recovered ? offer("resume", "Resume", "Finish ending this rollout.", "primary") : skip),
+      ...rollBack,
+    ];
 
   const failed = summary.filter(({ condition }) => condition === "failed");
   const ailing = summary.find(
@@ -58,8 +64,16 @@ export function offersFor(rollout: Rollout): ButtonSpec[] {
     ...(waiting?.kind === "approval"
       ? offer("approve", "Approve", waiting.text, "primary", { gate: waiting.gate })
       : []),
-    ...(isReady && nextLabel ? offer("promote", nextLabel, promoting, "primary") : []),
-    ...(isReady ? offer("finalize", "Finalize", finalizing, next ? undefined : "primary") : []),
+    ...(isReady && !isRollback && nextLabel ? offer("promote", nextLabel, promoting, "primary") : []),
+    ...(isReady && !isRollback ? offer("finalize", "Finalize", finalizing, next ? undefined : "primary") : []),
+    ...(isRollback && (remaining.length > 0 || isReady) && !paused?.drift
+      ? offer(
+          "rollback",
+          "Roll back the rest",
+          `Return ${listOf(remaining, 8) || "the template"} to the earlier release now.`,
+          "primary",
+        )
+      : []),
     ...(mayResume ? offer("resume", "Resume", "Go on from where the rollout stopped.", "primary") : []),
     ...(failed.length > 0 && !paused?.drift
       ? offer("retry", "Retry", `Try the release again in ${listOf(failed.map(({ name }) => name))}.`)
@@ -69,11 +83,13 @@ export function offersFor(rollout: Rollout): ButtonSpec[] {
     ...(!paused && !isReady && rollout.queue.length > 0
       ? offer("pause", "Pause", "Let no further cluster or step start until someone resumes.")
       : []),
-    ...offer(
-      "abort",
-      "Abort",
-      touched.length > 0 ? `Undo the release in ${listOf(touched, 8)} and end the rollout.` : "End the rollout.",
-      "danger",
-    ),
+    ...(isRollback
+      ? offer("abort", "Cancel the rollback", "Bring back the release that this is escaping from.")
+      : offer(
+          "abort",
+          "Abort",
+          touched.length > 0 ? `Undo the release in ${listOf(touched, 8)} and end the rollout.` : "End the rollout.",
+          "danger",
+        )),
   ];
 }

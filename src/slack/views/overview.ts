@@ -1,13 +1,15 @@
 // `status`, `clusters`, `history` and the App Home.
-import type { AppStatus, ClusterRow, HistoryPage } from "../../commands/overview.js";
-import { currentRelease } from "../../rollout/model.js";
-import { count, listOf, stageName } from "../../rollout/words.js";
+import type { HistoryEntry, HistoryPage } from "../../commands/history.js";
+import type { AppStatus, ClusterRow } from "../../commands/status.js";
+import { currentRelease, latestRelease } from "../../rollout/model.js";
+import type { Freeze } from "../../rollout/rules.js";
+import { sum } from "../../rollout/stages.js";
+import { count, listOf } from "../../rollout/words.js";
 import { LIMITS } from "../limits.js";
-import { headline } from "./card.js";
+import { headline, relapseLine } from "./card.js";
 import {
   type Block,
   buttons,
-  changeLine,
   changeLines,
   clip,
   code,
@@ -21,72 +23,136 @@ import {
   sections,
   time,
 } from "./kit.js";
+import { stateWords } from "./rows.js";
 
-function versionWords({ version, newVersion, stage }: ClusterRow): string {
-  if (newVersion === undefined) return code(version);
-  const release = newVersion === version ? "the release" : code(newVersion);
-  return stage.kind === "promoted" ? `${release}, promoted` : `${code(version)} with ${release} at ${stageName(stage)}`;
+function readyIn({ pods }: ClusterRow): number {
+  return sum(pods.map(({ ready }) => ready));
 }
 
-function versionLines(clusters: ClusterRow[]): string[] {
+function isAway({ ready, summary }: ClusterRow): boolean {
+  return !ready || summary?.condition === "away";
+}
+
+function iconOf(cluster: ClusterRow): string {
+  const { pods, size, summary } = cluster;
+  if (isAway(cluster)) return "🔌";
+  if (summary?.condition === "failed" || (size > 0 && readyIn(cluster) === 0)) return "🔴";
+  const isAtRest = !summary || summary.condition === "idle" || summary.condition === "healthy";
+  return isAtRest && readyIn(cluster) >= size && pods.every(({ unready, version }) => !unready && version)
+    ? "🟢"
+    : "🟡";
+}
+
+/** Counts are left out where all is well with one version, so that such clusters share a line. */
+function podWords(cluster: ClusterRow, isRollback = false): string {
+  const { pods, summary } = cluster;
+  if (isAway(cluster)) return "unreachable";
+  const isPlain = pods.length === 1 && iconOf(cluster) === "🟢";
+  const parts = pods.flatMap(({ version, age, ready, unready }) => {
+    const isAmbiguous = age !== "old" && pods.some((other) => other.version === version && other.age !== age);
+    const name = version === undefined ? "of an earlier version" : `${code(version)}${isAmbiguous ? ` (${age})` : ""}`;
+    return isPlain
+      ? [name]
+      : [...(ready > 0 ? [`${ready} ${name}`] : []), ...(unready > 0 ? [`${unready} ${name} not ready`] : [])];
+  });
+  const state = summary && summary.condition !== "idle" ? ` · ${stateWords(summary, isRollback)}` : "";
+  return `${parts.join(", ") || "no pods"}${state}`;
+}
+
+function evictionLines(evicting: string[]): string[] {
+  return evicting.length > 0 ? [`🟠 Being evicted, with the pods that it had then: ${listOf(evicting, 12)}`] : [];
+}
+
+function versionLines({ clusters, shown }: AppStatus): string[] {
   const lots = new Map<string, string[]>();
   for (const cluster of clusters) {
-    const words = cluster.ready ? versionWords(cluster) : "🔌 not ready";
+    const words = `${iconOf(cluster)} ${podWords(cluster, shown?.rollout.rollbackOf !== undefined)}`;
     lots.set(words, [...(lots.get(words) ?? []), cluster.name]);
   }
   return [...lots].map(([words, names]) => `${words}: ${listOf(names, 12)}`);
 }
 
-function statusLines({ name, context: where, clusters, problem, open, freeze }: AppStatus): string[] {
-  const lines = [`*${name}*${where ? ` (${escape(where)})` : ""}`, ...(problem ? [problem] : versionLines(clusters))];
-  if (freeze) lines.push(`❄️ Frozen${freeze.until ? ` until ${time(freeze.until)}` : ""}: ${escape(freeze.reason)}`);
-  if (!open) return [...lines, "No open rollout."];
-  const { icon, words } = headline(open.rollout);
-  const changes = changeLines(currentRelease(open.rollout).changes, 2).join(", ");
-  return [
-    ...lines,
-    `${icon} ${link(open.permalink, `Rollout ${open.rollout.id}`)}, ${words}: ${changes}. ${escape(open.rollout.waiting?.text ?? "")}`,
-  ];
+function freezeWords({ until, reason }: Freeze): string {
+  return `${until ? ` until ${time(until)}` : ""}: ${escape(reason)}`;
 }
 
-function openFirst(apps: AppStatus[]): AppStatus[] {
-  return apps.toSorted((a, b) => Number(!a.open) - Number(!b.open));
+function changeWords({ changes }: Pick<HistoryEntry, "changes">): string {
+  return changeLines(changes, 2).join(", ");
+}
+
+function statusLines(app: AppStatus): string[] {
+  const { name, context: where, problem, shown, freezes, evicting } = app;
+  const lines = [
+    `*${name}*${where ? ` (${escape(where)})` : ""}`,
+    ...(problem ? [problem] : versionLines(app)),
+    ...evictionLines(evicting),
+    ...freezes.map((freeze) => `❄️ Frozen${freezeWords(freeze)}`),
+  ];
+  if (!shown) return [...lines, "No open rollout."];
+  const { rollout, permalink } = shown;
+  const { icon, words } = headline(rollout);
+  const [current, latest] = [currentRelease(rollout), latestRelease(rollout)];
+  const release =
+    latest === current ? changeWords(current) : `${changeWords(latest)}, to replace ${changeWords(current)}`;
+  const next = rollout.degraded
+    ? `${relapseLine(rollout)} \`/rollout rollback\` goes back.`
+    : escape(rollout.waiting?.text ?? "");
+  return [...lines, `${icon} ${link(permalink, `Rollout ${rollout.id}`)}, ${words}: ${release}. ${next}`];
+}
+
+/** An app with many kinds of trouble takes more than one section. */
+function appSections(apps: AppStatus[]): Block[] {
+  const troubledFirst = apps.toSorted((a, b) => Number(!a.shown) - Number(!b.shown));
+  return sections(troubledFirst.flatMap((app) => [...statusLines(app), ""]));
 }
 
 export function statusBlocks(apps: AppStatus[]): Block[] {
-  return fit(sections(openFirst(apps).map((app) => `${statusLines(app).join("\n")}\n`)));
+  return fit(appSections(apps));
 }
 
-export function clusterBlocks(app: string, clusters: ClusterRow[]): Block[] {
-  const lines = clusters.map((cluster) => {
-    const { name, ready, available, size, group, labels } = cluster;
-    const tags = Object.entries(labels)
-      .map(([key, value]) => `${key}=${value}`)
-      .join(" ");
-    const facts = [
-      ready ? `${available}/${size} ready` : "not ready",
-      versionWords(cluster),
-      group && `group ${group}`,
-      tags && code(tags, 100),
-    ];
-    return `${ready ? (available >= size ? "🟢" : "🟡") : "🔌"} *${name}*  ${facts.filter(Boolean).join(" · ")}`;
-  });
-  return fit(sections([`*${app}* runs in ${count(clusters.length, "cluster")}.`, ...lines]));
+export function clusterBlocks(app: string, clusters: ClusterRow[], evicting: string[]): Block[] {
+  // What does not fit is cut from the end.
+  const lines = clusters
+    .toSorted((a, b) => Number(iconOf(a) === "🟢") - Number(iconOf(b) === "🟢"))
+    .map((cluster) => {
+      const { name, size, group, labels } = cluster;
+      const tags = Object.entries(labels)
+        .map(([key, value]) => `${key}=${value}`)
+        .join(" ");
+      const facts = [
+        !isAway(cluster) && `${Math.min(size, readyIn(cluster))}/${size} ready`,
+        podWords(cluster),
+        group && `group ${group}`,
+        tags && code(tags, 100),
+      ];
+      return `${iconOf(cluster)} *${name}*  ${facts.filter(Boolean).join(" · ")}`;
+    });
+  return fit(
+    sections([`*${app}* runs in ${count(clusters.length, "cluster")}.`, ...evictionLines(evicting), ...lines]),
+  );
+}
+
+function historyLine(entry: HistoryEntry): string {
+  const { id, at, by, endedBy, outcome, isRollback, reason, cause, rolledBackIn, permalink } = entry;
+  const ender = endedBy ? mention(endedBy) : outcome === "aborted" ? "the bot" : "a write to the template";
+  const [icon, what] = {
+    open: ["⏳", "open since"],
+    finalized: [rolledBackIn ? "⏪" : "✅", `finalized by ${ender}`],
+    aborted: endedBy ? ["↩️", `aborted by ${ender}`] : ["🔴", `undone by ${ender}`],
+  }[outcome];
+  const fate = rolledBackIn ? `, then rolled back in ${rolledBackIn}` : "";
+  const quotes = [cause, reason].flatMap((text) => (text ? `\n> ${escape(clip(text, 400))}` : []));
+  return `${icon} ${link(permalink, id)} ${isRollback ? "rollback " : ""}${what} ${time(at)}${fate}: ${changeWords(entry)}, started by ${mention(by)}${quotes.join("")}`;
 }
 
 export function historyBlocks({ app, page, hasMore, entries }: HistoryPage): Block[] {
   if (entries.length === 0)
     return [section(page === 1 ? `${app} has had no rollout yet.` : `${app} has no page ${page}.`)];
-  const lines = entries.map(({ id, at, by, changes, outcome, isRollback, reason, permalink }) => {
-    const icon = { open: "⏳", finalized: "✅", aborted: "↩️" }[outcome];
-    const what = changes.slice(0, 2).map(changeLine).join(", ");
-    return `${icon} ${link(permalink, id)} ${isRollback ? "rollback " : ""}${outcome} ${time(at)}, by ${mention(by)}: ${what}${reason ? `\n> ${escape(clip(reason, 150))}` : ""}`;
-  });
   const turn = (action: string, label: string, to: number): Parameters<typeof buttons>[0] => [
     { action, label, value: { app, page: to } },
   ];
   return fit(
-    sections([`*Rollouts of ${app}*, page ${page}`, ...lines]),
+    sections([`*Rollouts of ${app}*, page ${page}`, ...entries.map(historyLine)]),
     buttons([
       ...(page > 1 ? turn("newer", "Newer", page - 1) : []),
       ...(hasMore ? turn("older", "Older", page + 1) : []),
@@ -94,29 +160,27 @@ export function historyBlocks({ app, page, hasMore, entries }: HistoryPage): Blo
   );
 }
 
-export function homeBlocks(apps: AppStatus[], now: number): Block[] {
+export function homeBlocks(apps: AppStatus[], followsUntil: number): Block[] {
   if (apps.length === 0)
     return [
       section(
         "You are not a deployer or an approver of any app. In an app's channel, `/rollout status` shows where it stands.",
       ),
     ];
-  const waiting = apps.flatMap(({ name, channel, open, waitsForMe }) =>
-    open && waitsForMe
-      ? `${headline(open.rollout).icon} ${link(open.permalink, name)} in <#${channel}>: ${escape(open.rollout.waiting?.text ?? "")}`
+  const waiting = apps.flatMap(({ name, channel, shown, waitsForMe }) =>
+    shown && waitsForMe
+      ? `${headline(shown.rollout).icon} ${link(shown.permalink, name)} in <#${channel}>: ${relapseLine(shown.rollout) ?? escape(shown.rollout.waiting?.text ?? "")}`
       : [],
   );
-  const frozen = apps.flatMap(({ name, freeze }) =>
-    freeze ? `❄️ *${name}*${freeze.until ? ` until ${time(freeze.until)}` : ""}: ${escape(freeze.reason)}` : [],
-  );
+  const frozen = apps.flatMap(({ name, freezes }) => freezes.map((freeze) => `❄️ *${name}*${freezeWords(freeze)}`));
   return fit(
     [
-      ...context(`As of ${time(now)}`),
+      ...context(`This page follows changes until ${time(followsUntil)}. After that, open it again.`),
       header("Waiting for you"),
       ...sections(waiting.length > 0 ? waiting : ["Nothing."]),
       ...(frozen.length > 0 ? [header("Freezes"), ...sections(frozen)] : []),
       header("Your apps"),
-      ...sections(openFirst(apps).map((app) => `${statusLines({ ...app, freeze: undefined }).join("\n")}\n`)),
+      ...appSections(apps.map((app) => ({ ...app, freezes: [] }))),
     ],
     [],
     LIMITS.viewBlocks,

@@ -34,10 +34,11 @@ export function replyMessage(reply: Exclude<Reply, { kind: "none" | "form" }>): 
       return message(reply.text, [section(`🚫 ${escape(reply.text)}${news}`)]);
     }
     case "confirm": {
-      const { app, texts, changes, source, button, draft, preview } = reply;
+      const { app, texts, changes, source, button, draft, preview, replaces } = reply;
       const blocks = fit(
         [
           ...sections([`*${preview ? "Plan for " : ""}${app}*, from ${escape(source)}`, ...changeLines(changes, 20)]),
+          ...sections(replaces ? ["*In place of the open release*", ...changeLines(replaces, 20)] : []),
           ...sections(texts.map((text) => `⚠️ ${escape(text)}`)),
           ...sections(preview?.steps.map(stepLines) ?? []),
         ],
@@ -52,7 +53,7 @@ export function replyMessage(reply: Exclude<Reply, { kind: "none" | "form" }>): 
     case "status":
       return message("Status", statusBlocks(reply.apps));
     case "clusters":
-      return message(`Clusters of ${reply.app}`, clusterBlocks(reply.app, reply.clusters));
+      return message(`Clusters of ${reply.app}`, clusterBlocks(reply.app, reply.clusters, reply.evicting));
     case "history":
       return message(`Rollouts of ${reply.app}`, historyBlocks(reply));
     case "logs":
@@ -90,7 +91,11 @@ function stepLines({ to, gates, batches }: PreviewStep, index: number): string {
       8,
     )}${pace}`;
   });
-  return [`*Step ${index + 1}: ${stageName(to)}*`, ...lines, `Gates: ${escape(gates.join("; "))}.\n`].join("\n");
+  return [
+    `*Step ${index + 1}: ${to ? stageName(to) : "take over the open release's pods"}*`,
+    ...lines,
+    `Gates: ${escape(gates.join("; "))}.\n`,
+  ].join("\n");
 }
 
 function policyBlocks(preview: Preview | undefined): Block[] {

@@ -13,6 +13,7 @@ const ICONS: Record<Condition, string> = {
   failed: "🔴",
   away: "🔌",
   held: "🟠",
+  evicting: "🟠",
   moving: "⏳",
   undoing: "↩️",
   skipped: "⏭️",
@@ -21,50 +22,77 @@ const ICONS: Record<Condition, string> = {
 };
 const URGENCY = Object.keys(ICONS);
 
-type Pods = Pick<ClusterSummary, "oldPods" | "newReady" | "newStarting">;
+type Pods = Required<Pick<ClusterSummary, "oldPods" | "newReady" | "newStarting" | "oldUnready" | "replacedPods">>;
 
 /** ● new and ready, ◐ new and not ready, ○ old. Past ten pods it is to scale, and no kind rounds to nothing. */
-function dots({ oldPods, newReady, newStarting }: Pods): string {
+function dots({ newReady, newStarting, ...others }: Pods): string {
+  const oldPods = others.oldPods + others.replacedPods;
   const scale = Math.min(1, DOTS / (oldPods + newReady + newStarting));
   const draw = (dot: string, pods: number): string => dot.repeat(pods > 0 ? Math.max(1, Math.round(pods * scale)) : 0);
   return draw("●", newReady) + draw("◐", newStarting) + draw("○", oldPods);
 }
 
-function podWords({ oldPods, newReady, newStarting }: Pods, withShare: boolean): string {
+function podWords(
+  { oldPods, newReady, newStarting, oldUnready, replacedPods }: Pods,
+  withShare: boolean,
+  isRollback: boolean,
+): string {
+  const [fresh, old] = isRollback ? ["restored", "of the bad release"] : ["new", "old"];
   const share =
     withShare && newReady > 0 && oldPods > 0 ? ` (${Math.round((100 * newReady) / (newReady + oldPods))}% new)` : "";
   const parts = [
-    newReady > 0 && `${newReady} new`,
+    newReady > 0 && `${newReady} ${fresh}`,
     newStarting > 0 && `${newStarting} not ready`,
-    oldPods > 0 && `${oldPods} old`,
+    replacedPods > 0 && `${replacedPods} of the replaced release`,
+    oldPods > 0 && `${oldPods} ${old}${oldUnready > 0 ? ` (${oldUnready} not ready)` : ""}`,
   ];
   return parts.filter(Boolean).join(", ") + share;
 }
 
-function stateWords({ stage, condition, newReady, newStarting }: ClusterSummary): string {
+export function stateWords({ stage, condition, newReady, newStarting }: ClusterSummary, isRollback: boolean): string {
+  const inRollback = { moving: "rolling back", healthy: "rolled back", idle: "not rolled back" }[condition as string];
+  if (isRollback && inRollback) return inRollback;
   if (condition === "failed")
     return stage.kind === "stable" && newReady + newStarting === 0 ? "failed, undone" : "failed";
   if (condition === "moving" && stage.kind === "promoted") return "promoting";
+  if (condition === "held" && newReady === 0) return "held";
   const name = stage.kind === "shifted" ? `step ${stageName(stage)}` : stageName(stage);
-  return { away: "unreachable", skipped: "skipped", undoing: "undoing" }[condition as string] ?? name;
+  return (
+    {
+      away: "unreachable",
+      skipped: "skipped",
+      undoing: "undoing",
+      evicting: "being evicted, and still has the release",
+    }[condition as string] ?? name
+  );
 }
 
 /** `said` is what the card says above the rows already. */
-function row(lot: ClusterSummary[], fleetSize: number, said: string): string {
+function row(lot: ClusterSummary[], fleetSize: number, said: string, isRollback: boolean): string {
   const [first] = lot;
   if (!first) return "";
   const { condition, group, stage, note } = first;
-  const total = (key: keyof Pods): number => sum(lot.map((cluster) => cluster[key]));
-  const pods = { oldPods: total("oldPods"), newReady: total("newReady"), newStarting: total("newStarting") };
+  const total = (key: keyof Pods): number => sum(lot.map((cluster) => cluster[key] ?? 0));
+  const pods = {
+    oldPods: total("oldPods"),
+    newReady: total("newReady"),
+    newStarting: total("newStarting"),
+    oldUnready: total("oldUnready"),
+    replacedPods: total("replacedPods"),
+  };
   const isAll = lot.length === fleetSize;
   const title =
     lot.length === 1
       ? first.name
       : `${isAll ? "All " : ""}${count(lot.length, "cluster")}${group ? ` in ${group}` : ""}`;
   // What was last heard from these may be long untrue.
-  const isKnown = condition !== "away" && condition !== "skipped";
-  const hasRelease = stage.kind !== "stable" || pods.newReady + pods.newStarting > 0;
-  const words = [stateWords(first), isKnown && hasRelease && podWords(pods, stage.kind === "shifted")]
+  const isKnown = condition !== "away" && condition !== "skipped" && condition !== "evicting";
+  const isPlain =
+    stage.kind === "stable" && pods.newReady + pods.newStarting + pods.replacedPods + pods.oldUnready === 0;
+  const words = [
+    stateWords(first, isRollback),
+    isKnown && !isPlain && podWords(pods, stage.kind === "shifted", isRollback),
+  ]
     .filter(Boolean)
     .join(" · ");
   const names =
@@ -81,8 +109,8 @@ function row(lot: ClusterSummary[], fleetSize: number, said: string): string {
   return detail ? `${line}\n> ${escape(clip(detail.replace(/\s+/g, " "), 250))}` : line;
 }
 
-export function clusterRows(summary: ClusterSummary[], said: string): string[] {
-  const draw = (lots: ClusterSummary[][]): string[] => lots.map((lot) => row(lot, summary.length, said));
+export function clusterRows(summary: ClusterSummary[], said: string, isRollback: boolean): string[] {
+  const draw = (lots: ClusterSummary[][]): string[] => lots.map((lot) => row(lot, summary.length, said, isRollback));
   if (summary.length <= UNFOLDED) return draw(summary.map((cluster) => [cluster]));
   const sorted = summary.toSorted((a, b) => URGENCY.indexOf(a.condition) - URGENCY.indexOf(b.condition));
   const troubled = new Set(

@@ -1,8 +1,10 @@
 // Audit entries as messages.
 import type { App } from "../../config/schema.js";
+import { currentRelease, type Rollout } from "../../rollout/model.js";
 import type { AuditEntry } from "../../store/commit.js";
 import { LIMITS } from "../limits.js";
 import { buttons, clip, escape, mention, type Message, sections, time } from "./kit.js";
+import { offersFor } from "./offers.js";
 
 /** Leaves room in a section for the mentions that follow. */
 const LONGEST_ENTRY = 2400;
@@ -12,8 +14,9 @@ export function isLoud({ kind }: AuditEntry): boolean {
   return kind === "alert" || kind === "ending" || kind === "approval-request";
 }
 
-/** `owner` is called to alerts. A person who merely acted is named, as Slack has no way to do that without a mention. */
-export function entriesMessage(entries: AuditEntry[], app: App | undefined, owner?: string): Message {
+/** Whoever brought the release is called to alerts. A person who merely acted is named, as Slack has no way to do that without a mention. */
+export function entriesMessage(entries: AuditEntry[], app: App | undefined, rollout?: Rollout): Message {
+  const owner = rollout && currentRelease(rollout).by;
   const lines = entries.map((entry) => {
     const { at, kind, by, text } = entry;
     const sentence = `${by ? `${mention(by)} ` : ""}${clip(escape(text), LONGEST_ENTRY)}`;
@@ -27,8 +30,8 @@ export function entriesMessage(entries: AuditEntry[], app: App | undefined, owne
     const icon = { alert: "🚨", ending: "🏁" }[kind as string] ?? "✋";
     return [`${icon} *${escape(entry.app ?? "")}:* ${sentence}`, ...called.map(mention)].join(" ");
   });
-  const offers = entries
-    .flatMap(({ offer }) => offer ?? [])
-    .map(({ action, label, value, confirm }) => ({ action, label, value, confirm }));
+  // By then the card may be far up the channel.
+  const isRelapse = rollout?.degraded && entries.some(({ kind }) => kind === "alert");
+  const offers = isRelapse ? offersFor(rollout) : entries.flatMap(({ offer }) => offer ?? []);
   return { text: clip(lines.join("\n"), LIMITS.fallback), blocks: [...sections(lines), ...buttons(offers)] };
 }

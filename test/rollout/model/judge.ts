@@ -193,7 +193,7 @@ export class Judge {
   /** The release goes further only on the word of clusters that were alive and well a moment ago. */
   private requireWitnesses(before: Rollout, after: Rollout, commits: boolean) {
     const { members, rules, clock } = this.world;
-    const isFrozen = rules.freeze && clock.now < (rules.freeze.until ?? Infinity);
+    const isFrozen = rules.freezes.some(({ until = Infinity }) => clock.now < until);
     if (isFrozen && !after.rollbackOf) this.fail("freeze", undefined, "went on in a freeze");
     const moves = new Set(members.map(({ name }) => after.clusters[name]?.move));
     const entered = before.queue.filter(({ id }) => moves.has(id)).at(-1);

@@ -1,5 +1,5 @@
 // What the commands do to the record, without Slack, roles or Redis.
-import { itineraryOf } from "../../../src/commands/moves.js";
+import { itineraryOf, requireProgress } from "../../../src/commands/moves.js";
 import { type Command, parseCommand } from "../../../src/commands/parse.js";
 import { Refusal } from "../../../src/commands/refusal.js";
 import * as intents from "../../../src/rollout/intents.js";
@@ -59,7 +59,7 @@ function act(world: World, draft: Draft, text: string, by: string) {
     need(waiting?.kind === "approval");
     return intents.approve(draft, queue[0], text, by);
   }
-  need(!rules.freeze || /^(abort|pause|skip)/.test(text));
+  need(rules.freezes.length === 0 || /^(abort|pause|skip)/.test(text));
   if (text === "replace") {
     const release = releaseOf(rollout.releases.length + 1, world);
     rollout.queue = [];
@@ -105,12 +105,13 @@ function act(world: World, draft: Draft, text: string, by: string) {
     judge.name(world.members.map(({ name }) => name));
   } else if (names.length === 0) {
     const { next } = rollout;
-    need(next && queue.length === 0);
+    need(next && waiting?.kind === "click");
     const kind = next.to.kind === "shifted" ? "wave" : "promote";
     intents.enqueue(draft, { ...signature, ...next, kind, together: kind === "promote" });
     judge.name(next.clusters);
   } else {
     const itinerary = itineraryOf({ rollout, fleet, rules }, command, { clusters: names, pick }, signature);
+    requireProgress(rollout, itinerary, { clusters: names });
     for (const move of itinerary.moves.slice(0, itinerary.queued)) intents.enqueue(draft, move);
     rollout.steps = itinerary.steps ?? rollout.steps;
     judge.name(names);

@@ -45,7 +45,14 @@ export class World {
     const { sizes = [2, 2, 2], surge = 1, unavailable = 0 } = setup;
     this.clock = new Clock(setup.seed);
     this.limits = { surge, unavailable };
-    this.rules = { groups: [], approvals: 1, approvalExpiry: 24 * HOUR, onFailure: "rollback", ...setup.rules };
+    this.rules = {
+      groups: [],
+      approvals: 1,
+      approvalExpiry: 24 * HOUR,
+      onFailure: "rollback",
+      freezes: [],
+      ...setup.rules,
+    };
     this.faults = { ...setup.faults };
     this.bot = new Bot(this);
     this.karmada = new Karmada(this);
@@ -137,7 +144,7 @@ export class World {
       for (const version of Object.keys(this.faults)) this.faults[Number(version)] = undefined;
       for (const each of this.members) for (const track of [each.base, each.copy]) each.start(track.pods, track);
     } else if (verb === "freeze" || verb === "unfreeze") {
-      this.rules.freeze = verb === "freeze" ? { reason: "a sale" } : undefined;
+      this.rules.freezes = verb === "freeze" ? [{ id: String(this.clock.now), reason: "a sale" }] : [];
       bot.wake();
     } else if (verb === "template") {
       if (!bot.rollout) return false;

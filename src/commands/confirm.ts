@@ -1,0 +1,50 @@
+// Commands that wait for a form or a confirmation.
+import { fingerprintOf } from "../karmada/template.js";
+import type { Rollout } from "../rollout/model.js";
+import { saveDraft } from "../store/drafts.js";
+import type { AppContext, Context, Reply } from "./context.js";
+import type { Command } from "./parse.js";
+import { Refusal } from "./refusal.js";
+
+export interface Pending {
+  command: Command;
+  channel: string;
+  act: string;
+  responseUrl?: string;
+  agreed?: string;
+}
+
+export function pending(
+  { redis, request: { channel, act, responseUrl } }: Context,
+  command: Command,
+  agreed?: string,
+): Promise<string> {
+  return saveDraft(redis, { command, channel, act, responseUrl, agreed } satisfies Pending);
+}
+
+type Question = Omit<Extract<Reply, { kind: "confirm" }>, "kind" | "app" | "draft">;
+
+/**
+ * Returns the question, unless there is none or the person has answered it. An answer counts only while `terms`, all
+ * that the command's effect depends on, are what they were when it was asked.
+ */
+export async function confirmation(
+  context: AppContext,
+  command: Command,
+  terms: unknown[],
+  question: Question | undefined,
+  open?: Rollout,
+): Promise<Reply | undefined> {
+  const { app, request } = context;
+  const agreement = fingerprintOf(terms);
+  if (request.agreed !== undefined && request.agreed !== agreement) {
+    throw new Refusal(
+      "stale",
+      "The app, its release or its rollout has changed since this was shown, so nothing was started. Type the command again.",
+      open?.lastDecision,
+    );
+  }
+  if (request.agreed !== undefined || !question) return undefined;
+  const again = { ...command, preview: false, options: { ...command.options, app: app.name } };
+  return { kind: "confirm", app: app.name, ...question, draft: await pending(context, again, agreement) };
+}

@@ -1,0 +1,33 @@
+import { readLog } from "../karmada/logs.js";
+import { containersIn, isReady, lookInto } from "../karmada/member-pods.js";
+import { redactorOf } from "../karmada/secrets.js";
+import { isWatched } from "../rollout/aftermath.js";
+import { requireRole } from "./access.js";
+import { type AppContext, livePlane, type Reply } from "./context.js";
+import type { Command } from "./parse.js";
+import { Refusal } from "./refusal.js";
+import { namedClusters } from "./situation.js";
+
+export async function logs(context: AppContext, command: Command): Promise<Reply> {
+  await requireRole(context, "deployers");
+  const { app, rollouts } = context;
+  const [cluster = "", another] = namedClusters(context, command.clusters);
+  if (another) throw new Refusal("syntax", "`logs` takes one cluster.");
+  const rollout = ((await rollouts.open(app.name)) ?? (await rollouts.lastFinalized(app.name)))?.rollout;
+  const plane = livePlane(context);
+  const unavailable = (error: Error): never => {
+    throw new Refusal(
+      "unavailable",
+      `The bot cannot read logs in ${cluster} through the cluster proxy: ${error.message}`,
+    );
+  };
+  const isCurrent = rollout && (rollout.phase !== "closed" || isWatched(rollout, Date.now()));
+  const pods = isCurrent ? (await lookInto(plane, rollout, cluster).catch(unavailable)).pods : [];
+  const pod =
+    pods.find((each) => !isReady(each)) ??
+    pods.find((each) => containersIn(each).some(({ restartCount }) => restartCount)) ??
+    pods[0];
+  if (!pod || !rollout) throw new Refusal("state", `No pod of an open rollout is in ${cluster}.`);
+  const { title, text } = await readLog(plane, cluster, app.workload.namespace, pod).catch(unavailable);
+  return { kind: "logs", title, text: redactorOf(plane, app.workload, rollout.releases)(text) };
+}
