@@ -4,7 +4,7 @@ import { parseArgs } from "node:util";
 import { commandTimes } from "./commands.js";
 import { printTable, type Row } from "./figures.js";
 import { againstScript } from "./lab.js";
-import { acknowledgements, manyOpenRollouts, underSlackLimits, writesPerStep } from "./scale.js";
+import { acknowledgements, manyOpenRollouts, underSlackLimits, unrelatedObjects, writesPerStep } from "./scale.js";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -24,6 +24,7 @@ const PARTS: Record<string, () => Promise<Row[]>> = {
   },
   acks: acknowledgements,
   scale: () => manyOpenRollouts(Number(values.rollouts)),
+  unrelated: unrelatedObjects,
   writes: writesPerStep,
   slack: underSlackLimits,
   async commands() {

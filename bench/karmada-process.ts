@@ -16,6 +16,8 @@ interface Shape {
   apps: number;
   clusters: number;
   replicas: number;
+  /** Deployments of 30 kB in the same namespace that the bot is not told of, every tenth with a ConfigMap of 500 kB. */
+  unrelated?: number;
 }
 
 const NAMESPACE = "shop";
@@ -55,7 +57,20 @@ async function serve(shape: Shape, dir: string) {
     const [deployment, , policy] = probeApp({ name, replicas: shape.replicas, scheduling: "Duplicated", clusters: [] });
     for (const object of [policy, deployment]) await create(object);
   }
-  for (const name of appNames(shape)) {
+  const others = Array.from({ length: shape.unrelated ?? 0 }, (_, index) => `other-${index}`);
+  for (const [index, name] of others.entries()) {
+    const [deployment, , policy] = probeApp({ name, replicas: 1, scheduling: "Duplicated", clusters: [] });
+    deployment.spec.template.metadata.annotations = { settings: name.padEnd(30_000, "x") };
+    const configMap = {
+      apiVersion: "v1",
+      kind: "ConfigMap",
+      metadata: { name },
+      data: { a: name.padEnd(500_000, "x") },
+    };
+    policy.spec.resourceSelectors.push({ apiVersion: "v1", kind: "ConfigMap", name });
+    for (const object of [policy, deployment, ...(index % 10 === 0 ? [configMap] : [])]) await create(object);
+  }
+  for (const name of [...appNames(shape), ...others]) {
     const path = pathOf("ResourceBinding", NAMESPACE, `${name}-deployment`);
     const healthy = async () =>
       (await client.find<any>({ path, timeoutMs: 120_000 }))?.status?.aggregatedStatus?.filter(

@@ -75,6 +75,26 @@ export function manyOpenRollouts(apps: number): Promise<Row[]> {
   );
 }
 
+export async function unrelatedObjects(): Promise<Row[]> {
+  const peak = (unrelated: number) =>
+    withRig(
+      { apps: 1, clusters: 10, replicas: 1, unrelated },
+      () => AT_ONCE,
+      async (rig, _, redis) => {
+        await rig.type("app-0", "canary all --tag v2");
+        await waitsForClick(redis, "app-0");
+        return `${rig.peakMegabytes().toFixed(0)} MB`;
+      },
+    );
+  return [
+    [
+      "Peak memory for one app on 10 clusters, beside 0, 100 and 1,000 unrelated apps",
+      "follows the configured apps",
+      `${await peak(0)}, ${await peak(100)}, ${await peak(1000)}`,
+    ],
+  ];
+}
+
 export async function writesPerStep(): Promise<Row[]> {
   const steps = ["canary all --tag v2", "wave all 50 --surge 100%", "promote all"];
   const count = (clusters: number) =>

@@ -1,6 +1,6 @@
 // `promote`, `finalize` and `approve`.
 import { approvalsGiven } from "../rollout/gates.js";
-import { approve as recordApproval, enqueue } from "../rollout/intents.js";
+import { approve as recordApproval, enqueue, lift } from "../rollout/intents.js";
 import { latestRelease, type Rollout } from "../rollout/model.js";
 import { decide, type Draft } from "../rollout/pass.js";
 import { isAllNew, PROMOTED, stageOf } from "../rollout/stages.js";
@@ -109,6 +109,8 @@ export async function finalize(context: AppContext, command: Command): Promise<R
   return goingOn(context, command, (draft, asker) => {
     const { rollout } = draft;
     if (rollout.queue.some(({ kind }) => kind === "finalize") && releasesHold(rollout, asker)) return "Going on.";
+    // It asks for all that the abort of one cluster has held, and more.
+    if (rollout.paused?.afterAbort && !rollout.paused.drift) lift(draft);
     requireMovable(rollout);
     rollout.reason = command.options.reason ?? rollout.reason;
     const clusters = fleet.map(({ name }) => name);

@@ -13,8 +13,9 @@ const BEHIND_MS = 1000;
 /** After this many failures in a row, what was missed is listed rather than replayed to a mirror that counts as live. */
 const RESUMES = 4;
 const SHORTEST_WATCH_MS = 200;
-/** A binding lists every cluster with its status, so in a large fleet 500 of them would take tens of megabytes. */
-const PAGE_SIZE = 200;
+/** A Work holds whatever Karmada propagates, up to a megabyte of it, so pages are kept to a size and not to a count. */
+const PAGE_BYTES = 2 * 1024 * 1024;
+const PAGE_ITEMS = 200;
 
 export interface Source<Raw, Value> {
   path: string;
@@ -137,10 +138,9 @@ export class Mirror<Raw extends { metadata: Metadata }, Value> {
     const unseen = new Map([...this.groups].map(([group, members]) => [group, new Map(members)]));
     const { missed } = this;
     let latest = 0;
-    let page: List<Raw> | undefined;
+    let page: (List<Raw> & { nextLimit: number }) | undefined;
     do {
-      const path = this.pathWith({ limit: PAGE_SIZE, continue: page?.metadata.continue });
-      page = await this.client.request<List<Raw>>({ path, timeoutMs: 60_000 });
+      page = await this.page(page?.nextLimit ?? PAGE_ITEMS, page?.metadata.continue);
       for (const item of page.items) {
         this.put(item);
         latest = Math.max(latest, Number(item.metadata.resourceVersion));
@@ -153,6 +153,19 @@ export class Mirror<Raw extends { metadata: Metadata }, Value> {
     // A list is as new as anything seen before it, even where a restored etcd counts from a lower number.
     this.through = Math.max(this.through, missed, Number(page.metadata.resourceVersion));
     return page.metadata.resourceVersion;
+  }
+
+  private async page(limit: number, from: string | undefined): Promise<List<Raw> & { nextLimit: number }> {
+    const path = this.pathWith({ limit, continue: from });
+    const response = await this.client.open({ path }, AbortSignal.timeout(60_000));
+    let text = "";
+    for await (const chunk of response.setEncoding("utf8") as AsyncIterable<string>) {
+      text += chunk;
+      if (text.length > PAGE_BYTES && limit > 1) break;
+    }
+    if (text.length > PAGE_BYTES && limit > 1) return this.page(Math.ceil(limit / 4), from);
+    const fitting = Math.floor((limit * PAGE_BYTES) / 2 / text.length);
+    return { ...(JSON.parse(text) as List<Raw>), nextLimit: Math.max(1, Math.min(PAGE_ITEMS, 2 * limit, fitting)) };
   }
 
   /** Yields the version to resume from after each event. */

@@ -104,7 +104,11 @@ export function abortIn(draft: Draft, names: string[], text: string, by: string,
   }
   // Without the cluster that was soaking, the next would start this second.
   const holds = rollout.queue.length > 0 || (wasFinalizing && Object.values(rollout.clusters).some(isUnderWay));
-  if (holds) rollout.paused = { reason: `The release was aborted in ${listOf(names)}.`, ...rollout.paused, by };
+  if (holds)
+    rollout.paused = {
+      ...(rollout.paused ?? { reason: `The release was aborted in ${listOf(names)}.`, afterAbort: true }),
+      by,
+    };
   const rest = [
     wasFinalizing && "The finalize is cancelled.",
     holds ? "The rest is paused until someone resumes." : wasFinalizing && "The rest holds until someone goes on.",
@@ -128,11 +132,14 @@ export function pause(draft: Draft, text: string, by: string, reason = "Paused o
   decide(draft, "command", text, by);
 }
 
-export function resume(draft: Draft, text: string, by: string): void {
-  const { rollout, now } = draft;
+export function lift({ rollout, now }: Draft): void {
   rollout.paused = rollout.recovered = undefined;
   for (const move of rollout.queue) move.askedAt = now;
   for (const state of Object.values(rollout.clusters)) if (state.healthyAt === undefined) state.since = now;
+}
+
+export function resume(draft: Draft, text: string, by: string): void {
+  lift(draft);
   decide(draft, "command", text, by);
 }
 

@@ -282,7 +282,7 @@ export interface Rollout {
   cause?: string;
   closedAt?: number;
   /** `allowsReplacement`: the release was replaced during this pause, and takes over the pods of the one before. */
-  paused?: { reason: string; by?: string; drift?: Change[]; allowsReplacement?: boolean };
+  paused?: { reason: string; by?: string; drift?: Change[]; allowsReplacement?: boolean; afterAbort?: boolean };
   /** After it was finalized: why pods fail, by cluster, and since when any have been missing. */
   degraded?: { causes: Record<string, string>; recoveringSince?: number };
   unreadySince?: Record<string, number>;

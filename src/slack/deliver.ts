@@ -138,6 +138,7 @@ async function drawCard(services: Services, slack: WebClient, rollout: Rollout, 
   const ts = delivery.card ?? "";
   const edit = async (): Promise<void> => {
     // After a lost answer, or an edit that crossed another worker's, what the card shows is unknown.
+    const { offered = "" } = delivery;
     const drawing = { drawn: `${UNCONFIRMED} ${randomUUID()}` };
     const redraw = delivery.drawn?.startsWith(UNCONFIRMED) ? { redrawAt: String(now + LATE_EDIT_MS) } : undefined;
     await remember({ card: ts }, { ...drawing, ...redraw, offered: state.offered });
@@ -145,7 +146,7 @@ async function drawCard(services: Services, slack: WebClient, rollout: Rollout, 
       await slack.chat.update({ channel, ts, ...message });
       await remember(drawing, { ...state, ...(redrawIn() <= 0 && { redrawAt: "" }) });
     } catch (error) {
-      await deliveries.update(id, { drawn: didNothing(error) ? "" : UNCONFIRMED });
+      await deliveries.update(id, didNothing(error) ? { drawn: "", offered } : { drawn: UNCONFIRMED });
       if (refusalOf(error) !== "message_not_found") throw error;
       await remember({ card: ts }, { card: "" });
       throw new Deferred(0);

@@ -1,6 +1,7 @@
 import { pino } from "pino";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { KarmadaClient } from "../../src/karmada/client.js";
+import { ControlPlane } from "../../src/karmada/control-plane.js";
 import { Mirror } from "../../src/karmada/mirror.js";
 import { pathOf } from "../../src/karmada/names.js";
 import { APP } from "../support/fleet-objects.js";
@@ -28,6 +29,41 @@ describe("Karmada", () => {
     const entries = (await world.audit()).map(({ text }) => text);
     expect(entries).toEqual([...new Set(entries)]);
     expect(entries.join()).not.toMatch(/Paused|refused/);
+  });
+
+  it("may refuse the watch of one kind, which holds only the apps of that kind", async () => {
+    const world = await openFastWorld({ otherApps: { db: { workload: "statefulset/db" } }, noBot: true });
+    world.fleet.sandbox!.intercept(({ path }) => (path.endsWith("/statefulsets") ? { status: 403 } : undefined));
+    await world.runBot();
+    expect(await world.ask("rolling all --tag v2 --app db")).toMatch(/cannot see Karmada.*statefulsets/);
+    await world.type(`canary member1 --tag v2 --app ${APP}`);
+    await world.click(/Abort/);
+    await world.ends("aborted");
+  });
+
+  it("may hold large objects of other apps: they are listed in small pages, and none is kept", async () => {
+    const world = await openFastWorld({ noBot: true });
+    for (let index = 0; index < 6; index++) {
+      const objects = probeApp({ name: `other-${index}` });
+      objects[0].spec.template.metadata.annotations = { settings: "x".repeat(250_000) };
+      await world.ns.apply(objects);
+    }
+    await world.ns.settled();
+    const limits: number[] = [];
+    world.fleet.sandbox!.intercept(({ path, query, watch }) => {
+      if (path.endsWith("/works") && !watch) limits.push(Number(query.get("limit")));
+      return undefined;
+    });
+    const { name: namespace } = world.ns;
+    const workloads = [{ namespace, kind: "Deployment", name: APP }];
+    const client = new KarmadaClient(world.fleet.kubeconfig);
+    const plane = new ControlPlane(client, new Set([namespace]), pino({ level: "silent" }), workloads);
+    onTestFinished(() => plane.close());
+    await plane.start(() => {});
+
+    expect(Math.min(...limits)).toBeLessThan(10);
+    expect(plane.workloads.entries(namespace).map(([name]) => name)).toEqual([APP]);
+    expect([APP, "other-0"].map((name) => plane.works.entries(`${namespace}/${name}`).length)).toEqual([3, 0]);
   });
 
   it("may fail the last look before the end, when no watch has anything more to say", async () => {

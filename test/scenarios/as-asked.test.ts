@@ -1,5 +1,5 @@
 // Nothing moves further than its command and its confirmation said.
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished } from "vitest";
 import { buttonsOf, textOf } from "../../src/sandbox/slack/index.js";
 import { clicked, expectAnswers, prompted } from "../commands/support.js";
 import { openFastWorld } from "../faults/support.js";
@@ -44,7 +44,8 @@ describe("typed twice", () => {
     const world = await openFastWorld(fourEach());
     await world.type("wave member1 25,50,100 --tag v2");
     await world.offered(/to 50%/);
-    world.slack.intercept(({ method }) => (method === "chat.update" ? new Promise(() => {}) : undefined));
+    const stalled = new Promise<undefined>((resolve) => onTestFinished(() => resolve(undefined)));
+    world.slack.intercept(({ method }) => (method === "chat.update" ? stalled : undefined));
     await world.ask("promote");
     await expect.poll(async () => (await world.audit()).map(({ text }) => text)).toContain("member1 is healthy (50%).");
     expect(await world.ask("promote", SECOND)).toContain("name it: `/rollout wave member1 100`");
@@ -106,6 +107,15 @@ describe("an abort in one cluster", () => {
     expect(started(witness).slice(1)).toEqual([0, 0]);
     await world.click(/Resume/);
     await expect.poll(world.fleetPods).toEqual([{ v1: 2 }, { v2: 2 }, { v1: 2 }]);
+  });
+
+  it("leaves `finalize` as a way to go on", async () => {
+    const world = await openFastWorld();
+    await world.type("rolling all --wait 0 --tag v2");
+    await expect.poll(world.card).toBeDefined();
+    expect(await world.ask("abort member3")).toContain("The rest is paused");
+    await world.ask("finalize --wait 0");
+    await world.ends("finalized");
   });
 
   it("says that it cancels a finalize", async () => {

@@ -36,7 +36,6 @@ function listingFor(store: Store, route: Route): Listing {
   if (token) {
     const rest = unfinished.get(token);
     if (!rest) throw new ApiError(410, "the provided continue parameter is too old");
-    unfinished.delete(token);
     return rest;
   }
   const items = store
