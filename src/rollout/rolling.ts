@@ -10,7 +10,10 @@ export function rollInPlace(pass: Pass, cluster: FleetCluster, base: Side, relea
   const asked = commandLimits(pass.rollout, cluster);
   // Those that a wave worked out end with their roll. Those that were asked for hold for the rest of the rollout.
   const limits = rolls || base.order.limits ? asked : undefined;
-  revise(pass, base, { release, limits, replicas: cluster.size, pinned: false }, limitsOf(pass.rollout, cluster));
+  // An ending gives the count back to the scheduler as it drops the tokens, which saves a round trip.
+  const pinned =
+    base.order.pinned && base.order.replicas === cluster.size && !rolls && pass.rollout.outcome !== undefined;
+  revise(pass, base, { release, limits, replicas: cluster.size, pinned }, limitsOf(pass.rollout, cluster));
 }
 
 function commandLimits({ options: { surge, unavailable } }: Rollout, cluster: FleetCluster): Limits | undefined {

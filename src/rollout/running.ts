@@ -4,7 +4,7 @@ import { currentRelease, type Order, type Rollout } from "./model.js";
 import { tokensAreDropped } from "./writes.js";
 
 /** Stands for the fingerprint of a template that the bot has not seen. */
-export const EARLIER = "";
+const EARLIER = "";
 
 export interface Pods {
   /** Of their pod template. */

@@ -30,7 +30,8 @@ export function shift(pass: Pass, cluster: FleetCluster, base: Side, copy: Side,
   const baseIsWrong = base.order.release !== 0 && base.order.release !== goal.baseRelease;
   const baseReplicas = resized(base, copy, basePods, !baseIsWrong, bounds);
   pass.urgent ||= baseReplicas > base.order.replicas && base.order.release === 0;
-  resize(pass, base, baseReplicas, baseReplicas !== size);
+  // While the copy has pods, a scale-up that reached the base unasked would come on top of them.
+  resize(pass, base, baseReplicas, baseReplicas !== size || (base.order.pinned && copy.most > 0));
 
   // After a scale-down, old pods go before new ones.
   const oldPodsLeaving = goal.copyPods > 0 && base.order.release === 0 && base.most > basePods;

@@ -41,7 +41,8 @@ describe("a first card", () => {
     const world = await openFastWorld({ noBot: true });
     await world.runBot("slack");
     await world.type("canary member1 --tag v2");
-    const id = await world.until(async () => (await world.redis.hget("rollout-bot:open", APP)) ?? expect.fail());
+    await expect.poll(() => world.redis.hexists("rollout-bot:open", APP)).toBe(1);
+    const id = await world.redis.hget("rollout-bot:open", APP);
     const record = JSON.parse((await world.redis.hget(`rollout-bot:rollout:${id}`, "record"))!);
     record.createdAt -= 121_000;
     await world.redis.hset(`rollout-bot:rollout:${id}`, "record", JSON.stringify(record));

@@ -18,6 +18,17 @@ export const RACES: Record<string, Story> = {
     "wave all 50,100 --wait 0 +2.5",
     "scale 5 5 +2.5",
   ),
+  "an undo is scaled down and up again before the copy has gone": story(
+    { seed: 2067412978, sizes: [1, 0] },
+    "abort",
+    "canary member1",
+    "scale 4 4",
+    "wave all 50,100 --wait 0",
+    "abort member1 +0.3",
+    "pause +2.5",
+    "scale 2 1 +0.3",
+    "scale 4 0",
+  ),
   "an unreachable copy is scaled down and replaced": story(
     { seed: 0, sizes: [4, 0] },
     "abort",

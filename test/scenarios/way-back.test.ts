@@ -47,9 +47,9 @@ describe("when every pod crashes after finalize has written the template", () =>
     const world = await openFastWorld({ env: API_ENV });
     const id = idOf(textOf(await ship(world, "v2")));
     await crash(world, "v2");
-    const alert = await world.until(
-      () => world.slack.messages(CHANNEL).find((message) => textOf(message).includes("🚨")) ?? expect.fail(),
-    );
+    const alerts = () => world.slack.messages(CHANNEL).filter((message) => textOf(message).includes("🚨"));
+    await expect.poll(alerts).toHaveLength(1);
+    const [alert] = alerts();
     expect(textOf(alert)).toMatch(/Pods are failing in member.*CrashLoopBackOff/);
     await world.shows(/^🔴 .*finalized, and its pods are failing/);
     await expect.poll(() => world.ask("status")).toMatch(/🔴 2 `v2` not ready: member1, member2, member3[^]*rollback/);
@@ -144,14 +144,14 @@ it("a pod that is OOM-killed and comes back is not healthy, and fails the rollou
   await world.type("canary member1 --tag v2");
   await world.offered(/Promote member1/);
   const { name } = world.ns.pods("member1").find(({ image }) => image.endsWith("v2"))!;
-  const killed = async (restartCount: number) => {
+  const killed = async (restartCount: number, whileDown?: () => Promise<unknown>) => {
     const terminated = { reason: "OOMKilled", exitCode: 137, finishedAt: new Date().toISOString() };
     const container = { restartCount, state: { running: {} }, lastState: { terminated } };
     await reportPod(world, "member1", name, false, container);
-    if (restartCount === 1) await expect.poll(world.thread).toContain("is down to 0 of 1");
+    await whileDown?.();
     await reportPod(world, "member1", name, true, container);
   };
-  await killed(1);
+  await killed(1, () => expect.poll(world.thread).toContain("is down to 0 of 1"));
   await world.shows(/1 restart, last OOMKilled/);
   expect(await world.ask("promote")).toContain("still under way");
   await killed(2);
