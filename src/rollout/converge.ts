@@ -33,8 +33,11 @@ export function converge(pass: Pass, { cluster, state }: Touched): Progress {
 
   // Whatever is down before the first order cannot be the release's doing.
   if (!state.base && !state.copy) state.brokenBefore = brokenIn(cluster);
-  for (const { order, deployed } of [base, copy])
-    if (deployed) order.pods = countPods(rollout, isSent(order) ? order : undefined, deployed, fleet.template);
+  for (const { order, deployed } of [base, copy]) {
+    if (!deployed) continue;
+    order.pods = countPods(rollout, isSent(order) ? order : undefined, deployed, fleet.template);
+    order.unready = deployed.replicas - deployed.available || undefined;
+  }
   const available = (base.deployed?.available ?? 0) + (copy.deployed?.available ?? 0);
   const hasNewBase = base.order.release > 0 || base.order.pinned;
   const short = hasNewBase && available < cluster.size - room.unavailable - (state.brokenBefore ?? 0);

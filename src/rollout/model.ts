@@ -73,6 +73,8 @@ export interface Order {
   sentAt: number;
   /** The release that pods are being replaced from, until none of them is left. */
   rollingFrom?: number;
+  /** Pods are being replaced because the user's overrides have changed. */
+  overridesChanged?: boolean;
   /** Until the order has arrived, the pods may number anything from `floor` ready to `ceiling` in all. */
   floor: number;
   ceiling: number;
@@ -83,8 +85,9 @@ export interface Order {
   partition?: number;
   /** The releases of the orders before, each with its last token, for a status that is still about one of those. */
   earlier?: { until: number; release: number }[];
-  /** The pods that were last seen, by the fingerprint of their template. */
+  /** The pods that were last seen, by the fingerprint of their template, the newest first. */
   pods?: Record<string, number>;
+  unready?: number;
   /** No write has carried it yet. */
   unwritten?: boolean;
 }

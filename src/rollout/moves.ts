@@ -92,8 +92,12 @@ function admit(pass: Pass, move: Move, clusters: FleetCluster[], pending: FleetC
   // Only a cluster of this batch and this move may still be on its way, and it takes a slot until it has soaked.
   const inBatch = new Set(batch.clusters);
   const unfinished = active.filter((member) => !hasSucceeded(pass, move, member));
+  // One that was healthy and no longer says so is not on its way: it may be dead.
   const mayOverlap = ({ cluster, state }: Touched): boolean =>
-    state.move === move.id && inBatch.has(cluster) && state.hopelessSince === undefined;
+    state.move === move.id &&
+    inBatch.has(cluster) &&
+    state.hopelessSince === undefined &&
+    (state.healthyAt === undefined || state.reachedAt !== undefined);
   const slots = unfinished.every(mayOverlap) ? batch.concurrency - unfinished.length : 0;
   if (slots <= 0) return successGate(pass, move, unfinished) ?? MOVING;
 

@@ -36,6 +36,7 @@ export function sideOf(order: Order, deployed: Deployed | undefined): Side {
       ceiling: order.replicas,
       rollingFrom: undefined,
       pinning: undefined,
+      overridesChanged: undefined,
     });
   const { available = 0, replicas = 0, healthy = false } = deployed ?? {};
   return {
@@ -105,6 +106,7 @@ export function revise(pass: Pass, side: Side, revision: Revision, room = { surg
     order.rollingFrom = changed("release") ? order.release : (order.rollingFrom ?? order.release);
   }
   if (changed("release")) leaveRelease(order);
+  if (changed("overrides")) order.overridesChanged = true;
   Object.assign(order, revision);
   resend(pass, order);
   const { surge, unavailable } = isRolling(side) ? room : { surge: 0, unavailable: 0 };

@@ -4,6 +4,7 @@ import { currentRelease, type Release, type RollbackRequest } from "./model.js";
 import { decide, type Draft, type Pass, touched } from "./pass.js";
 import { brokenIn } from "./running.js";
 import { PROMOTED, stageOf } from "./stages.js";
+import { summarize } from "./summary.js";
 import { listOf } from "./words.js";
 
 /** Returns the clusters that it adds. Once all of `placed` are in, it finalizes. */
@@ -68,11 +69,11 @@ export function turnIntoRollback(pass: Pass): boolean {
     generation: undefined,
   });
   undo(pass, Object.keys(rollout.clusters));
-  for (const state of Object.values(rollout.clusters))
-    state.failure = state.checks = state.restarts = state.skipped = undefined;
+  for (const state of Object.values(rollout.clusters)) state.failure = state.checks = state.restarts = undefined;
   for (const { cluster, state } of touched(pass)) state.brokenBefore = brokenIn(cluster);
   const placed = fleet.clusters.map(({ name }) => name);
   decide(pass, "decision", `This rollout is now a rollback, in ${listOf(extendRollback(pass, placed, asked), 20)}.`);
+  rollout.summary = summarize(pass);
   pass.wakeAt = pass.now;
   return true;
 }

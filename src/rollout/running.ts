@@ -38,20 +38,27 @@ export function countPods(
     rollout?.releases[release - 1]?.fingerprint ?? template?.fingerprint ?? stable;
   const followsTemplate = deployed.echoed === deployed.held && deployed.held >= (template?.generation ?? 0);
   const release = rollout && order ? echoedRelease(rollout, order, deployed) : followsTemplate ? 0 : undefined;
-  const newest = release === undefined ? undefined : fingerprintOf(release);
+  // The template may have changed since the spec that this status is about.
+  const isOutdated = order && release === 0 && (order.release !== 0 || deployed.echoed < (template?.generation ?? 0));
+  const newest = isOutdated ? stable : release === undefined ? undefined : fingerprintOf(release);
 
   const counts: Counts = {};
   let left = deployed.replicas;
   const add = (fingerprint: string, most: number): void => {
-    const pods = Math.min(left, most);
+    const pods = Math.max(0, Math.min(left, most));
     if (pods > 0) counts[fingerprint] = (counts[fingerprint] ?? 0) + pods;
     left -= pods;
   };
   if (newest !== undefined) add(newest, deployed.updated);
-  const before = Object.entries(order?.pods ?? {}).filter(([fingerprint]) => fingerprint !== newest);
-  // Kubernetes removes pods that are not ready first, and those are seldom the stable ones.
-  for (const [fingerprint, pods] of before.toSorted(([a], [b]) => Number(b === stable) - Number(a === stable)))
-    add(fingerprint, pods);
+  // Kubernetes removes pods that are not ready first, which are mostly the newest, and then the oldest.
+  const before = Object.entries(order?.pods ?? {});
+  const doomed = before[0]?.[0] === newest ? 0 : (order?.unready ?? 0);
+  const others = before.filter(([fingerprint]) => fingerprint !== newest);
+  for (const [index, [fingerprint, pods]] of others.entries()) add(fingerprint, index === 0 ? pods - doomed : pods);
+  // A change of the user's overrides replaces pods with others of the same template.
+  const alike = newest !== undefined && order?.overridesChanged ? (order.pods?.[newest] ?? 0) : 0;
+  if (newest !== undefined && alike > deployed.updated) add(newest, alike);
+  for (const [fingerprint, pods] of others) add(fingerprint, pods - (counts[fingerprint] ?? 0));
   const from = order?.rollingFrom === undefined ? stable : fingerprintOf(order.rollingFrom);
   const isStarting = order?.pods && newest === undefined;
   add(isStarting ? fingerprintOf(order.release) : from === newest && order?.rollingFrom === 0 ? stable : from, left);

@@ -7,7 +7,9 @@ const DAY = 24 * 3600;
 describe("capacity", () => {
   test("a wave of six stays between 6 ready and 7 pods, and starts 9", () => {
     const { judge } = new World({ sizes: [6] }).play("wave all 25,50,100 --wait 0", "finalize");
-    expect([judge.fewestReady, judge.mostPods, judge.podStarts]).toEqual([6, 7, 9].map((member1) => ({ member1 })));
+    expect([judge.capacity.fewestReady, judge.capacity.mostPods, judge.podStarts]).toEqual(
+      [6, 7, 9].map((member1) => ({ member1 })),
+    );
   });
 
   test("old pods are back at once when new ones crash, even where nobody can tell why", () => {

@@ -59,7 +59,7 @@ test.each([
   ["copy", "canary member1", "001"],
   ["placement", "canary member1", "001"],
 ])("removing the %s after `%s` pauses, and resume puts the release back", (object, command, pods) => {
-  const world = new World().play(command, `remove ${object}`, "sleep 10");
+  const world = new World({ allow: ["removedObject"] }).play(command, `remove ${object}`, "sleep 10");
   expect(world.rollout.paused?.reason).toMatch(/^Someone removed/);
   expect(running(world.play("resume"))[0]).toBe(pods);
 });
@@ -68,7 +68,9 @@ test.each(["baseOverride", "copyOverride", "copy"])(
   "the release is not put back unasked after the %s went",
   (object) => {
     const command = object === "baseOverride" ? "rolling member1" : "wave member1 50";
-    expect(running(new World().play(command, `remove ${object}`, "sleep 60"))[0]).toBe("00");
+    expect(running(new World({ allow: ["removedObject"] }).play(command, `remove ${object}`, "sleep 60"))[0]).toBe(
+      "00",
+    );
   },
 );
 

@@ -13,13 +13,13 @@ const QUARTERS = { surge: "25%", unavailable: "25%" };
 
 export const RACES: Record<string, Story> = {
   "a scale-up overtakes the first order to the base": story(
-    { seed: 1092916392, sizes: [1, 4] },
+    { allow: ["scaling"], seed: 1092916392, sizes: [1, 4] },
     "finalize",
     "wave all 50,100 --wait 0 +2.5",
     "scale 5 5 +2.5",
   ),
   "an undo is scaled down and up again before the copy has gone": story(
-    { seed: 2067412978, sizes: [1, 0] },
+    { allow: ["scaling"], seed: 2067412978, sizes: [1, 0] },
     "abort",
     "canary member1",
     "scale 4 4",
@@ -28,6 +28,17 @@ export const RACES: Record<string, Story> = {
     "pause +2.5",
     "scale 2 1 +0.3",
     "scale 4 0",
+  ),
+  "a soaking cluster dies where there is no proxy to tell": story(
+    {
+      seed: 1820292191,
+      sizes: [5, 4, 2],
+      proxy: false,
+      rules: { strategy: { type: "Progressive", mandatoryGroups: [], maxConcurrency: 2, maxFailures: 1 } },
+    },
+    "abort",
+    "rolling all +25",
+    "cut member1 +90",
   ),
   "an unreachable copy is scaled down and replaced": story(
     { seed: 0, sizes: [4, 0] },
@@ -38,7 +49,7 @@ export const RACES: Record<string, Story> = {
     "replace",
   ),
   "a copy in mid-roll is scaled down": story(
-    { seed: 319663837, sizes: [4, 1], faults: { 2: { kind: "missing" } }, ...QUARTERS },
+    { allow: ["scaling"], seed: 319663837, sizes: [4, 1], faults: { 2: { kind: "missing" } }, ...QUARTERS },
     "finalize",
     "wave all 75",
     "replace +0",
@@ -52,7 +63,7 @@ export const RACES: Record<string, Story> = {
     "scale 2 3 +0.3",
   ),
   "the scheduler cuts a base that is being undone": story(
-    { seed: 1593413667, sizes: [3, 0], surge: "100%" },
+    { allow: ["scaling"], seed: 1593413667, sizes: [3, 0], surge: "100%" },
     "abort",
     "wave member1 50,100 --wait 0",
     "rolling member1 --wait 1 +2.5",
@@ -61,6 +72,7 @@ export const RACES: Record<string, Story> = {
   ),
   "a stuck roll loses its room and is replaced": story(
     {
+      allow: ["scaling"],
       seed: 970895595,
       sizes: [3, 3],
       rules: { onFailure: "pause" },

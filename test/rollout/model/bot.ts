@@ -10,6 +10,8 @@ const NO_LABELS = {};
 
 export class Bot {
   rollout?: Rollout;
+  rollouts = 0;
+  private readonly records: Rollout[] = [];
   readonly events: (RolloutEvent & { at: number })[] = [];
   readonly writes: Write[] = [];
   readonly looks: { at: number; cluster: string }[] = [];
@@ -26,14 +28,20 @@ export class Bot {
 
   observe(confirmed = false): Fleet {
     const { karmada, members, limits, setup } = this.world;
-    const { template, objects, binding, sizes } = karmada.seen;
-    const deployed = ({ seen }: Track, order?: Order): Deployed | undefined =>
-      seen && order?.release && seen.version !== order.release ? { ...seen, intact: false } : seen;
-    const isRelease = template.version === this.rollout?.releases.length;
+    const { template, objects, binding, sizes, variants } = karmada.seen;
+    const { rollout } = this;
+    const isRelease = rollout && template.version === this.world.versionOf(rollout);
     const copies: Fleet["copies"] = {};
     const clusters: FleetCluster[] = [];
     for (const { name, ready, base, copy } of members) {
       const state = this.rollout?.clusters[name];
+      const variant = variants.get(name) ?? 0;
+      const deployed = ({ seen }: Track, order?: Order): Deployed | undefined => {
+        const isOrdered = order && (order.release > 0 || order === state?.copy);
+        const isIntact =
+          !isOrdered || (seen?.version === this.world.versionOf(rollout!, order.release) && seen.variant === variant);
+        return seen && !isIntact ? { ...seen, intact: false } : seen;
+      };
       const [size, copied] = [sizes.get(name), deployed(copy, state?.copy)];
       if (copied) copies[name] = copied;
       if (!size) continue;
@@ -44,9 +52,10 @@ export class Bot {
         size,
         surge: limits.surge,
         unavailable: limits.unavailable,
-        overrides: "",
+        overrides: String(variant),
+        partitioned: setup.partitioned,
         base: deployed(base, state?.base),
-        dependenciesArrived: !setup.carries || copy.deployment !== undefined || isRelease,
+        dependenciesArrived: !setup.carries || copy.deployment !== undefined || isRelease === true,
         inspection: this.inspections.get(name),
       });
     }
@@ -57,13 +66,29 @@ export class Bot {
       objects,
       copyBinding: binding && { clusters: binding, scheduled: true },
       captured: false,
-      dependenciesHandedOver: isRelease,
+      dependenciesHandedOver: isRelease === true,
       gitops: setup.gitops ?? false,
       confirmed,
     };
   }
 
+  open() {
+    this.rollouts++;
+    this.inspections.clear();
+    this.records.length = 0;
+  }
+
+  /** A worker that was frozen plans from a record that is out of date by now. */
+  wakeLate() {
+    const { clock, judge, rules } = this.world;
+    const fleet = this.observe(true);
+    const earlier = this.records[clock.below(this.records.length)];
+    if (earlier) judge.requireCurrent(plan(earlier, fleet, rules, clock.now), fleet);
+    return earlier !== undefined;
+  }
+
   record(rollout: Rollout, events: RolloutEvent[]) {
+    if (events.length > 0) this.records.push(rollout);
     this.rollout = rollout;
     for (const event of events) this.events.push({ ...event, at: this.world.clock.now });
   }
@@ -83,7 +108,7 @@ export class Bot {
     const { rollout, events, writes, inspect, wakeAt } = next;
     this.record(rollout, events);
     this.onPlan?.(next, before, fleet);
-    judge.planned(before, rollout);
+    judge.planned(before, next, fleet);
 
     for (const write of writes) {
       this.writing++;
@@ -112,13 +137,16 @@ export class Bot {
     this.looks.push({ at: clock.now, cluster: name });
     const reach = setup.proxy === false ? "denied" : member.cutAt === undefined ? "ok" : "unreachable";
     const { base, copy, stage } = this.rollout?.clusters[name] ?? {};
-    const newest = ({ pods, deployment }: Track) => pods.filter(({ version }) => version === deployment?.spec.version);
+    const newest = ({ pods, deployment }: Track) =>
+      pods.filter(
+        ({ version, variant }) => version === deployment?.spec.version && variant === deployment.spec.variant,
+      );
     const unready = [
       ...(base && (base.release > 0 || stage?.kind === "stable") ? newest(member.base) : []),
       ...(copy && !copy.leaving ? newest(member.copy) : []),
     ].filter(({ ready }) => !ready && reach === "ok");
     const hopeless = unready.some((pod) => pod.hopeless);
-    const verdict = verdicts[name] ?? "pass";
+    const verdict = verdicts[name]?.verdict ?? "pass";
     const inspection: Inspection = {
       at: clock.now,
       reach,

@@ -7,7 +7,10 @@ export interface Spec {
   token: number;
   /** 0 is the stable version, and releases count from 1. */
   version: number;
+  /** Counts the user's edits of their overrides in this cluster. */
+  variant: number;
   replicas: number;
+  partition?: number;
   surge: number | string;
   unavailable: number | string;
   paused?: boolean;
@@ -19,6 +22,7 @@ export interface Spec {
 
 export interface Pod {
   version: number;
+  variant: number;
   ready: boolean;
   hopeless?: boolean;
   gone?: boolean;
@@ -26,6 +30,7 @@ export interface Pod {
 
 interface ReplicaSet {
   version: number;
+  variant: number;
   pods: Pod[];
   /** The Deployment's replicas, and those plus its surge, when this was last scaled. */
   desired: number;
@@ -73,7 +78,7 @@ export class Deployment {
     set.desired = replicas;
     set.max = replicas + limitsAt(this.spec, replicas).surge;
     while (set.pods.length < size) {
-      const pod = { version: set.version, ready: false };
+      const pod = { version: set.version, variant: set.variant, ready: false };
       set.pods.push(pod);
       this.started.push(pod);
     }
@@ -86,9 +91,9 @@ export class Deployment {
   }
 
   private scale(active: ReplicaSet[]) {
-    const { replicas, version } = this.spec;
+    const { replicas, version, variant } = this.spec;
     if (active.length <= 1) return active.forEach((set) => this.resize(set, replicas));
-    const fresh = active.find((set) => set.version === version);
+    const fresh = active.find((set) => set.version === version && set.variant === variant);
     if (fresh?.desired === replicas && fresh.pods.length === replicas && readyOf(fresh.pods) === replicas) {
       for (const set of active) if (set !== fresh) this.resize(set, 0);
       return;
@@ -108,10 +113,10 @@ export class Deployment {
   }
 
   private roll() {
-    const { replicas, version } = this.spec;
+    const { replicas, version, variant } = this.spec;
     const limits = limitsAt(this.spec, replicas);
-    let fresh = this.sets.find((set) => set.version === version);
-    if (!fresh) this.sets.push((fresh = { version, pods: [], desired: replicas, max: replicas }));
+    let fresh = this.sets.find((set) => set.version === version && set.variant === variant);
+    if (!fresh) this.sets.push((fresh = { version, variant, pods: [], desired: replicas, max: replicas }));
     const total = this.pods.length;
     const wanted = Math.min(replicas, fresh.pods.length + Math.max(0, replicas + limits.surge - total));
     if (wanted !== fresh.pods.length) return this.resize(fresh, wanted);

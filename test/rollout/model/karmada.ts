@@ -10,7 +10,10 @@ const DEFAULT_LIMITS = { surge: "25%", unavailable: "25%" };
 
 interface Stored {
   revision: number;
-  release: number;
+  /** The version of each release by its number, from the template before them on. */
+  versions: number[];
+  /** The user's overrides that it replays. */
+  variants: Map<string, number>;
   orders: Record<string, Order>;
   tokens: boolean;
   clusters: string[];
@@ -26,10 +29,12 @@ export class Karmada {
     objects: {} as Fleet["objects"],
     binding: undefined as string[] | undefined,
     sizes: new Map<string, number>(),
+    variants: new Map<string, number>(),
   };
   readonly watchTemplate: () => void;
   readonly watchObjects: () => void;
   readonly watchSizes: () => void;
+  readonly watchOverrides: () => void;
   private readonly schedule: () => void;
 
   constructor(private readonly world: World) {
@@ -41,6 +46,9 @@ export class Karmada {
     this.watchTemplate = watch(() => (this.seen.template = this.template));
     this.watchObjects = watch(() => this.reread());
     this.watchSizes = watch(() => world.members.forEach(({ name, size }) => this.seen.sizes.set(name, size)));
+    this.watchOverrides = watch(
+      () => (this.seen.variants = new Map(world.members.map(({ name, variant }) => [name, variant]))),
+    );
     const watchBinding = watch(() => (this.seen.binding = this.binding));
     this.schedule = world.clock.controller("render", () => {
       const { copy, placement } = this.objects;
@@ -56,14 +64,17 @@ export class Karmada {
     for (const [name, { revision }] of Object.entries(this.objects)) this.seen.objects[name as BotObject] = revision;
   }
 
-  baseSpec({ name, size }: Member): Spec | undefined {
+  baseSpec({ name, size, variant }: Member): Spec | undefined {
     if (size === 0) return undefined;
     const policy = this.objects.baseOverride;
     const order = policy?.orders[name];
+    const replaces = order?.release && this.world.setup.masked !== name;
     const whole = policy?.tokens ? order : undefined;
     return {
       token: whole?.token ?? this.template.generation,
-      version: order?.release || this.template.version,
+      version: replaces ? policy!.versions[order.release] : this.template.version,
+      variant: replaces ? (policy!.variants.get(name) ?? 0) : variant,
+      partition: whole?.partition,
       replicas: whole?.pinned ? whole.replicas : size,
       pinned: whole?.pinned,
       ...this.world.limits,
@@ -75,11 +86,20 @@ export class Karmada {
     const { copy, copyOverride } = this.objects;
     if (!copy || !this.binding?.includes(name)) return undefined;
     const order = copyOverride?.orders[name];
-    if (!order) return { token: copy.revision, version: copy.release, replicas: 0, paused: true, ...DEFAULT_LIMITS };
+    if (!order)
+      return {
+        token: copy.revision,
+        version: copy.versions.at(-1)!,
+        variant: 0,
+        replicas: 0,
+        paused: true,
+        ...DEFAULT_LIMITS,
+      };
     const { token, release, replicas, pinned, limits, extra } = order;
     return {
       token,
-      version: release,
+      version: copyOverride!.versions[release],
+      variant: copyOverride!.variants.get(name) ?? 0,
       replicas: pinned ? replicas : 0,
       pinned,
       canary: extra,
@@ -97,7 +117,10 @@ export class Karmada {
   /** `planned` is the cache that the write was planned against: its precondition. */
   write({ action, object }: Write, rollout: Rollout, planned: Fleet) {
     if (object === "template") {
-      if (planned.template?.generation === this.template.generation) this.setTemplate(rollout.releases.length);
+      if (planned.template?.generation === this.template.generation) {
+        this.world.judge.committed(this.world.versionOf(rollout));
+        this.setTemplate(this.world.versionOf(rollout));
+      }
       this.seen.template = this.template;
       return;
     }
@@ -108,7 +131,8 @@ export class Karmada {
       const orders = isInert ? [] : ordersOf(rollout, object === "baseOverride" ? "base" : "copy");
       this.objects[object] = {
         revision: isInert ? 0 : rollout.revisions[object],
-        release: rollout.releases.length,
+        versions: [0, ...rollout.releases.keys()].map((_, release) => this.world.versionOf(rollout, release)),
+        variants: new Map(planned.clusters.map(({ name, overrides }) => [name, Number(overrides)])),
         orders: Object.fromEntries(orders),
         tokens: !tokensAreDropped(rollout),
         ...placementOf(rollout),

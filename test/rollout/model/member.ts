@@ -1,6 +1,7 @@
 // One member cluster, with the Works that lead to it and the bot's cache of them.
 import type { Deployed } from "../../../src/rollout/fleet.js";
 import { Deployment, type Pod, readyOf, type Spec } from "./deployment.js";
+import { StatefulSet } from "./stateful-set.js";
 import type { World } from "./world.js";
 
 const POD_START = 1000;
@@ -17,8 +18,8 @@ export interface Fault {
 /** Policy → Work → Deployment → status → cache, each hop with a lag of its own. */
 export class Track {
   work?: Spec;
-  deployment?: Deployment;
-  seen?: Deployed & { version: number };
+  deployment?: Deployment | StatefulSet;
+  seen?: Deployed & Pick<Spec, "version" | "variant">;
   /** The policy has changed, and the Work has yet to follow. */
   stale = false;
   private held?: Spec;
@@ -29,19 +30,21 @@ export class Track {
   readonly sync: () => void;
   readonly report: () => void;
 
+  private readonly create: (spec: Spec) => Deployment | StatefulSet;
+
   constructor(member: Member, world: World, wanted: () => Spec | undefined) {
-    const { clock } = world;
+    const { clock, setup } = world;
+    this.create = (spec) => (setup.partitioned ? new StatefulSet(spec) : new Deployment(spec));
     const watch = clock.controller("watch", () => {
       const { held, reported } = this;
-      this.seen = held && { ...reported, held: held.token, version: held.version, intact: true };
+      this.seen = held && { ...reported, held: held.token, version: held.version, variant: held.variant, intact: true };
       world.bot.wake();
     });
     const render = clock.controller("render", () => {
       if (!this.stale) return;
       this.stale = false;
       const [before, work] = [this.work, wanted()];
-      if (before?.token === work?.token && before?.version === work?.version && before?.replicas === work?.replicas)
-        return;
+      if ((["token", "version", "variant", "replicas"] as const).every((key) => before?.[key] === work?.[key])) return;
       this.work = work;
       // A finalizer keeps a deleted Work until the member has let go.
       this.held = work ?? this.held;
@@ -55,7 +58,7 @@ export class Track {
     this.apply = clock.controller("apply", () => {
       if (member.cutAt !== undefined) return;
       if (this.work) {
-        (this.deployment ??= new Deployment(this.work)).spec = this.work;
+        (this.deployment ??= this.create(this.work)).spec = this.work;
         this.status = { ...this.status, echoed: 0, healthy: false };
         this.sync();
         return this.report();
@@ -72,9 +75,11 @@ export class Track {
       if (!deployment) return;
       // As in Kubernetes, a pass reports the pods from before its own changes.
       const { spec, pods } = deployment;
-      const updated = pods.filter(({ version }) => version === spec.version).length;
+      const updated = pods.filter(
+        ({ version, variant }) => version === spec.version && variant === spec.variant,
+      ).length;
       const available = readyOf(pods);
-      const healthy = updated >= spec.replicas && available >= updated;
+      const healthy = updated >= spec.replicas - (spec.partition ?? 0) && available >= updated;
       this.status = { echoed: spec.token, healthy, replicas: pods.length, updated, available };
       this.report();
       if (!deployment.sync()) return;
@@ -98,12 +103,12 @@ export class Track {
   /** Running, and known to be, before the story begins. */
   establish(spec: Spec) {
     this.work = this.held = spec;
-    this.deployment = new Deployment(spec);
+    this.deployment = this.create(spec);
     this.deployment.sync();
     for (const pod of this.pods) pod.ready = true;
-    const { token, replicas, version } = spec;
+    const { token, replicas, version, variant } = spec;
     this.status = this.reported = { echoed: token, healthy: true, replicas, updated: replicas, available: replicas };
-    this.seen = { ...this.status, held: token, version, intact: true };
+    this.seen = { ...this.status, held: token, version, variant, intact: true };
   }
 }
 
@@ -115,6 +120,8 @@ export class Member {
   cutAt?: number;
   /** How much longer its pods take to start. */
   slowBy = 0;
+  /** Of the user's own overrides here. */
+  variant = 0;
   private readonly crashesAt = new Map<number, number>();
 
   constructor(

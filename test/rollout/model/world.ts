@@ -1,10 +1,12 @@
 // The planner between a model of Karmada and its members, driven by lines of a script.
 import type { BotObject, Rollout, Verdict } from "../../../src/rollout/model.js";
 import type { Rules } from "../../../src/rollout/rules.js";
+import { type Allowance, Violation } from "../judge/allowances.js";
+import { Judge } from "../judge/index.js";
 import { Bot } from "./bot.js";
 import { Clock } from "./clock.js";
 import { FOREIGN, type Spec } from "./deployment.js";
-import { Judge } from "./judge.js";
+
 import { Karmada } from "./karmada.js";
 import { type Fault, Member } from "./member.js";
 import { type } from "./people.js";
@@ -25,6 +27,12 @@ export interface Setup {
   gitops?: boolean;
   carries?: boolean;
   selfApproval?: boolean;
+  /** The workload splits by a partition, one pod at a time. */
+  partitioned?: boolean;
+  /** In this cluster an override of the user's that the bot does not know of keeps the base on the template. */
+  masked?: string;
+  /** What the judge is not to hold against the bot. */
+  allow?: Allowance[];
   /** Without one, every hop takes the same short time. */
   seed?: number;
 }
@@ -34,7 +42,9 @@ export class World {
   readonly limits: Pick<Spec, "surge" | "unavailable">;
   readonly rules: Rules;
   readonly faults: Record<number, Fault | undefined>;
-  readonly verdicts: Record<string, Verdict> = {};
+  readonly verdicts: Record<string, { verdict: Verdict; since: number } | undefined> = {};
+  /** The latest that a release has had. */
+  versions = 0;
   readonly judge = new Judge(this);
   readonly bot: Bot;
   readonly karmada: Karmada;
@@ -44,7 +54,7 @@ export class World {
   constructor(readonly setup: Setup = {}) {
     const { sizes = [2, 2, 2], surge = 1, unavailable = 0 } = setup;
     this.clock = new Clock(setup.seed);
-    this.limits = { surge, unavailable };
+    this.limits = setup.partitioned ? { surge: 0, unavailable: 1 } : { surge, unavailable };
     this.rules = {
       groups: [],
       approvals: 1,
@@ -72,6 +82,22 @@ export class World {
   /** No order and no status is on its way. */
   get isQuiet() {
     return this.clock.inFlight === 0 && this.bot.rollout?.heldSince === undefined;
+  }
+
+  /** No pod is about to change either. */
+  get isAtRest() {
+    const isThere = ({ pods, size }: Member) =>
+      pods.length === size && pods.every(({ version }) => version === this.karmada.template.version);
+    return !this.bot.rollout || (this.isQuiet && this.members.every(isThere));
+  }
+
+  get askingApproves() {
+    return this.setup.selfApproval ?? true;
+  }
+
+  /** Of a rollout's release by its number, 0 being the template that it changes. Default: the current one. */
+  versionOf({ releases }: Rollout, release = releases.length) {
+    return Number((releases[release - 1] ?? releases.at(-1)!.base).fingerprint.slice(1));
   }
 
   member(name: string) {
@@ -122,10 +148,11 @@ export class World {
     const [verb, subject, value] = line.split(" ");
     const { karmada, judge, bot } = this;
     const member = subject?.startsWith("member") ? this.member(subject) : undefined;
-    const meddle = () => this.members.forEach((each) => (judge.newsOf(each).meddled = true));
+
     this.onLine?.(line);
     if (verb === "sleep") this.run(Number(subject) * 1000);
     else if (verb === "settle") this.settle();
+    else if (verb === "until") this.run(120_000, () => this.rollout.phase === subject);
     else if (verb === "scale") {
       line
         .split(" ")
@@ -134,27 +161,39 @@ export class World {
     } else if (verb === "drain") member?.drain();
     else if (verb === "cut" && member) this.cut(member);
     else if (verb === "reconnect" && member) this.reconnect(member);
-    else if (verb === "checks") this.verdicts[subject] = value as Verdict;
-    else if (verb === "crash") {
-      const version = this.bot.rollout?.releases.length ?? 1;
-      if (this.faults[version]) return false;
+    else if (verb === "checks") this.verdicts[subject] = { verdict: value as Verdict, since: this.clock.now };
+    else if (verb === "late") return bot.wakeLate();
+    else if (verb === "override" && member) {
+      judge.othersWrote([member]);
+      member.variant++;
+      member.base.render();
+      karmada.watchOverrides();
+    } else if (verb === "crash") {
+      const version = bot.rollout ? this.versionOf(bot.rollout) : 1;
+      // The first version is what a way back has to be able to count on.
+      if (this.faults[version] || version === 0) return false;
       this.faults[version] = { kind: "crash", only: member?.name };
       for (const each of member ? [member] : this.members) each.crash(version);
     } else if (verb === "mend") {
       for (const version of Object.keys(this.faults)) this.faults[Number(version)] = undefined;
       for (const each of this.members) for (const track of [each.base, each.copy]) each.start(track.pods, track);
     } else if (verb === "freeze" || verb === "unfreeze") {
-      this.rules.freezes = verb === "freeze" ? [{ id: String(this.clock.now), reason: "a sale" }] : [];
+      const { rules } = this;
+      rules.freezes =
+        verb === "freeze"
+          ? [...rules.freezes, { id: String(this.clock.steps + rules.freezes.length), reason: "a sale" }]
+          : [];
       bot.wake();
     } else if (verb === "template") {
       if (!bot.rollout) return false;
-      meddle();
-      judge.templateIsOthers = true;
-      if (subject !== "foreign") judge.name(this.members.map(({ name }) => name));
-      karmada.setTemplate(subject === "foreign" ? FOREIGN : Number(subject));
+      const version =
+        subject === "foreign" ? FOREIGN : subject === "release" ? this.versionOf(bot.rollout) : Number(subject);
+      judge.othersWrote(this.members, version);
+      judge.ledger.previous = undefined;
+      karmada.setTemplate(version);
     } else if (verb === "remove") {
       if (!karmada.objects[subject as BotObject]) return false;
-      meddle();
+      judge.objectRemoved();
       karmada.remove(subject as BotObject);
       karmada.watchObjects();
     } else return type(this, line, by);
@@ -185,25 +224,65 @@ export class World {
     this.bot.wake();
   }
 
-  /** Whatever went before, an abort must end it, and so must a finalize where the release is good. */
-  finish(ending: "abort" | "finalize") {
+  /** Whatever went before, an abort must end it, a finalize must ship a good release, and a rollback take that back. */
+  finish(ending: "abort" | "finalize" | "rollback") {
     for (const member of this.members) this.reconnect(member);
     this.act("unfreeze");
     if (!this.bot.rollout) return;
-    if (ending === "finalize") {
-      this.run(40_000);
-      if (this.isQuiet && this.rollout.waiting?.kind !== "pods") this.judge.rested();
-      for (const line of ["resume", "finalize --wait 0", "settle", "approve", "settle"]) this.act(line);
+    if (ending !== "abort") this.finalize();
+    const good = this.judge.ledger.previous;
+    if (ending === "rollback" && this.rollout.phase === "closed" && good !== undefined && !this.setup.gitops) {
+      this.run(HOUR, () => this.isAtRest);
+      this.act("crash");
+      this.run(HOUR, () => this.isAtRest);
+      if (this.act("rollback") && this.members.every((member) => !member.faultOf(good))) {
+        this.run(HOUR, () => this.rollout.phase === "closed" && this.isQuiet);
+        if (this.karmada.template.version !== good)
+          throw new Violation("a way back", undefined, `is not back. ${this.rollout.waiting?.text}`);
+      }
     }
-    this.act("abort");
     const isOver = () => this.rollout.phase === "closed" && this.clock.inFlight === 0;
     const isStuck = () => this.members.some((member) => member.faultOf(this.karmada.template.version));
+    // A rollout may turn into a rollback first.
+    for (let tries = 0; tries < 2 && !isOver(); tries++) {
+      this.act("abort");
+      this.run(
+        HOUR,
+        () => isOver() || (isStuck() && this.rollout.outcome !== undefined && !this.rollout.rollbackAsked),
+      );
+    }
     // A release that breaks after it became the template holds the ending until someone skips.
-    if (!this.run(HOUR, () => isOver() || isStuck()) || isStuck()) {
-      if (!isStuck()) throw new Error(`termination: ${this.rollout.phase}. ${this.rollout.waiting?.text}`);
+    if (!isOver()) {
+      if (!isStuck())
+        throw new Violation("a way back", undefined, `stays ${this.rollout.phase}. ${this.rollout.waiting?.text}`);
       this.act("skip all --reason broken");
-      if (!this.run(HOUR, isOver)) throw new Error(`termination: skipped, yet ${this.rollout.phase}.`);
+      if (!this.run(HOUR, isOver))
+        throw new Violation("a way back", undefined, `was skipped, yet stays ${this.rollout.phase}.`);
     }
     this.judge.ended();
+  }
+
+  /** Does what the card asks until the rollout has ended. Nothing may stop a release that has no fault. */
+  private finalize() {
+    this.run(40_000);
+    if (this.isQuiet && this.rollout.waiting?.kind !== "pods") this.judge.rested();
+    // A check that was inconclusive says so until its next run.
+    if (this.rollout.waiting?.stuck) this.run(this.rules.checkInterval ?? 0);
+    for (const line of ["retry", "resume", "finalize --wait 0"]) this.act(line);
+    for (let round = 0; round < 100 && this.rollout.phase !== "closed"; round++) {
+      this.settle();
+      const kind = this.rollout.waiting?.kind;
+      if (kind !== "approval") break;
+      this.act("approve", round % 2 === 0 ? "U2" : "U3");
+    }
+    const { phase, outcome, paused, clusters, awaitsGit } = this.rollout;
+    const isFaulty =
+      [this.versionOf(this.rollout), this.karmada.template.version].some((version) => this.faults[version]) ||
+      Object.values(this.verdicts).some((each) => each?.verdict !== "pass") ||
+      this.setup.masked;
+    const isAbandoned =
+      outcome?.kind === "aborted" || paused?.drift || Object.values(clusters).some(({ skipped }) => skipped);
+    if (phase !== "closed" && !awaitsGit && !isFaulty && !isAbandoned)
+      throw new Violation("finalize works", undefined, `is held with a good release. ${this.rollout.waiting?.text}`);
   }
 }
