@@ -1,11 +1,12 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { chromium } from "playwright-core";
 import { expect, onTestFinished, test } from "vitest";
+import { tempFolder } from "./install/support.js";
 
 const executablePath =
   process.env.CHROMIUM_PATH ??
@@ -13,9 +14,9 @@ const executablePath =
     .flatMap((name) => (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, name)))
     .find((path) => existsSync(path));
 
-async function startDemo() {
+async function startDemo(...args: string[]) {
   const temp = mkdtempSync(join(tmpdir(), "demo-test-"));
-  const child = spawn(process.execPath, ["dist/cli.js", "demo"], {
+  const child = spawn(process.execPath, ["dist/cli.js", "demo", ...args], {
     env: { ...process.env, TMPDIR: temp },
     stdio: ["ignore", "pipe", "inherit"],
   });
@@ -39,19 +40,9 @@ const needs = executablePath ? "" : " (skipped: no Chromium on PATH or in CHROMI
 
 test.skipIf(!executablePath)(`the demo page takes a canary to promotion, and Ctrl-C ends it all${needs}`, async () => {
   const { url, child, exited, temp } = await startDemo();
-  const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
-  onTestFinished(() => browser.close());
-  const page = await browser.newPage();
-  const errors: Error[] = [];
-  page.on("pageerror", (error) => errors.push(error));
-  await page.goto(url);
-  const channel = page.getByRole("log", { name: "Channel" });
+  const { page, type, channel, errors } = await openPage(url);
   const cluster = (name: string) => page.getByRole("region", { name });
   const readyPods = (name: string) => cluster(name).locator(".pod.ready .tag").allTextContents();
-  const type = async (command: string) => {
-    await page.getByLabel("Command").fill(command);
-    await page.keyboard.press("Enter");
-  };
   const six = (tag: string) => Array(6).fill(tag);
   await expect.poll(() => readyPods("member1")).toEqual(six("v1"));
 
@@ -82,6 +73,54 @@ test.skipIf(!executablePath)(`the demo page takes a canary to promotion, and Ctr
   expect(await exited).toEqual([0, null]);
   await expect(fetch(url)).rejects.toThrow("fetch failed");
   expect(readdirSync(temp)).toEqual([]);
+});
+
+async function openPage(url: string) {
+  const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  onTestFinished(() => browser.close());
+  const page = await browser.newPage();
+  const errors: Error[] = [];
+  page.on("pageerror", (error) => errors.push(error));
+  await page.goto(url);
+  const command = page.getByLabel("Command");
+  const type = async (text: string) => {
+    await command.fill(text);
+    await page.keyboard.press("Enter");
+  };
+  return { page, errors, command, type, channel: page.getByRole("log", { name: "Channel" }) };
+}
+
+test.skipIf(!executablePath)(
+  `the demo page keeps focus, typed text, the person and past commands${needs}`,
+  async () => {
+    const { page, command, type, channel } = await openPage((await startDemo()).url);
+    await page.getByLabel("You are").selectOption({ label: "deployer 2" });
+    await type("/rollout canary member1");
+    await channel.getByRole("button", { name: "Abort" }).focus();
+    await channel.getByRole("button", { name: "Finalize" }).waitFor();
+    expect(await page.locator(":focus").textContent()).toBe("Abort");
+
+    await command.fill("/rollout sta");
+    await page.reload();
+    await expect.poll(() => command.inputValue()).toBe("/rollout sta");
+    expect(await page.getByLabel("You are").inputValue()).toBe("U0DEPLOYER2");
+    await command.press("ArrowUp");
+    expect(await command.inputValue()).toBe("/rollout canary member1");
+    await command.press("ArrowDown");
+    expect(await command.inputValue()).toBe("/rollout sta");
+  },
+);
+
+test.each([
+  [{ approvers: ["S0LEADS"] }, ["deployer", "deployer 2", "approver", "approver 2", "viewer"]],
+  [{}, ["deployer", "deployer 2", "deployer 3", "viewer"]],
+])("the demo has enough people for two approvals by others, with %j", async (roles, names) => {
+  const file = join(tempFolder(), "rollout.yaml");
+  const app = { namespace: "default", channel: "C0123", deployers: ["S0TEAM"], approvals: 2, selfApproval: false };
+  writeFileSync(file, JSON.stringify({ apps: { "http-probe-app": { ...app, ...roles } } }));
+  const { url } = await startDemo("--config", file);
+  const { users } = (await (await fetch(`${url}setup`)).json()) as any;
+  expect(users.map(({ name }: any) => name)).toEqual(names);
 });
 
 test("the demo takes commands only as JSON from its own page", async () => {

@@ -4,13 +4,16 @@ import { z } from "zod";
 import type { KarmadaClient } from "../../karmada/client.js";
 import { discoverApps } from "../../karmada/discover.js";
 import { readYaml } from "../../yaml.js";
-import { CHANNEL, DEPLOYERS } from "./cast.js";
+import { CHANNEL, people, type Person, VIEWER } from "./cast.js";
 
 // Only the keys that the demo needs. The bot checks the rest when it starts.
 const configSchema = z.looseObject({
   apps: z.record(
     z.string(),
     z.looseObject({
+      deployers: z.array(z.string()).optional(),
+      approvers: z.array(z.string()).optional(),
+      approvals: z.int().min(1).max(10).optional(),
       manifest: z.string().optional(),
       checks: z.array(z.looseObject({ job: z.string().optional() })).optional(),
     }),
@@ -40,12 +43,22 @@ export async function discoverConfig(client: KarmadaClient): Promise<DemoConfig>
   return { apps: Object.fromEntries(apps) };
 }
 
-/** Hands every app to the stand-in's channel and people, since those of a real workspace do not exist here. */
-export function forStandIn(config: DemoConfig): DemoConfig {
-  const deployers = DEPLOYERS.map(({ id }) => id);
-  const apps = Object.entries(config.apps).map(([name, { approvers: _approvers, ...app }]) => {
-    const emergency = app.emergency ? { emergency: deployers } : {};
-    return [name, { ...app, ...emergency, channel: CHANNEL.id, deployers }] as const;
+/** The people of a real workspace do not exist here, so each role gets enough of the stand-in's own. */
+export function forStandIn(config: DemoConfig): { config: DemoConfig; users: Person[] } {
+  const users = new Map<string, Person>();
+  const cast = (...wanted: Parameters<typeof people>): string[] =>
+    people(...wanted).map((person) => (users.set(person.id, person), person.id));
+  const apps = Object.entries(config.apps).map(([name, app]) => {
+    const { approvers: listed, approvals = 1 } = app;
+    // The author of a release may not count, so one more than it takes.
+    const deployers = cast("deployer", listed ? 2 : approvals + 1);
+    const alsoDeploy = listed?.some((id) => app.deployers?.includes(id)) ? deployers : [];
+    const roles = {
+      deployers,
+      ...(listed && { approvers: [...cast("approver", approvals), ...alsoDeploy] }),
+      ...(Array.isArray(app.emergency) && app.emergency.length > 0 && { emergency: deployers.slice(0, 1) }),
+    };
+    return [name, { ...app, ...roles, channel: CHANNEL.id }] as const;
   });
-  return { ...config, apps: Object.fromEntries(apps) };
+  return { config: { ...config, apps: Object.fromEntries(apps) }, users: [...users.values(), VIEWER] };
 }

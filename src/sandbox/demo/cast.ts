@@ -1,8 +1,15 @@
 export const CHANNEL = { id: "C0DEPLOYS00", name: "deploys", botIsMember: true };
 
-export const DEPLOYERS = [
-  { id: "U0DEPLOYER1", name: "deployer" },
-  { id: "U0DEPLOYER2", name: "second deployer" },
-];
+export interface Person {
+  id: string;
+  name: string;
+}
 
-export const USERS = [...DEPLOYERS, { id: "U0VIEWER000", name: "viewer" }];
+export const VIEWER: Person = { id: "U0VIEWER000", name: "viewer" };
+
+export function people(role: "deployer" | "approver", count: number): Person[] {
+  return Array.from({ length: count }, (_, index) => ({
+    id: `U0${role.toUpperCase()}${index + 1}`,
+    name: index === 0 ? role : `${role} ${index + 1}`,
+  }));
+}

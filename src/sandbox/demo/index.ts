@@ -13,7 +13,7 @@ import { startKarmadaSandbox } from "../karmada/index.js";
 import { startEmbeddedRedis } from "../redis.js";
 import { startSlackSandbox } from "../slack/index.js";
 import { discoverConfig, forStandIn, readConfig } from "./apps.js";
-import { CHANNEL, USERS } from "./cast.js";
+import { CHANNEL } from "./cast.js";
 import { PodReader } from "./pods.js";
 import type { Setup } from "./protocol.js";
 import { SAMPLE_SUGGESTIONS, seedSampleApp } from "./sample-app.js";
@@ -50,13 +50,13 @@ async function start(options: DemoOptions, folder: string, defer: Defer): Promis
     return client;
   };
   const sample = isReal ? undefined : await seedSampleApp(connect(), folder);
-  const config = forStandIn(given ?? sample ?? (await discoverConfig(connect())));
+  const { config, users } = forStandIn(given ?? sample ?? (await discoverConfig(connect())));
   const configPath = join(folder, "rollout.yaml");
   await writeFile(configPath, dump(config, { noRefs: true }));
 
   const redis = await startEmbeddedRedis();
   defer(() => redis.close());
-  const slack = await startSlackSandbox({ users: USERS, channels: [CHANNEL] });
+  const slack = await startSlackSandbox({ users, channels: [CHANNEL] });
   defer(() => slack.close());
   const bot = await startBot({
     SLACK_BOT_TOKEN: slack.botToken,
@@ -84,7 +84,7 @@ async function start(options: DemoOptions, folder: string, defer: Defer): Promis
   const setup: Setup = {
     realKarmada: isReal ? [...servers].join(", ") : undefined,
     channel: CHANNEL,
-    users: USERS,
+    users,
     apps: [...pods.keys()],
     suggestions: isReal ? REAL_SUGGESTIONS : SAMPLE_SUGGESTIONS,
   };

@@ -1,5 +1,6 @@
 import type { Chat, FleetPicture } from "../demo/protocol.js";
 import { drawBlocks } from "./blocks.js";
+import { send } from "./composer.js";
 import { byId, el, sync } from "./dom.js";
 import { showFleet } from "./fleet.js";
 import { showChannel, showThread } from "./messages.js";
@@ -7,7 +8,7 @@ import { showModal } from "./modal.js";
 import { act, notify, setup, userSelect } from "./session.js";
 
 const appSelect = byId<HTMLSelectElement>("app");
-const input = byId<HTMLInputElement>("command");
+
 let chat: Chat = { messages: [] };
 let events: EventSource | undefined;
 
@@ -39,15 +40,16 @@ function listen(): void {
   announceHome();
 }
 
-function send(text: string): void {
-  if (!/^\/rollout(\s|$)/.test(text)) return notify("Only /rollout works here. Try /rollout help.");
-  input.value = "";
-  byId("channel").scrollTop = byId("channel").scrollHeight;
-  void act({ type: "command", text });
-}
-
 userSelect.append(...setup.users.map(({ id, name }) => el("option", { value: id }, name)));
 appSelect.append(...setup.apps.map((app) => el("option", {}, app)));
+for (const select of [userSelect, appSelect]) {
+  const chosen = sessionStorage.getItem(select.id);
+  if (Array.from(select.options).some(({ value }) => value === chosen)) select.value = chosen ?? "";
+  select.onchange = () => {
+    sessionStorage.setItem(select.id, select.value);
+    listen();
+  };
+}
 appSelect.disabled = setup.apps.length === 1;
 byId("channel-tab").textContent = `# ${setup.channel.name}`;
 byId("suggestions").append(
@@ -63,12 +65,6 @@ if (setup.realKarmada) {
   byId("clusters-are").textContent = "The bot is real; the clusters are simulated.";
 }
 
-byId("composer").onsubmit = (event) => {
-  event.preventDefault();
-  send(input.value.trim());
-};
-userSelect.onchange = listen;
-appSelect.onchange = listen;
 window.onhashchange = () => {
   draw();
   announceHome();
