@@ -26,6 +26,7 @@ const WAVES = [
   ...each(TARGETS, "wave _ 25,50,100", "wave _ 50,100 --wait 0", "wave _ 75", "wave _ 30,60,100 --wait 4"),
   "wave all 20,60,100 --across-fleet --wait 0",
 ];
+const EMERGENCIES = each(["canary", "rolling"], ...Array<string>(4).fill("_ all --wait 5 --emergency --reason now"));
 const STARTS = [...CANARIES, ...ROLLINGS, ...WAVES];
 
 const weighted = (weight: number, ...lines: string[]) => ({ weight, arbitrary: fc.constantFrom(...lines) });
@@ -123,7 +124,7 @@ interface Kind {
 
 export const KINDS = {
   "gates, with canaries": {
-    starts: [...CANARIES, ...ROLLINGS],
+    starts: [...CANARIES, ...ROLLINGS, ...EMERGENCIES],
     lines: GATES,
     setups: GOVERNED,
     allow: [],
