@@ -130,6 +130,16 @@ export async function againstScript(script: string, pairs: number): Promise<Row[
       await rig.shows(APP, "aborted");
     }
 
+    // The pods of an image with `crash` in its name fail some seconds after they are ready.
+    const outages: number[] = [];
+    const ready = () => ns.pods("member1").filter((pod) => pod.ready).length;
+    while (outages.length < pairs) {
+      await rig.type(APP, `rolling member1 --tag crash-${outages.length} --surge 100%`);
+      await until("the crash", () => ready() < PODS);
+      outages.push(await timed(() => until("capacity", () => ready() >= PODS)));
+      await rig.shows(APP, "failed and was undone");
+    }
+
     const versus = (ours: Run[], theirs: Run[]) => {
       const ratio = median(ours.map(({ time }, index) => theirs[index]!.time / time));
       const describe = (each: Run[]) =>
@@ -140,6 +150,11 @@ export async function againstScript(script: string, pairs: number): Promise<Row[
       ["Wave and finalize, `--surge 100%`", "3 times as fast, never under 6 ready", versus(runs.surging, runs.script)],
       ["The same within `maxSurge: 1`", "1.5 times as fast, at most 7 pods", versus(runs.limited, runs.script)],
       ["Abort at 50%, until members are restored", "2 times as fast", versus(runs.abort, runs.scriptAbort)],
+      [
+        "Under capacity when every new pod crashes",
+        "under 5 s",
+        `median ${seconds(median(outages))}, at most ${seconds(Math.max(...outages))}`,
+      ],
       ["Status change seen, to the next write", "p99 under 100 ms", await reactions()],
       ["Click, to the first write", "p99 under 250 ms", spread(clicks)],
     ];

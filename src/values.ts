@@ -6,7 +6,7 @@ import type { LabelSelector } from "./rollout/labels.js";
 
 const LONGEST = 90 * 24 * 3_600_000;
 const DURATION_HELP = "expected a duration such as 30s, 10m or 1h30m, of at most 90 days";
-const UNIT = /ms|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?/.source;
+export const UNIT = /ms|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?/.source;
 
 /** The library skips what it does not know, so the form is checked first. A bare number is seconds. */
 export const duration = z
@@ -37,6 +37,11 @@ export function parseSelector(text: string): LabelSelector | undefined {
       values: [value],
     })),
   };
+}
+
+/** `v2`, `1.42.0` or a commit's hash. */
+export function looksLikeTag(word: string): boolean {
+  return /^(v?\d[\w.-]*|[\da-f]{7,40})$/i.test(word);
 }
 
 /** A sentence to append to an error, with its leading space; empty when nothing is near. */

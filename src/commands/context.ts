@@ -6,7 +6,7 @@ import type { Services } from "../services.js";
 import type { Directory } from "./access.js";
 import type { HistoryPage } from "./history.js";
 import { Refusal } from "./refusal.js";
-import type { AppStatus, ClusterRow } from "./status.js";
+import type { AppStatus } from "./status.js";
 
 export interface Request {
   user: string;
@@ -15,6 +15,8 @@ export interface Request {
   id: string;
   /** What the person did, for the record: "typed `/rollout abort`". */
   act: string;
+  /** What they typed after `/rollout`, without secrets. */
+  line?: string;
   responseUrl?: string;
   /** What a clicked button was drawn for. */
   button?: { rollout: string; turn: number; gate?: string };
@@ -57,7 +59,7 @@ export type Reply =
     }
   | { kind: "form"; draft: string; apps: string[]; asksRelease: boolean }
   | { kind: "status"; apps: AppStatus[] }
-  | { kind: "clusters"; app: string; clusters: ClusterRow[]; evicting: string[] }
+  | { kind: "clusters"; app: AppStatus }
   | ({ kind: "history" } & HistoryPage)
   | { kind: "logs"; title: string; text: string }
   | { kind: "help" };

@@ -83,7 +83,9 @@ export async function dispatch(context: Context, read: () => Command | Promise<C
     }
     const refusal = error instanceof Refusal ? error : unexpected(error as Error);
     if (refusal !== error) log.error({ cause: (error as Error).stack }, "request failed");
-    const text = redactText(refusal.message);
+    const corrected = request.line && refusal.correct?.(request.line);
+    const hint = corrected && corrected !== request.line ? `\nDid you mean \`/rollout ${corrected}\`?` : "";
+    const text = redactText(refusal.message) + hint;
     const isFirst = await record("refusal", `${request.act} — refused (${refusal.code}): ${text}`).catch(() => true);
     return isFirst ? { kind: "refusal", text, since: refusal.since } : NO_REPLY;
   }

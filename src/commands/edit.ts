@@ -3,7 +3,7 @@ import type { App } from "../config/schema.js";
 import { formatImage, type Image, parseImage, repositoryOf } from "../karmada/image.js";
 import { type Container, containersOf, type PodTemplate } from "../rollout/pod-template.js";
 import { listOf } from "../rollout/words.js";
-import { didYouMean } from "../values.js";
+import { didYouMean, looksLikeTag } from "../values.js";
 import type { Options } from "./parse.js";
 import { Refusal } from "./refusal.js";
 
@@ -71,8 +71,10 @@ function imageFor(container: Container, { image, tag }: Edits): string {
   const given = readImage(image ?? container.image);
   if (image && tag && (given.tag ?? given.digest))
     throw new Refusal("syntax", "`--image` has a tag or digest already, so leave out `--tag`.");
-  if (!tag && !given.tag && !given.digest)
-    throw new Refusal("release", `\`${image}\` has no tag or digest, which would mean \`latest\`. Name one.`);
+  if (!tag && !given.tag && !given.digest) {
+    const refusal = new Refusal("release", `\`${image}\` has no tag or digest, which would mean \`latest\`. Name one.`);
+    throw image && looksLikeTag(image) ? refusal.correcting(/--image/, "--tag") : refusal;
+  }
   if (!tag) return formatImage(given);
   const version = tag.replace(/^[:@]/, "");
   if (!VERSION.test(version))

@@ -1,7 +1,7 @@
 import { readLog } from "../karmada/logs.js";
 import { containersIn, isReady, lookInto } from "../karmada/member-pods.js";
 import { redactorOf } from "../karmada/secrets.js";
-import { isWatched } from "../rollout/aftermath.js";
+import { WATCH_FOR } from "../rollout/aftermath.js";
 import { requireRole } from "./access.js";
 import { type AppContext, livePlane, type Reply } from "./context.js";
 import type { Command } from "./parse.js";
@@ -13,7 +13,8 @@ export async function logs(context: AppContext, command: Command): Promise<Reply
   const { app, rollouts } = context;
   const [cluster = "", another] = namedClusters(context, command.clusters);
   if (another) throw new Refusal("syntax", "`logs` takes one cluster.");
-  const rollout = ((await rollouts.open(app.name)) ?? (await rollouts.lastFinalized(app.name)))?.rollout;
+  const rollout = ((await rollouts.open(app.name)) ?? (await rollouts.lastFinalized(app.name, Date.now() - WATCH_FOR)))
+    ?.rollout;
   const plane = livePlane(context);
   const unavailable = (error: Error): never => {
     throw new Refusal(
@@ -21,8 +22,7 @@ export async function logs(context: AppContext, command: Command): Promise<Reply
       `The bot cannot read logs in ${cluster} through the cluster proxy: ${error.message}`,
     );
   };
-  const isCurrent = rollout && (rollout.phase !== "closed" || isWatched(rollout, Date.now()));
-  const pods = isCurrent ? (await lookInto(plane, rollout, cluster).catch(unavailable)).pods : [];
+  const pods = rollout ? (await lookInto(plane, rollout, cluster).catch(unavailable)).pods : [];
   const pod =
     pods.find((each) => !isReady(each)) ??
     pods.find((each) => containersIn(each).some(({ restartCount }) => restartCount)) ??

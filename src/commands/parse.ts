@@ -2,7 +2,7 @@ import { parseArgs } from "node:util";
 import { z } from "zod";
 import { isSecretName, redactText } from "../redact.js";
 import { isZero } from "../rollout/amounts.js";
-import { amount, didYouMean, duration } from "../values.js";
+import { amount, didYouMean, duration, UNIT } from "../values.js";
 import { Refusal } from "./refusal.js";
 import { asRecorded, wordsOf } from "./words.js";
 
@@ -85,7 +85,7 @@ const OTHER_NAMES = new Map([
 /** What other tools call these options. They are offered, never taken. */
 const OTHER_OPTIONS = new Map([
   ...["version", "ver", "release", "revision", "sha", "digest"].map((name) => [name, "`--tag`"] as const),
-  ...["dry-run", "dryrun", "preview", "diff"].map((name) => [name, "`plan` before the verb"] as const),
+  ...["preview", "diff"].map((name) => [name, "`plan` before the verb"] as const),
   ["timeout", "`--deadline`"],
 ]);
 
@@ -119,12 +119,14 @@ export function parseCommand(input: string): Command {
     );
   }
   const { positionals, given } = separate(wordsOf(input));
-  const preview = positionals[0]?.toLowerCase() === "plan";
-  const [typedVerb, ...rest] = positionals.slice(preview ? 1 : 0);
+  const hasPlan = positionals[0]?.toLowerCase() === "plan";
+  const preview = given.delete("dry-run") || hasPlan;
+  const [typedVerb, ...rest] = positionals.slice(hasPlan ? 1 : 0);
   const verb = typedVerb?.toLowerCase() ?? "help";
   if (given.has("help")) return bare("help");
   if (preview && !isStrategy(verb)) {
     const near = typedVerb ? didYouMean(verb, ["canary", "rolling", "wave"]) : "";
+    if (!hasPlan) refuse("`--dry-run` is for `canary`, `rolling` and `wave`. Nothing was changed.");
     refuse(`\`plan\` goes before \`canary\`, \`rolling\` or \`wave\`, as in \`/rollout plan canary CLUSTERS\`.${near}`);
   }
   if (verb === "help") return bare("help");
@@ -135,18 +137,30 @@ export function parseCommand(input: string): Command {
   }
 
   const [takesClusters, allowed] = GRAMMAR[verb as Verb];
+  for (const name of ["cluster", "clusters"]) {
+    if (given.get(name)?.some((value) => !value)) refuse(`\`--${name}\` needs a value.`);
+    rest.push(...(given.get(name) ?? []).map(String));
+    given.delete(name);
+  }
   // First, because the value of a mistyped option would pass for a cluster or a step.
   const checked = parseOptions(verb, ["app", "reason", ...allowed], given);
   const terms = rest
     .join(" ")
     .replace(/ ?(!=|==|=) ?/g, "$1")
+    .replace(/(?<=\d) %/g, "%")
+    .replace(/(?<=(?:^|[ ,/])\d{1,3}%?) ?\/ ?(?=\d)/g, ",")
     .split(/[ ,]+/)
-    .filter(Boolean);
+    .filter((term) => term && !/^(and|&)$/i.test(term));
   const isStep = (term: string): boolean => verb === "wave" && /^-?[\d.]+%?$/.test(term);
   const clusters = terms.filter((term) => !isStep(term));
+  if (verb === "finalize" && clusters.length > 0)
+    throw new Refusal(
+      "syntax",
+      "`finalize` takes every cluster, and `promote` some of them. To name an app, use `--app`.",
+    ).correcting(/finalize/, "promote");
   if (takesClusters === "none" && clusters.length > 0)
     refuse(`\`${verb}\` takes no \`${clusters[0]}\`. To name an app, use \`--app\`.`);
-  if (takesClusters === "required" && clusters.length === 0) {
+  if ((takesClusters === "required" || rest.length > 0) && takesClusters !== "none" && clusters.length === 0) {
     // The person's own line, or the hint would drop `plan` and the release.
     const line = asRecorded(input).replace(new RegExp(`(^| )${verb}(?= |$)`, "i"), "$& CLUSTERS");
     refuse(`Name the clusters: \`/rollout ${line}\`. \`/rollout clusters\` lists them.`);
@@ -160,7 +174,9 @@ function separate(words: string[]): { positionals: string[]; given: Map<string, 
     // A bare `--` would turn the options after it into clusters.
     .filter((word) => word !== "--")
     .map((word) => word.replace(/^--[^=]+/, (name) => name.toLowerCase()));
-  const types = OPTIONS.map((name) => [name, { type: SWITCHES.includes(name) ? "boolean" : "string" }] as const);
+  const types = [...OPTIONS, "cluster", "clusters"].map(
+    (name) => [name, { type: SWITCHES.includes(name) ? "boolean" : "string" }] as const,
+  );
   const { tokens } = parseArgs({ args, options: Object.fromEntries(types), strict: false, tokens: true });
   const positionals: string[] = [];
   const given = new Map<string, (string | undefined)[]>();
@@ -188,7 +204,12 @@ function separate(words: string[]): { positionals: string[]; given: Map<string, 
     } else if (token.kind === "positional") {
       // It may be the rest of the secret, and a later refusal would quote it.
       if (secret) refuse(`Write \`--env ${secret}\` as NAME=VALUE, with any spaces in quotes, after the clusters.`);
-      positionals.push(token.value);
+      const before = tokens[place - 1];
+      const number =
+        before?.kind === "option" && /^(wait|deadline|for)$/.test(before.name) && /\d$/.test(before.value ?? "");
+      const values = number && new RegExp(`^(${UNIT})$`, "i").test(token.value) ? given.get(before.name) : undefined;
+      if (values) values.push(`${values.pop()}${token.value}`);
+      else positionals.push(token.value);
     }
   }
   return { positionals, given };

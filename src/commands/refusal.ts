@@ -13,4 +13,17 @@ export class Refusal extends Error {
   ) {
     super(message);
   }
+
+  /** Puts the person's own line right. It never drops a word of theirs, so the hint is no wider than what they typed. */
+  correct?: (line: string) => string;
+
+  correcting(from: RegExp | string, to: string): this {
+    const words = typeof from === "string" ? from.replace(/\W/g, "\\$&") : from.source;
+    this.correct = (line) =>
+      line
+        .replace(new RegExp(`(?<=^|[ ,])${words}(?=$|[ ,])`, "i"), () => to)
+        .replace(", --", " --")
+        .replace(",--", " --");
+    return this;
+  }
 }

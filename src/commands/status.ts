@@ -91,7 +91,7 @@ export async function statusOf(services: Services, app: App): Promise<AppStatus>
   const isLive = !plane.problemFor(app.workload);
   const clusters = isLive ? rowsOf(services, app, open) : [];
   const problem = isLive ? "Karmada has scheduled it to no cluster." : "The bot cannot see Karmada just now.";
-  const finalized = open ? undefined : (await rollouts.lastFinalized(app.name))?.rollout;
+  const finalized = open ? undefined : (await rollouts.lastFinalized(app.name, Infinity))?.rollout;
   const template = plane.workloads.get(app.workload.namespace, app.workload.name);
   const isFailing = finalized?.degraded && currentRelease(finalized).fingerprint === template?.fingerprint;
   const rollout = isFailing ? finalized : open;
@@ -109,13 +109,9 @@ export async function statusOf(services: Services, app: App): Promise<AppStatus>
 
 export async function clusters(context: AppContext): Promise<Reply> {
   livePlane(context);
-  const { name, clusters: rows, evicting } = await statusOf(context, context.app);
-  return {
-    kind: "clusters",
-    app: name,
-    clusters: rows.map((row) => ({ ...row, labels: redactObject(row.labels) })),
-    evicting,
-  };
+  const status = await statusOf(context, context.app);
+  const rows = status.clusters.map((row) => ({ ...row, labels: redactObject(row.labels) }));
+  return { kind: "clusters", app: { ...status, clusters: rows } };
 }
 
 /**

@@ -4,8 +4,10 @@ import type { FleetCluster } from "../rollout/fleet.js";
 import { labelsMatch } from "../rollout/labels.js";
 import { inGroup } from "../rollout/rules.js";
 import { listOf } from "../rollout/words.js";
-import { didYouMean, parseSelector } from "../values.js";
+import { didYouMean, looksLikeTag, parseSelector } from "../values.js";
 import { Refusal } from "./refusal.js";
+
+const OPTION_TERM = /^(tag|version|image|container|replicas|wait|deadline|surge|unavailable)=[^=]/;
 
 export type Candidate = Pick<FleetCluster, "name" | "labels">;
 
@@ -29,6 +31,17 @@ export function resolveTargets(
     return found;
   };
 
+  // No cluster has such a label, so it is an option without its dashes.
+  const option = terms.find(
+    (term) => OPTION_TERM.test(term) && !placed.some(({ labels }) => Object.hasOwn(labels, term.split("=")[0] ?? "")),
+  );
+  if (option) {
+    const [, name = ""] = OPTION_TERM.exec(option) ?? [];
+    throw new Refusal("syntax", `\`${option}\` is no cluster or selector.`).correcting(
+      new RegExp(`${name} ?=[^ ,]*`),
+      `--${name === "version" ? "tag" : name} ${option.slice(name.length + 1)}`,
+    );
+  }
   if (terms.some((term) => term.includes("="))) {
     const selector = parseSelector(terms.join());
     if (!selector) {
@@ -42,7 +55,8 @@ export function resolveTargets(
   const any = terms.length === 1 ? /^any(?::(\d+))?$/i.exec(terms.join()) : null;
   if (any) return { clusters: names, pick: Number(any[1] ?? 1) };
 
-  const resolve = (term: string): string[] => {
+  const resolve = (typed: string): string[] => {
+    const term = typed.toLowerCase();
     const group = app.groups.find(({ name }) => name === term);
     if (term === "all") return names;
     if (group && known.includes(term))
@@ -50,11 +64,19 @@ export function resolveTargets(
     if (group) return matching(`of group \`${term}\``, (cluster) => inGroup(group, cluster));
     if (names.includes(term)) return [term];
     if (known.includes(term)) throw new Refusal("unknown", `\`${term}\` does not run the app. ${runsIn}`);
+    if (
+      /^\d{1,3}%?$/.test(term) &&
+      terms.length > 1 &&
+      (term.endsWith("%") || terms.filter((each) => /^\d+$/.test(each)).length > 1)
+    )
+      throw new Refusal("syntax", "Percentages are for a wave.").correcting(/(canary|rolling)/, "wave");
+    if (looksLikeTag(term) && terms.length > 1)
+      throw new Refusal("unknown", `\`${term}\` is no cluster or group. ${runsIn}`).correcting(typed, `--tag ${typed}`);
     throw new Refusal(
       "unknown",
       `There is no cluster or group \`${term}\`.${didYouMean(term, [...names, ...app.groups.map(({ name }) => name)])} ${runsIn}`,
     );
   };
-  const chosen = new Set(terms.flatMap((term) => resolve(term.toLowerCase())));
+  const chosen = new Set(terms.flatMap(resolve));
   return { clusters: names.filter((name) => chosen.has(name)) };
 }

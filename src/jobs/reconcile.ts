@@ -6,7 +6,7 @@ import { sweepJobs } from "../karmada/check-jobs.js";
 import { isOn, rolloutIdsOn } from "../karmada/leftovers.js";
 import { BOT_OBJECTS, observe } from "../karmada/observe.js";
 import { removeTakeover, takeoverOf } from "../karmada/takeover.js";
-import { isWatched, planAftermath } from "../rollout/aftermath.js";
+import { planAftermath, WATCH_FOR } from "../rollout/aftermath.js";
 import type { Rollout } from "../rollout/model.js";
 import { type Plan, plan } from "../rollout/plan.js";
 import type { Services } from "../services.js";
@@ -55,8 +55,8 @@ export async function reconcile(services: Services, { id: name }: Jobs["reconcil
 
 async function watchAftermath(services: Services, app: App): Promise<void> {
   const { planes, rollouts, wake } = services;
-  const stored = await rollouts.lastFinalized(app.name);
-  if (!stored || !isWatched(stored.rollout, Date.now()) || !isOn(stored.rollout, app.workload)) return;
+  const stored = await rollouts.lastFinalized(app.name, Date.now() - WATCH_FOR);
+  if (!stored || !isOn(stored.rollout, app.workload)) return;
   const { id } = stored.rollout;
   const inspections = await rollouts.inspections(id);
   const now = Date.now();

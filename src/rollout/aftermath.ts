@@ -9,7 +9,7 @@ import type { Rules } from "./rules.js";
 import { summarize } from "./summary.js";
 import { listOf } from "./words.js";
 
-const WATCH_FOR = 30 * 60_000;
+export const WATCH_FOR = 30 * 60_000;
 /** Pods that crash look well between restarts. */
 const RECOVERY = 60_000;
 /** Without a known cause, missing pods may only be starting: for so long where none is ready, and where some are. */

@@ -68,8 +68,16 @@ function resultOf({ rollout, fleet: { template } }: Pass, clusters: number, wher
   const release = currentRelease(rollout);
   const [word, expected, result] =
     rollout.outcome?.kind === "finalized"
-      ? ["Finalized", release, `the release is the template and runs in ${count(clusters, "cluster")}`]
-      : ["Aborted", release.base, `the stable version is back${where}`];
+      ? [
+          rollout.rollbackOf ? "Rolled back" : "Finalized",
+          release,
+          `the ${rollout.rollbackOf ? "earlier " : ""}release is the template and runs in ${count(clusters, "cluster")}`,
+        ]
+      : [
+          "Aborted",
+          release.base,
+          `${rollout.rollbackOf ? "the rollback is cancelled, and the release" : "the stable version"} is back${where}`,
+        ];
   if (!template) return `${word}: the workload is gone.`;
   if (template.fingerprint === expected.fingerprint) return `${word}: ${result}.`;
   if (template.fingerprint === release.fingerprint) return `${word} too late: the template carries the release.`;

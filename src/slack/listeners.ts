@@ -48,8 +48,10 @@ export function listen(bolt: Bolt, services: Services, slack: WebClient, directo
     }) => {
       await ack();
       const typed = asRecorded(text.slice(0, COMMAND_LIMITS.length));
-      await handle({ user, channel, id, responseUrl, act: `typed \`${`/rollout ${typed}`.trim()}\`` }, id, () =>
-        parseCommand(text),
+      await handle(
+        { user, channel, id, responseUrl, line: typed, act: `typed \`${`/rollout ${typed}`.trim()}\`` },
+        id,
+        () => parseCommand(text),
       );
     },
   );

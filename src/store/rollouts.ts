@@ -70,6 +70,9 @@ export class Rollouts {
     if (horizon) operations.push(["HSET", key("rollout", id), "horizon", horizon.join()]);
     if (ending)
       operations.push(["LPUSH", key("endings", app), JSON.stringify(ending)], ["DEL", key("inspections", id)]);
+    if (rollout.degraded && !before?.rollout.degraded) operations.push(["HSET", key("degraded"), app, id]);
+    if (ending?.outcome === "finalized" || (before?.rollout.degraded && !rollout.degraded))
+      operations.push(["HDEL", key("degraded"), app]);
     const expect: Commit["expect"] = [[key("rollout", id), "version", String(before?.version ?? "")]];
     // One that is closed, or first recorded when it has ended, must leave the app's next rollout alone.
     if ((before?.rollout ?? rollout).phase !== "closed") {
@@ -95,10 +98,11 @@ export class Rollouts {
     return stored.map((json) => parseRecord<Ending>(json, ROLLOUT_FORMAT));
   }
 
-  /** The rollout that was finalized last, unless many were aborted since. */
-  async lastFinalized(app: string): Promise<Stored | undefined> {
-    const ending = (await this.endings(app, 0, 5)).find(({ outcome }) => outcome === "finalized");
-    return ending && this.get(ending.id);
+  /** The rollout that was finalized last, if that was after `since` or its pods are failing. */
+  async lastFinalized(app: string, since: number): Promise<Stored | undefined> {
+    const [endings, degraded] = await Promise.all([this.endings(app, 0, 5), this.redis.hget(key("degraded"), app)]);
+    const id = degraded ?? endings.find(({ outcome, at }) => outcome === "finalized" && at > since)?.id;
+    return id ? this.get(id) : undefined;
   }
 
   /** True once for each Redis that starts out empty. */

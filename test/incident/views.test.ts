@@ -117,7 +117,7 @@ it("a card is not green, and offers no step, when the only cluster tried has fai
 it.each([
   ["canary member1 --version v9", "Did you mean `--tag`?"],
   ["canary member1 --region eu", /no option `--region`. It takes/],
-  ["rolling all --dry-run", "Did you mean `plan` before the verb?"],
+  ["rolling all --preview", "Did you mean `plan` before the verb?"],
   ["plan rolling --tag v8", "`/rollout plan rolling CLUSTERS --tag v8`"],
   ["wave 10,50 --tag v8", "`/rollout wave CLUSTERS 10,50 --tag v8`"],
 ])("the hint for %j leads to no other rollout than was meant", (text, hint) => {

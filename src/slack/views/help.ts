@@ -16,7 +16,7 @@ export const HELP: Block[] = [
       "`promote [CLUSTERS]` the next step, or the release in place there",
       "`finalize` make the release the template",
       "`abort [CLUSTERS]` undo, there or everywhere",
-      "`rollback` return to the release before the last finalized one",
+      "`rollback [CLUSTERS]` return to the release before the last finalized one",
       "`skip CLUSTERS --reason TEXT` go on without them",
       "`pause` · `resume` · `retry` · `approve`",
       "`freeze [--for 2h] [--all] --reason TEXT` · `unfreeze`",

@@ -44,7 +44,7 @@ function iconOf(cluster: ClusterRow): string {
 }
 
 /** Counts are left out where all is well with one version, so that such clusters share a line. */
-function podWords(cluster: ClusterRow, isRollback = false): string {
+function podWords(cluster: ClusterRow, isRollback: boolean): string {
   const { pods, summary } = cluster;
   if (isAway(cluster)) return "unreachable";
   const isPlain = pods.length === 1 && iconOf(cluster) === "🟢";
@@ -110,7 +110,7 @@ export function statusBlocks(apps: AppStatus[]): Block[] {
   return fit(appSections(apps));
 }
 
-export function clusterBlocks(app: string, clusters: ClusterRow[], evicting: string[]): Block[] {
+export function clusterBlocks({ name: app, clusters, evicting, shown }: AppStatus): Block[] {
   // What does not fit is cut from the end.
   const lines = clusters
     .toSorted((a, b) => Number(iconOf(a) === "🟢") - Number(iconOf(b) === "🟢"))
@@ -121,7 +121,7 @@ export function clusterBlocks(app: string, clusters: ClusterRow[], evicting: str
         .join(" ");
       const facts = [
         !isAway(cluster) && `${Math.min(size, readyIn(cluster))}/${size} ready`,
-        podWords(cluster),
+        podWords(cluster, shown?.rollout.rollbackOf !== undefined),
         group && `group ${group}`,
         tags && code(tags, 100),
       ];

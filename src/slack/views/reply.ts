@@ -53,7 +53,7 @@ export function replyMessage(reply: Exclude<Reply, { kind: "none" | "form" }>): 
     case "status":
       return message("Status", statusBlocks(reply.apps));
     case "clusters":
-      return message(`Clusters of ${reply.app}`, clusterBlocks(reply.app, reply.clusters, reply.evicting));
+      return message(`Clusters of ${reply.app.name}`, clusterBlocks(reply.app));
     case "history":
       return message(`Rollouts of ${reply.app}`, historyBlocks(reply));
     case "logs":
