@@ -124,7 +124,8 @@ async function send(
   // The copy's annotations would travel on to the members.
   const record = write.object === "copy" ? undefined : encodeRecord(rollout);
   // One that has outgrown an annotation must not block an undo. The policy then keeps the last that fitted.
-  const fits = record && (write.action === "create" || record.length < LARGEST_ANNOTATION);
+  const isRequired = write.action === "create" && !rollout.rollbackOf && !rollout.outcome;
+  const fits = record && (isRequired || record.length < LARGEST_ANNOTATION);
   Object.assign((built.metadata.annotations ??= {}), fits && { [RECORD_ANNOTATION]: record });
   if (write.action === "create") {
     return mirror.put(

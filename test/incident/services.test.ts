@@ -4,10 +4,11 @@ import { createServer } from "node:http";
 import { type AddressInfo, connect as connectTo } from "node:net";
 import { createServer as createTlsServer } from "node:tls";
 import { pino } from "pino";
-import { describe, expect, it, onTestFinished } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { runChecks } from "../../src/checks/run.js";
 import { check } from "../../src/config/checks.js";
 import { textOf } from "../../src/sandbox/slack/index.js";
+import { slackDirectory } from "../../src/slack/directory.js";
 import { commit, entriesOf } from "../../src/store/commit.js";
 import { connect } from "../../src/store/redis.js";
 import { CANARY, openFastWorld, recordWrites, STABLE, startCanary, startProcess } from "../faults/support.js";
@@ -117,6 +118,18 @@ describe("user groups", () => {
     await expect.poll(() => world.slack.home(SECOND)).toBeDefined();
     expect(await world.ask("abort", LEAD)).toContain("Undoing");
     expect(world.slack.calls.filter(({ method }) => method.startsWith("usergroups"))).toHaveLength(1);
+  });
+
+  it("are as they were last known for a way back, and for nothing else, while Slack does not answer", async () => {
+    vi.useFakeTimers();
+    onTestFinished(() => void vi.useRealTimers());
+    const list = vi.fn<() => Promise<object>>().mockRejectedValue(new Error("ratelimited"));
+    list.mockResolvedValueOnce({ usergroups: [{ id: GROUP, users: [LEAD] }] });
+    const directory = slackDirectory({ usergroups: { list } } as any, async () => ({}));
+    await directory.membersOf(GROUP);
+    await vi.advanceTimersByTimeAsync(61_000);
+    await expect(directory.membersOf(GROUP)).rejects.toThrow("ratelimited");
+    expect(await directory.membersOf(GROUP, true)).toEqual([LEAD]);
   });
 
   it("let a member in although Slack knows nothing of another group", async () => {
