@@ -73,7 +73,7 @@ async function undo(plane: ControlPlane, found: Rollout, skipped: string[]): Pro
   const isFinal = (record: Rollout): boolean =>
     record.outcome?.kind === "finalized" ||
     observe(plane, record, undefined).fleet.template?.fingerprint === currentRelease(record).fingerprint;
-  const tooLate = `the release of rollout ${found.id} is the template already, so there is nothing to abort; nothing was changed`;
+  const tooLate = `the release of rollout ${found.id} is saved in Karmada already, so there is nothing to abort; nothing was changed`;
   if (isFinal(found)) throw new Error(tooLate);
   const unknown = skipped.find((name) => !fleet.clusters.some((cluster) => cluster.name === name));
   if (unknown) throw new Error(`--skip: ${unknown} does not run ${found.app}; nothing was changed`);

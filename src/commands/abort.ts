@@ -48,7 +48,7 @@ function undo(context: AppContext, command: Command, draft: Draft): string {
   const { rollout } = draft;
   if (isPastAbort(rollout)) {
     if (rollout.rollbackOf)
-      throw new Refusal("idle", "The rollback is ending: the template has the earlier release again.");
+      throw new Refusal("idle", "The rollback is ending: the workload in Karmada has the earlier release again.");
     return takeBack(context, command, draft);
   }
   if (rollout.outcome) {

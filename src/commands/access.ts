@@ -44,8 +44,8 @@ export async function requireRole(context: AppContext, ...roles: Role[]): Promis
   const listed = roles.map((role) => `\`${role}\``).join(" or ");
   throw new Refusal(
     "forbidden",
-    `You are not among the ${listed} of ${context.app.name}. Ask one of them. Guests and people of other organisations count only when listed by id.`,
-  );
+    `You are not among the ${listed} of ${context.app.name}. Guests and people of other organisations count only when listed by id.`,
+  ).with({ mayAct: roles.flatMap((role) => context.app[role]) });
 }
 
 export interface Asker extends Pick<MoveRequest, "by" | "passes"> {
@@ -61,7 +61,7 @@ export async function askerOf(context: AppContext, { emergency }: Options): Prom
     throw new Refusal(
       "forbidden",
       `\`--emergency\` is for the \`approvers\` of ${app.name}, who may pass a freeze, and those listed in \`emergency\`.`,
-    );
+    ).with({ mayAct: [...app.approvers, ...app.emergency] });
   }
   const freezes = freezesInForce(app, await freezesOf(context.redis, app.name), Date.now()).map(({ id }) => id);
   return { by: request.user, isApprover, passes: { freezes, approvals } };

@@ -48,6 +48,10 @@ export async function commandOfClick(context: Context, action: string, value: st
     Object.assign(request, { agreed, act: `${act} and ${request.act}` });
     return command;
   }
+  if (action === "policies") {
+    const { command } = await requirePending(context, drafted.parse(carried).draft);
+    return { ...command, preview: true, options: { ...command.options, policies: true } };
+  }
   if (action === "staged") {
     const { app, candidate, verb, cluster } = staged.parse(carried);
     const open = (await rollouts.open(app))?.rollout;

@@ -5,6 +5,7 @@ import type { PreviewStep } from "../rollout/preview.js";
 import type { Services } from "../services.js";
 import type { Directory } from "./access.js";
 import type { HistoryPage } from "./history.js";
+import type { Verb } from "./parse.js";
 import { Refusal } from "./refusal.js";
 import type { AppStatus } from "./status.js";
 
@@ -37,14 +38,15 @@ export interface AppContext extends Context {
 
 export interface Preview {
   steps: PreviewStep[];
-  policies?: string;
+  /** Their YAML if it was asked for, or true if it can be. */
+  policies?: string | true;
 }
 
 /** Goes to the sender alone. Texts are plain, but for code in backticks. */
 export type Reply =
   | { kind: "none" }
   | { kind: "text"; text: string }
-  | { kind: "refusal"; text: string; since?: Rollout["lastDecision"] }
+  | { kind: "refusal"; text: string; since?: Rollout["lastDecision"]; mayAct?: string[]; field?: string }
   | {
       kind: "confirm";
       app: string;
@@ -62,7 +64,7 @@ export type Reply =
   | { kind: "clusters"; app: AppStatus }
   | ({ kind: "history" } & HistoryPage)
   | { kind: "logs"; title: string; text: string }
-  | { kind: "help" };
+  | { kind: "help"; topic?: Verb };
 
 export const NO_REPLY: Reply = { kind: "none" };
 

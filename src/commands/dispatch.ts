@@ -87,7 +87,9 @@ export async function dispatch(context: Context, read: () => Command | Promise<C
     const hint = corrected && corrected !== request.line ? `\nDid you mean \`/rollout ${corrected}\`?` : "";
     const text = redactText(refusal.message) + hint;
     const isFirst = await record("refusal", `${request.act} — refused (${refusal.code}): ${text}`).catch(() => true);
-    return isFirst ? { kind: "refusal", text, since: refusal.since } : NO_REPLY;
+    return isFirst
+      ? { kind: "refusal", text, since: refusal.since, mayAct: refusal.mayAct, field: refusal.field }
+      : NO_REPLY;
   }
 }
 
@@ -102,7 +104,7 @@ function unexpected(error: Error): Refusal {
 
 async function run(context: Context, command: Command, about: { app?: App }): Promise<Reply> {
   const { verb, options } = command;
-  if (verb === "help") return { kind: "help" };
+  if (verb === "help") return { kind: "help", topic: command.topic };
   if (options.all && options.app) throw new Refusal("syntax", "Give `--app` or `--all`, not both.");
   const here = appsHere(context, options.app);
   if (here.length === 1) about.app = here[0];

@@ -28,7 +28,7 @@ export function edited(app: Pick<App, "name" | "env">, stable: PodTemplate, edit
       throw new Refusal(
         "forbidden",
         `${app.name} does not let \`${name}\` be set from here.${didYouMean(name, allowed)} ${others}; \`env\` in the configuration changes that.`,
-      );
+      ).with({ field: "env" });
     }
     const variable = { name, value: assignment.slice(name.length + 1) };
     const env = container.env ?? [];
@@ -48,7 +48,7 @@ function containerFor(template: PodTemplate, { container: named, image, tag }: E
     throw new Refusal(
       "unknown",
       `There is no container \`${named}\`.${didYouMean(named, names)} The pod has ${listOf(names, 15)}.`,
-    );
+    ).with({ field: "container" });
   }
   const repository = image && repositoryIn(image);
   const sameRepository = all.filter((container) => image && repositoryIn(container.image) === repository);
@@ -64,7 +64,7 @@ function containerFor(template: PodTemplate, { container: named, image, tag }: E
   throw new Refusal(
     "release",
     `${cause}. Name one with \`--container\`, or change several through the app's manifest file.`,
-  );
+  ).with({ field: "container" });
 }
 
 function imageFor(container: Container, { image, tag }: Edits): string {

@@ -1,4 +1,5 @@
 // `promote`, `finalize` and `approve`.
+import type { App } from "../config/schema.js";
 import { approvalsGiven } from "../rollout/gates.js";
 import { approve as recordApproval, enqueue, lift } from "../rollout/intents.js";
 import { latestRelease, type Rollout } from "../rollout/model.js";
@@ -34,12 +35,12 @@ async function goingOn(
 }
 
 /** In an emergency, asking again for what is held lets it through. */
-function releasesHold({ waiting, queue }: Rollout, { passes }: Asker): boolean {
+function releasesHold({ waiting, queue }: Rollout, { passes }: Asker, app: App): boolean {
   if (passes && !passes.approvals && waiting?.kind === "approval") {
     throw new Refusal(
       "forbidden",
       `${waiting.text} Only those listed in \`emergency\` pass approvals. \`/rollout approve\` gives yours.`,
-    );
+    ).with({ mayAct: app.emergency });
   }
   return passes !== undefined && queue.length > 0 && (waiting?.kind === "freeze" || waiting?.kind === "approval");
 }
@@ -64,7 +65,7 @@ export async function promote(context: AppContext, command: Command): Promise<Re
   const targets = isBare ? undefined : targetsOf(context, command.clusters, seen.fleet);
   return goingOn(context, command, (draft, asker) => {
     const { rollout } = draft;
-    if (isBare && releasesHold(rollout, asker)) return "Going on.";
+    if (isBare && releasesHold(rollout, asker, app)) return "Going on.";
     requireMovable(rollout);
     const signature = signed(asker, app, latestRelease(rollout).by);
     if (targets) {
@@ -80,7 +81,7 @@ export async function promote(context: AppContext, command: Command): Promise<Re
         "state",
         `${rollout.waiting?.kind === "person" ? "No step is on offer" : "A step is still under way"}. ${rollout.waiting?.text ?? ""} Promote again when the card offers it, or name the clusters.`,
       );
-    if (!next) throw new Refusal("idle", "Every cluster runs the release. `/rollout finalize` makes it the template.");
+    if (!next) throw new Refusal("idle", "Every cluster runs the release. `/rollout finalize` makes it permanent.");
     // Someone who sees an earlier step on a card that lags does not mean this one.
     if (offered && offered !== String(rollout.turn)) {
       const named =
@@ -108,7 +109,8 @@ export async function finalize(context: AppContext, command: Command): Promise<R
   const { fleet } = await survey(context);
   return goingOn(context, command, (draft, asker) => {
     const { rollout } = draft;
-    if (rollout.queue.some(({ kind }) => kind === "finalize") && releasesHold(rollout, asker)) return "Going on.";
+    if (rollout.queue.some(({ kind }) => kind === "finalize") && releasesHold(rollout, asker, context.app))
+      return "Going on.";
     // It asks for all that the abort of one cluster has held, and more.
     if (rollout.paused?.afterAbort && !rollout.paused.drift) lift(draft);
     requireMovable(rollout);
@@ -123,8 +125,8 @@ export async function finalize(context: AppContext, command: Command): Promise<R
     const gated = remaining.filter((name) => !skipped.includes(name));
     return [
       gated.length > 0
-        ? `First ${listOf(gated, 30)} go through the gates; then the release becomes the template.`
-        : "The release becomes the template.",
+        ? `First ${listOf(gated, 30)}: every pod there is replaced, after the usual checks and approvals. Then the release is saved in Karmada.`
+        : "The release is saved in Karmada.",
       ...(skipped.length > 0 ? [`Skipped ${listOf(skipped)} will get it from there, unwatched.`] : []),
     ].join(" ");
   });
@@ -146,7 +148,7 @@ export async function approve(context: AppContext): Promise<Reply> {
       throw new Refusal(
         "forbidden",
         `You started this release, and ${app.name} has \`selfApproval: false\`. Someone else has to approve it.`,
-      );
+      ).with({ mayAct: app.approvers.filter((id) => id !== request.user) });
     }
     if (approvalsGiven(rollout, app.approvalExpiry, now).some(({ by }) => by === request.user)) {
       throw new Refusal("idle", `Your approval is counted already. ${waiting.text}`);

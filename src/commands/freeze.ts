@@ -40,7 +40,9 @@ async function allowed(context: Context, apps: App[]): Promise<App[]> {
     throw new Refusal(
       "forbidden",
       `You are not among the \`deployers\` or \`approvers\` of ${listOf(apps.map(({ name }) => name))}.`,
-    );
+    ).with({
+      mayAct: apps.length === 1 ? apps.flatMap(({ deployers, approvers }) => [...deployers, ...approvers]) : [],
+    });
   return mine;
 }
 

@@ -30,9 +30,13 @@ function cannot({ name, workload }: App, reason: string, advice: string): Refusa
 export function requireKindCan(app: App, { verb, clusters, options }: Command): void {
   const adapter = adapterOf(app.workload);
   if ((verb === "canary" || verb === "wave") && !adapter.copied && !adapter.partition)
-    throw cannot(app, "has no partition, and a copy would run a second pod on each node", "Use `rolling`.");
+    throw cannot(app, "has no partition, and a canary workload would run a second pod on each node", "Use `rolling`.");
   if (verb === "canary" && !adapter.copied && clusters.some((term) => /^any(:|$)/i.test(term)))
-    throw cannot(app, "is never copied, so Karmada's scheduler has nothing to place for `any`", "Name the clusters.");
+    throw cannot(
+      app,
+      "gets no canary workload, so Karmada's scheduler has nothing to place for `any`",
+      "Name the clusters.",
+    );
   if ((options.surge ?? options.unavailable) === undefined) return;
   if (!adapter.limitFields)
     throw cannot(

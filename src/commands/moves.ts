@@ -6,7 +6,7 @@ import type { Rollout, Stage } from "../rollout/model.js";
 import { inGroupOrder, mandatoryGroupOf } from "../rollout/pace.js";
 import type { Rules } from "../rollout/rules.js";
 import { isBehind, mergeSteps, newPods, PROMOTED, STABLE, stageOf } from "../rollout/stages.js";
-import { listOf, stageName } from "../rollout/words.js";
+import { listOf, stageWords } from "../rollout/words.js";
 import type { Command } from "./parse.js";
 import { Refusal } from "./refusal.js";
 import type { Targets } from "./targets.js";
@@ -96,10 +96,10 @@ export function requireProgress(
   const changesSteps =
     steps !== undefined && moves.length > 0 && JSON.stringify(steps) !== JSON.stringify(rollout.steps);
   if (queued > 0 || changesSteps) return;
-  const at = [...new Set(names.map((name) => stageName(plannedStage(rollout, name))))].join(" or ");
+  const at = [...new Set(names.map((name) => stageWords(plannedStage(rollout, name))))].join(" or ");
   throw new Refusal(
     "idle",
-    `Nothing to do: ${listOf(names)} ${names.length > 1 ? "are" : "is"} already at ${at}, or on the way. \`promote\` goes on, and \`abort CLUSTERS\` goes back.`,
+    `Nothing to do: ${listOf(names)} ${names.length > 1 ? "are" : "is"} there already (${at}), or on the way. \`promote\` goes on, and \`abort CLUSTERS\` goes back.`,
   );
 }
 

@@ -35,6 +35,7 @@ const options = z
     "across-fleet": z.boolean(),
     emergency: z.boolean(),
     all: z.boolean(),
+    policies: z.boolean(),
   })
   .partial();
 
@@ -42,9 +43,9 @@ export type Options = z.output<typeof options>;
 type Option = keyof Options;
 
 const OPTIONS = Object.keys(options.shape) as Option[];
-const SWITCHES: string[] = ["across-fleet", "emergency", "all"];
+const SWITCHES: string[] = ["across-fleet", "emergency", "all", "policies"];
 const GOING_ON: Option[] = ["wait", "deadline", "surge", "unavailable", "emergency"];
-const STARTING: Option[] = [...GOING_ON, "tag", "image", "env", "container"];
+const STARTING: Option[] = ["tag", "image", "env", "container", ...GOING_ON, "policies"];
 
 /** For each verb: whether it takes CLUSTERS, and its options beside --app and --reason. */
 const GRAMMAR = {
@@ -97,6 +98,16 @@ export interface Command {
   clusters: string[];
   steps: number[];
   options: Options;
+  /** The verb that `help` is asked about. */
+  topic?: Verb;
+}
+
+export function optionsOf(verb: Verb): Option[] {
+  return [...GRAMMAR[verb][1], "app", "reason"];
+}
+
+function help(topic = ""): Command {
+  return bare("help", { topic: Object.keys(GRAMMAR).find((verb) => verb === topic.toLowerCase()) as Verb | undefined });
 }
 
 export function isStrategy(verb: string | undefined): verb is "canary" | "rolling" | "wave" {
@@ -123,27 +134,28 @@ export function parseCommand(input: string): Command {
   const preview = given.delete("dry-run") || hasPlan;
   const [typedVerb, ...rest] = positionals.slice(hasPlan ? 1 : 0);
   const verb = typedVerb?.toLowerCase() ?? "help";
-  if (given.has("help")) return bare("help");
+  if (given.has("help")) return help(verb);
   if (preview && !isStrategy(verb)) {
     const near = typedVerb ? didYouMean(verb, ["canary", "rolling", "wave"]) : "";
     if (!hasPlan) refuse("`--dry-run` is for `canary`, `rolling` and `wave`. Nothing was changed.");
     refuse(`\`plan\` goes before \`canary\`, \`rolling\` or \`wave\`, as in \`/rollout plan canary CLUSTERS\`.${near}`);
   }
-  if (verb === "help") return bare("help");
+  if (verb === "help") return help(rest[0]);
   if (!Object.hasOwn(GRAMMAR, verb)) {
     const other = OTHER_NAMES.get(verb);
     const near = other ? ` Did you mean ${other}?` : didYouMean(verb, [...Object.keys(GRAMMAR), "plan"]);
     refuse(`There is no command \`${typedVerb}\`.${near} \`/rollout help\` lists them all.`);
   }
 
-  const [takesClusters, allowed] = GRAMMAR[verb as Verb];
+  const [takesClusters] = GRAMMAR[verb as Verb];
   for (const name of ["cluster", "clusters"]) {
     if (given.get(name)?.some((value) => !value)) refuse(`\`--${name}\` needs a value.`);
     rest.push(...(given.get(name) ?? []).map(String));
     given.delete(name);
   }
   // First, because the value of a mistyped option would pass for a cluster or a step.
-  const checked = parseOptions(verb, ["app", "reason", ...allowed], given);
+  const checked = parseOptions(verb, optionsOf(verb as Verb), given);
+  if (checked.policies && !preview) refuse("`--policies` goes with `plan`, so nothing was started.");
   const terms = rest
     .join(" ")
     .replace(/ ?(!=|==|=) ?/g, "$1")

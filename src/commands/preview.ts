@@ -15,9 +15,11 @@ export function previewOf(
   { plane, fleet, rules, workload, sites }: Survey,
   rollout: Rollout,
   { moves, queued }: Itinerary,
+  withPolicies = false,
 ): Preview {
   const steps = previewSteps(rollout, moves, queued, fleet, rules);
   if (moves[0]?.kind === "replace") return { steps };
+  if (!withPolicies) return { steps, policies: true };
   const after = moves[0] ? recordAfter(rollout, moves[0], fleet) : rollout;
   const isUsed = (object: string): boolean =>
     object !== "copy" && (object === "baseOverride" ? ordersOf(after, "base") : placementOf(after).clusters).length > 0;

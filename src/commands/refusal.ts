@@ -14,6 +14,15 @@ export class Refusal extends Error {
     super(message);
   }
 
+  /** The users and user groups who could do it. */
+  mayAct?: string[];
+  /** The option at fault, for a form to show this under. */
+  field?: string;
+
+  with(details: Pick<Refusal, "mayAct" | "field">): this {
+    return Object.assign(this, details);
+  }
+
   /** Puts the person's own line right. It never drops a word of theirs, so the hint is no wider than what they typed. */
   correct?: (line: string) => string;
 

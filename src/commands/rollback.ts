@@ -105,7 +105,7 @@ async function toEarlierRelease(context: AppContext, command: Command, open: Rol
       !changedOutside &&
       `${app.name} has been rolled back already, in rollout ${last.id}. This goes back one release further.`,
     changedOutside &&
-      `The template has changed outside the bot since rollout ${last?.id}. This overwrites that change.`,
+      `The workload in Karmada has changed outside the bot since rollout ${last?.id}. This overwrites that change.`,
   ].filter((text) => typeof text === "string");
   const question = { texts, changes: release.changes, source, button: "Roll back" };
   const terms = [release.fingerprint, release.base.fingerprint, open?.id, asked.clusters];
@@ -149,7 +149,7 @@ async function targetOf(
   const isSame = (template: PodTemplate): boolean =>
     differencesOf(withoutRestart(template), withoutRestart(workload.spec.template)).length === 0;
   if (!last.isRollback && isSame(finalized.base.template))
-    throw new Refusal("idle", `The template of ${app.name} is back to what it was before rollout ${last.id} already.`);
+    throw new Refusal("idle", `In Karmada, ${app.name} is back to what it was before rollout ${last.id} already.`);
   if (!isSame(finalized.template))
     return { template: finalized.template, source: `after rollout ${last.id}`, changedOutside: true };
 

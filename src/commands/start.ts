@@ -82,7 +82,12 @@ export async function start(
     button: replaces ? "Replace" : warnings.length > 0 ? "Start anyway" : "Start",
     preview:
       preview || replaces
-        ? previewOf(seen, { ...starting, releases, options: optionsAfter(starting, options) }, itinerary)
+        ? previewOf(
+            seen,
+            { ...starting, releases, options: optionsAfter(starting, options) },
+            itinerary,
+            options.policies,
+          )
         : undefined,
   };
   const terms = [
@@ -191,7 +196,7 @@ async function proposalFor(
     const advice = open
       ? "To go back to it, abort the open rollout."
       : "If the tag has moved, name the image by digest: `--tag sha256:…`.";
-    throw new Refusal("release", `That changes nothing: the template of ${app.name} has it already. ${advice}`);
+    throw new Refusal("release", `That changes nothing: ${app.name} has it in Karmada already. ${advice}`);
   }
   return undefined;
 }
@@ -206,7 +211,7 @@ async function warningsFor(
   const wasReplaced = open?.releases.slice(0, -1).some(({ fingerprint }) => fingerprint === release.fingerprint);
   return [
     open &&
-      `${app.name} has an open rollout of another release, so this one was not started. Replace takes the steps below, without the changes of the open release; abort then still restores the template's version.`,
+      `${app.name} has an open rollout of another release, so this one was not started. Replace takes the steps below, without the changes of the open release; abort then still goes back to the version before both.`,
     open?.queue.some(({ kind, unasked }) => unasked || kind === "finalize") &&
       "The steps that are queued for the open release are cancelled.",
     open?.paused?.by && "The rollout stays paused: only the pods that the open release has are replaced.",

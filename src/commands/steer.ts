@@ -78,6 +78,6 @@ export function skip(context: AppContext, { clusters, options: { reason } }: Com
     );
     if (names.length === 0) throw new Refusal("idle", "That is skipped already.");
     intents.skip(draft, names, reason, act, user);
-    return `Going on without ${listOf(names)}. It follows the template when the rollout ends.`;
+    return `Going on without ${listOf(names)}. It gets the same version as the others when the rollout ends.`;
   });
 }

@@ -151,7 +151,7 @@ async function vetDependencies({ plane, app, sites }: Subject, release: Release)
     if (missing.length === 0) continue;
     const propagate = copied
       ? "Propagate it, or set `propagateDeps: true` in the app's PropagationPolicy."
-      : `Propagate it first, with a policy of its own: only a copy could bring it along, and this ${kindTitle} is never copied.`;
+      : `Propagate it first, with a policy of its own: only a canary workload could bring it along, and this ${kindTitle} gets none.`;
     const fix = inKarmada ? propagate : "Create it in Karmada first.";
     throw new Refusal("release", `The release names ${title}, which will not be in ${listOf(missing)}. ${fix}`);
   }

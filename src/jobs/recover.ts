@@ -39,7 +39,7 @@ export async function adopt(services: Services, app: App, id: string, before: St
     // The command line may have written more than its last snapshot knows.
     abortOffline(draft, by);
     const state =
-      rollout.phase === "closed" ? "The stable version is back." : "That was interrupted, so the bot finishes it.";
+      rollout.phase === "closed" ? "The old version is back." : "That was interrupted, so the bot finishes it.";
     decide(draft, "alert", `${by} aborted the rollout with \`rollout-bot abort\`. ${state}`);
   } else {
     recover(draft);

@@ -28,7 +28,10 @@ function followTemplate(pass: Pass): void {
   }
   if (fingerprint === release.base.fingerprint) {
     if (rollout.paused?.drift)
-      rollout.paused = { reason: "The template is as it was again. Resume to go on.", by: rollout.paused.by };
+      rollout.paused = {
+        reason: "The workload in Karmada is as it was again. Resume to go on.",
+        by: rollout.paused.by,
+      };
     return;
   }
   if (rollout.paused?.drift && fleet.template && fingerprint !== release.fingerprint) {
@@ -64,12 +67,12 @@ function followLateChange(pass: Pass): void {
     decide(
       pass,
       "alert",
-      "The template carries the release, so the abort cannot take it back. Once this has ended, `rollback` can.",
+      "The workload in Karmada has the release, so the abort cannot take it back. Once this has ended, `rollback` can.",
     );
     settleOnRelease(pass, template.generation);
   } else {
     // The override would hide the change, a revert above all, for as long as the release took to become healthy.
-    const reason = "Someone else changed the pod template again before the release had settled.";
+    const reason = "Someone else changed the pod template again before the rollout had ended.";
     abort(pass, `${reason} Letting their change through.`, { reason });
   }
 }
@@ -102,7 +105,7 @@ function complete(pass: Pass, generation: number): void {
     // A freeze is waited for first, and hides the approval behind it.
     const awaitsApproval = rollout.waiting?.kind === "approval" || rollout.requested === String(rollout.queue[0]?.id);
     const gates = [
-      names.length > 0 && `the health gates of ${listOf(names, 20)}`,
+      names.length > 0 && `the health checks of ${listOf(names, 20)}`,
       awaitsApproval && "a pending approval",
       pass.rules.freezes.length > 0 && "a freeze",
       "finalize",
@@ -110,10 +113,10 @@ function complete(pass: Pass, generation: number): void {
     decide(
       pass,
       "alert",
-      `Someone else wrote the release to the template, so the rollout completes. Passed over: ${gates.join("; ")}.`,
+      `Someone else wrote the release to the workload in Karmada, so the rollout completes. Passed over: ${gates.join("; ")}.`,
     );
   } else {
-    decide(pass, "decision", "The template carries the release. Removing what was temporary.");
+    decide(pass, "decision", "The workload in Karmada has the release. Removing the bot's temporary objects.");
   }
   settleOnRelease(pass, generation);
 }

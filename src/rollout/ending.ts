@@ -55,12 +55,12 @@ export function end(pass: Pass): Waiting | undefined {
   const evicting = (fleet.evictions ?? []).filter(({ frozen }) => frozen).map(({ name }) => name);
   const exceptions = [
     skipped.length > 0 &&
-      `${listOf(skipped, 20)} was skipped and is unverified: Karmada brings it to the template, and removes the copy there, when it can.`,
+      `${listOf(skipped, 20)} was skipped and is unverified: once Karmada reaches it, it gets the same version as the others and loses any canary pods.`,
     evicting.length > 0 &&
       `${listOf(evicting, 20)} is not ${rollout.outcome?.kind === "aborted" ? "undone" : "verified"}: ${evictionNote(rollout)}.`,
   ].filter(Boolean);
   const result = resultOf(pass, heard.length, exceptions.length > 0 ? " elsewhere" : "");
-  decide(pass, "ending", `${result} ${exceptions.join(" ") || "Nothing of the bot's is left."}`);
+  decide(pass, "ending", `${result} ${exceptions.join(" ") || "The bot's temporary objects are removed."}`);
   return undefined;
 }
 
@@ -71,17 +71,17 @@ function resultOf({ rollout, fleet: { template } }: Pass, clusters: number, wher
       ? [
           rollout.rollbackOf ? "Rolled back" : "Finalized",
           release,
-          `the ${rollout.rollbackOf ? "earlier " : ""}release is the template and runs in ${count(clusters, "cluster")}`,
+          `the ${rollout.rollbackOf ? "earlier " : ""}release is saved in Karmada and runs in ${count(clusters, "cluster")}`,
         ]
       : [
           "Aborted",
           release.base,
-          `${rollout.rollbackOf ? "the rollback is cancelled, and the release" : "the stable version"} is back${where}`,
+          `${rollout.rollbackOf ? "the rollback is cancelled, and the release" : "the old version"} is back${where}`,
         ];
   if (!template) return `${word}: the workload is gone.`;
   if (template.fingerprint === expected.fingerprint) return `${word}: ${result}.`;
-  if (template.fingerprint === release.fingerprint) return `${word} too late: the template carries the release.`;
-  return `${word}: the clusters follow the template, which someone else has changed.`;
+  if (template.fingerprint === release.fingerprint) return `${word} too late: the workload in Karmada has the release.`;
+  return `${word}: the clusters run what someone else has written to Karmada.`;
 }
 
 function followsTemplate({ rollout }: Pass, { name, base }: FleetCluster): boolean {

@@ -38,14 +38,14 @@ export function handleFailure(pass: Pass, member: Touched, reason: string): void
     decide(
       pass,
       "alert",
-      `${failed} The rollout has been idle for a day, so canaries are removed but ${listOf(namesOf(kept))} stay promoted until someone decides.`,
+      `${failed} The rollout has been idle for a day, so canaries are removed but ${listOf(namesOf(kept))} stay on the new version until someone decides.`,
     );
   } else if (isTolerated(pass, member)) {
     undo(pass, [cluster.name]);
     decide(
       pass,
       "alert",
-      `${failed} That is within maxFailures: it goes back to the stable version and the rollout goes on.`,
+      `${failed} That is within maxFailures: it goes back to the old version and the rollout goes on.`,
     );
   } else if (rules.onFailure === "pause") {
     // Left as it is, Karmada would evict the whole workload from it.

@@ -44,7 +44,7 @@ export function podsGate(members: Touched[]): Waiting | undefined {
   const undoing = unhealthy.every(({ state }) => state.stage.kind === "stable");
   return {
     kind: "pods",
-    text: `Waiting for ${undoing ? `the stable version to be back in ${names}` : `${names} to be healthy`}.`,
+    text: `Waiting for ${undoing ? `the old version to be back in ${names}` : `${names} to be healthy`}.`,
   };
 }
 

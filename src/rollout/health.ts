@@ -4,7 +4,7 @@ import type { CheckResult, ClusterState, Inspection } from "./model.js";
 import { deadlineOf } from "./pace.js";
 import { isDue, type Pass, requestInspection, tell, type Touched } from "./pass.js";
 import { FIRST_LOOK, HOPELESS_GRACE, isRestarting, lookWhenDue, noteRestarts, podFailure } from "./pod-failures.js";
-import { duration, stageName } from "./words.js";
+import { duration, stageWords } from "./words.js";
 
 export const SUSPENDED =
   "its PropagationPolicy suspends dispatching, so no change arrives. Take the cluster out of `spec.suspension` there";
@@ -165,7 +165,7 @@ function judgeChecks(pass: Pass, { cluster, state }: Touched, { wanted }: Progre
   const hasNoShare = state.stage.kind === "shifted" && wanted === 0;
   if (state.healthyAt === undefined && !state.failure && !hasNoShare) {
     const text =
-      state.stage.kind === "stable" ? "is back on the stable version" : `is healthy (${stageName(state.stage)})`;
+      state.stage.kind === "stable" ? "is back on the old version" : `is healthy (${stageWords(state.stage)})`;
     tell(pass, "decision", `${cluster.name} ${text}.`);
   }
   state.healthyAt ??= pass.now;

@@ -156,7 +156,7 @@ function finalize(pass: Pass, move: Move, active: Touched[]): Waiting | undefine
   if (stuck.length > 0) {
     return {
       kind: "person",
-      text: `The template would bring the release back to ${listOf(stuck)}, where it failed. Retry or skip.`,
+      text: `Finalizing would bring the release back to ${listOf(stuck)}, where it failed. Retry or skip.`,
       stuck,
     };
   }
@@ -176,11 +176,11 @@ function finalize(pass: Pass, move: Move, active: Touched[]): Waiting | undefine
     tell(
       pass,
       "alert",
-      "Every cluster runs the release. Git owns the template: commit the change on the card, and the rollout completes by itself.",
+      "Every cluster runs the release. Git owns the workload in Karmada: commit the change on the card, and the rollout completes by itself.",
     );
   } else {
     rollout.phase = "committing";
-    tell(pass, "decision", "Every cluster runs the release and is healthy. Writing it to the template.");
+    tell(pass, "decision", "Every cluster runs the release and is healthy. Writing it to the workload in Karmada.");
   }
   return undefined;
 }

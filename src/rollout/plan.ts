@@ -99,7 +99,8 @@ function goOn(pass: Pass): Waiting {
   const mayMove = rollout.phase === "open" && (!rollout.paused || rollout.queue[0]?.kind === "replace");
   const moving = mayMove ? advance(pass) : undefined;
   if (moving) return moving;
-  if (rollout.phase === "committing") return { kind: "cleanup", text: "Writing the template." };
+  if (rollout.phase === "committing")
+    return { kind: "cleanup", text: "Writing the release to the workload in Karmada." };
   const active = witnesses(pass);
   const trouble = troubleGate(active);
   if (rollout.paused) return { kind: "person", text: rollout.paused.reason, stuck: trouble?.stuck };

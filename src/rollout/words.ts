@@ -29,6 +29,11 @@ export function stageName(stage: Stage): string {
   return stage.kind === "shifted" ? `${stage.percent}%` : stage.kind;
 }
 
+/** For people, where `stageName` is for programs. */
+export function stageWords(stage: Stage): string {
+  return { stable: "old version", promoted: "all pods updated" }[stage.kind as string] ?? stageName(stage);
+}
+
 export function stepName({ to, clusters }: Step, most?: number): string {
   const names = listOf(clusters, most);
   if (to.kind === "shifted") return `Shift ${names} to ${to.percent}%`;

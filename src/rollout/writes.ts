@@ -12,9 +12,9 @@ export type Write =
   | { action: "disown"; object: "template" };
 
 export const OBJECT_NAMES: Record<Write["object"], string> = {
-  copy: "the copy",
-  placement: "the copy's PropagationPolicy",
-  copyOverride: "the copy's OverridePolicy",
+  copy: "the canary workload",
+  placement: "the canary workload's PropagationPolicy",
+  copyOverride: "the canary workload's OverridePolicy",
   baseOverride: "the workload's OverridePolicy",
   template: "the pod template",
 };

@@ -15,6 +15,9 @@ import { form, FORM_ID } from "./views/form.js";
 
 import { replyMessage } from "./views/reply.js";
 
+/** Slack waits 3 s for the answer to a form. A refusal that takes longer comes as a private message. */
+const FORM_PATIENCE_MS = 2000;
+
 export function listen(bolt: Bolt, services: Services, slack: WebClient, directory: Directory, homes: Homes): void {
   /** `replaces`: the reply takes the place of the private message that was clicked. */
   async function handle(
@@ -22,9 +25,11 @@ export function listen(bolt: Bolt, services: Services, slack: WebClient, directo
     trigger: string,
     read: (context: Context) => Command | Promise<Command>,
     replaces = false,
+    showsItself?: (reply: Reply) => Promise<boolean>,
   ): Promise<void> {
     const context = { ...services, directory, request };
     let reply: Reply = await dispatch(context, () => read(context));
+    if (await showsItself?.(reply)) return;
     if (reply.kind === "form") {
       const opened = await slack.views.open({ trigger_id: trigger, view: form(reply) }).then(Boolean, () => false);
       if (opened) return;
@@ -78,19 +83,32 @@ export function listen(bolt: Bolt, services: Services, slack: WebClient, directo
     const pending = await requirePending(services, view.private_metadata).catch((error: Error) => error);
     if (pending instanceof Error)
       return ack({ response_action: "errors", errors: { [String(fields[0]?.[0])]: pending.message } });
-    await ack();
     const { command, channel, act, responseUrl } = pending;
+    // A form that was refused may be sent again, so its own id would count as a redelivery.
+    const trigger = "trigger_id" in body ? body.trigger_id : view.id;
     const request = {
       user: body.user.id,
       channel,
-      id: view.id,
+      id: trigger,
       responseUrl,
       act: `${act} and filled in \`${filled.told}\``,
     };
-    await handle(request, "trigger_id" in body ? body.trigger_id : "", () => ({
-      ...command,
-      options: { ...command.options, ...filled.options },
-    }));
+    let acking: Promise<void> | undefined;
+    const patience = setTimeout(() => void (acking = ack()).catch(() => {}), FORM_PATIENCE_MS);
+    const underItsField = async (reply: Reply): Promise<boolean> => {
+      clearTimeout(patience);
+      const candidates = [
+        reply.kind === "refusal" && reply.field,
+        ...["image", "tag", "env"].filter((name) => name in filled.options),
+        fields[0]?.[0],
+      ];
+      const field = candidates.find((name) => fields.some(([known]) => known === name));
+      if (acking || reply.kind !== "refusal" || !field) return (acking ?? ack()).then(() => false);
+      await ack({ response_action: "errors", errors: { [field]: reply.text.replaceAll("`", "") } });
+      return true;
+    };
+    const read = (): Command => ({ ...command, options: { ...command.options, ...filled.options } });
+    await handle(request, trigger, read, false, underItsField);
   });
 
   bolt.event("app_home_opened", async ({ event: { tab, user } }) => {

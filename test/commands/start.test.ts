@@ -120,7 +120,7 @@ it("offers Replace for another release, also while paused, and abort restores th
   const world = await openWorld();
   await world.type("rolling member1 --tag v2");
   await world.offered(/Promote member2/);
-  expect(await world.ask("rolling member1 --tag v2")).toContain("member1 is already at promoted");
+  expect(await world.ask("rolling member1 --tag v2")).toContain("member1 is there already (all pods updated)");
   await world.ask("pause");
   const question = await prompted(world, "rolling member1 --tag v3", SECOND);
   expect(textOf(question)).toContain("take over the open release's pods*\n• member1 (2 new, 0 old)");

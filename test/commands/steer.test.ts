@@ -52,7 +52,7 @@ it("pauses, resumes, retries and skips", async () => {
   });
   await world.offered(/Retry/);
   await expectAnswers(world, { resume: "member2 failed. Use `retry`", retry: "Trying member2 again" });
-  await world.shows(/healthy|not ready|starting|settling/);
+  await world.shows(/healthy|not ready|starting|waiting for pods/);
   await world.offered(/Retry/);
   expect(await world.ask("skip member2 --reason no mirror")).toContain("Going on without member2");
   await world.offered(/Promote member1/);

@@ -106,7 +106,7 @@ describe("Karmada", () => {
     await world.ns.remove("Deployment", copy.metadata.name);
     sandbox.dropWatches({ expire: true });
     mend();
-    await world.shows("Someone removed the copy");
+    await world.shows("Someone removed the canary workload");
     expect(await readiness(world.bot.port)).toMatchObject({ status: 200, karmada: "ok" });
   });
 

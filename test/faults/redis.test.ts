@@ -52,7 +52,7 @@ describe.skipIf(!REDIS_SERVER)(`Redis${WITHOUT_REDIS}`, () => {
     await expect.poll(() => world.pods("member1")).toEqual({ v1: 2 });
 
     await store.start();
-    await world.shows("Someone removed the copy");
+    await world.shows("Someone removed the canary workload");
     await world.click(/Resume/);
     await expect.poll(world.fleetPods).toEqual(CANARY);
     expect(world.cards()).toHaveLength(1);

@@ -34,7 +34,8 @@ describe("a worker that is killed", () => {
     await write.arrived;
     await end(worker.child);
     write.release({ reset: true });
-    const creations = async () => (await world.audit()).filter(({ text }) => text === "create the copy").length;
+    const creations = async () =>
+      (await world.audit()).filter(({ text }) => text === "create the canary workload").length;
     expect(await creations()).toBe(1);
 
     await world.runBot("worker");

@@ -89,7 +89,7 @@ it("lets no secret out through Slack, the audit log, the process log, the API or
   const release = "--container migrate --env DB_PASSWORD=plantedTyped";
   const quoting = { status: 403, message: 'denied: Invalid value: "plantedTyped", and "plantedByIndex"' };
 
-  expect(await world.ask(`plan canary member1 ${release}`)).toContain("SMTP_PASSWORD");
+  expect(await world.ask(`plan canary member1 ${release} --policies`)).toContain("SMTP_PASSWORD");
   const answers = [await api("stage", { app: APP, container: "migrate", env: ["DB_PASSWORD=plantedStaged"] })];
   let mend = world.fleet.sandbox!.intercept(({ query }) => (query.has("dryRun") ? quoting : undefined));
   expect(await world.ask(`canary member1 ${release}`)).toContain("would not accept");

@@ -45,7 +45,7 @@ describe("every view", () => {
     await world.slack.openHome(DEPLOYER);
     await world.type("rolling member1 --tag v3-missing");
     await world.shows("1 not ready, 6 old");
-    const seen = "6 `v1`, 1 `v3-missing` not ready · promoting";
+    const seen = "6 `v1`, 1 `v3-missing` not ready · updating";
     expect(await world.ask("status")).toContain(`🟡 ${seen}: member1`);
     expect(await world.ask("clusters")).toContain(`🟡 *member1*  6/6 ready · ${seen}`);
     await expect.poll(() => home(world)).toContain(seen);

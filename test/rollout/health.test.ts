@@ -160,6 +160,6 @@ describe("a rollout that waits", () => {
   test("for a day keeps even a promoted cluster that fails, and raises an alert", () => {
     const world = new World().play("rolling member2", `sleep ${DAY}`, "crash &", "sleep 60");
     expect(stages(world)).toEqual(["stable", "promoted", "stable"]);
-    expect(said(world, "alert").at(-1)).toContain("member2 stay promoted until someone decides");
+    expect(said(world, "alert").at(-1)).toContain("member2 stay on the new version until someone decides");
   });
 });

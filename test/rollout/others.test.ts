@@ -12,12 +12,12 @@ describe("someone else's change to the template", () => {
 
     world.play("abort");
     expect([running(world), commits(world)]).toEqual([["9999", "9999", "9999"], 0]);
-    expect(said(world, "ending")[0]).toContain("the template, which someone else has changed");
+    expect(said(world, "ending")[0]).toContain("what someone else has written to Karmada");
   });
 
   test("waits for a person even when it is taken back", () => {
     const world = new World().play("canary member1", "template foreign", "template 0");
-    expect(world.rollout.paused).toEqual({ reason: "The template is as it was again. Resume to go on." });
+    expect(world.rollout.paused).toEqual({ reason: "The workload in Karmada is as it was again. Resume to go on." });
   });
 
   test("is not overwritten by a finalize that was about to write", () => {
@@ -31,7 +31,7 @@ describe("someone else's change to the template", () => {
     const world = new World({ selfApproval: false }).play("canary member1", "promote", "freeze", "template 1");
     expect([world.rollout.outcome?.kind, running(world), commits(world)]).toEqual(["finalized", ["11", "11", "11"], 0]);
     expect(said(world, "alert")[0]).toContain(
-      "Passed over: the health gates of member1, member2, member3; a pending approval; a freeze; finalize.",
+      "Passed over: the health checks of member1, member2, member3; a pending approval; a freeze; finalize.",
     );
   });
 

@@ -16,10 +16,10 @@ describe("typed twice", () => {
     const world = await openFastWorld(fourEach());
     await world.type("wave all 25,100 --tag v2");
     await expect.poll(world.card).toBeDefined();
-    expect(await world.ask("wave all 25,100 --tag v2", SECOND)).toContain("already at 25%");
+    expect(await world.ask("wave all 25,100 --tag v2", SECOND)).toContain("there already (25%)");
     await world.offered(/to 100%/);
     await expectAnswers(world, {
-      "wave all 25,100 --tag v2": "already at 25%",
+      "wave all 25,100 --tag v2": "there already (25%)",
       "wave all 25,75,100": "No pod moves",
     });
     await world.offered(/to 75%/);
@@ -103,7 +103,7 @@ describe("an abort in one cluster", () => {
     await world.type("rolling all --wait 10m --tag v2");
     await world.shows(/soaking/);
     expect(await world.ask("abort member1")).toContain("The rest is paused until someone resumes");
-    await expect.poll(world.thread).toContain("member1 is back on the stable version");
+    await expect.poll(world.thread).toContain("member1 is back on the old version");
     expect(started(witness).slice(1)).toEqual([0, 0]);
     await world.click(/Resume/);
     await expect.poll(world.fleetPods).toEqual([{ v1: 2 }, { v2: 2 }, { v1: 2 }]);

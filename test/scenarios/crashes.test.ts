@@ -42,7 +42,7 @@ describe("with its worker killed", () => {
     await killAt("update the workload's OverridePolicy", () => world.type("wave member1,member2 50 --tag v2"));
     await world.offered(/Finalize/);
     expect(world.fleetPods()).toEqual([{ v1: 2, v2: 2 }, { v1: 2, v2: 2 }, { v1: 4 }]);
-    await killAt("delete the copy", () => world.type("abort"));
+    await killAt("delete the canary workload", () => world.type("abort"));
 
     await world.ends("aborted");
     await expect.poll(world.fleetPods).toEqual(MEMBERS.map(() => ({ v1: 4 })));

@@ -150,7 +150,7 @@ describe("someone else", () => {
     await world.ns.apply(withImage("v2")[0]);
     await world.ends("finalized");
     await expect.poll(world.fleetPods).toEqual(MEMBERS.map(() => ({ v2: 2 })));
-    await expect.poll(world.thread).toContain("Passed over: the health gates of member1, member2, member3");
+    await expect.poll(world.thread).toContain("Passed over: the health checks of member1, member2, member3");
   });
 
   it("who writes anything else pauses it, and abort lets their change through", async () => {

@@ -18,7 +18,7 @@ describe("canary", () => {
     await world.offered(/Promote member2/);
     await expect.poll(world.fleetPods).toEqual([{ v2: 2 }, { v1: 2 }, { v1: 2 }]);
 
-    expect(await world.ask("finalize --wait 0")).toContain("First member2, member3 go through the gates");
+    expect(await world.ask("finalize --wait 0")).toContain("First member2, member3: every pod there is replaced");
     await world.ends("finalized");
     expect(world.fleetPods()).toEqual([{ v2: 2 }, { v2: 2 }, { v2: 2 }]);
     expect((await world.ns.get("Deployment", APP)).spec.template.spec.containers[0].image).toBe(V2);
@@ -126,7 +126,7 @@ describe("wave", () => {
     await world.type("wave member1 25,50,100 --tag v2");
     await world.offered(/Shift member1 to 50%/);
     expect(world.fleetPods()).toEqual([{ v1: 4, v2: 2 }, { v1: 6 }, { v1: 6 }]);
-    await world.shows("2 new, 4 old (33% new)");
+    await world.shows("2 new, 4 old (rounded up to whole pods)");
     await world.click(/to 50%/);
     await world.offered(/to 100%/);
     expect(world.pods("member1")).toEqual({ v1: 3, v2: 3 });

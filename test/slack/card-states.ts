@@ -164,7 +164,7 @@ export function cardStates(size: number): Record<string, Rollout> {
     ),
     failed: state(
       {
-        ...closed("Aborted: the stable version is back. Nothing of the bot's is left."),
+        ...closed("Aborted: the old version is back. The bot's temporary objects are removed."),
         outcome: { kind: "aborted", reason: failure },
       },
       [second, { condition: "failed", note: CRASH }],
@@ -175,14 +175,16 @@ export function cardStates(size: number): Record<string, Rollout> {
     ]),
     finalized: state(
       {
-        ...closed(`Finalized: the release is the template and runs in ${size} clusters. Nothing of the bot's is left.`),
+        ...closed(
+          `Finalized: the release is saved in Karmada and runs in ${size} clusters. Nothing of the bot's is left.`,
+        ),
         outcome: { kind: "finalized", by: "U0DEPLOYER" },
       },
       [names, promoted],
     ),
     aborted: state(
       {
-        ...closed("Aborted: the stable version is back. member2 was skipped and is unverified."),
+        ...closed("Aborted: the old version is back. member2 was skipped and is unverified."),
         outcome: { kind: "aborted", by: "U0DEPLOYER" },
       },
       [second, { condition: "skipped", note: "region outage" }],

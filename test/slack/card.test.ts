@@ -45,10 +45,10 @@ describe("the card", () => {
       .split("\n")
       .filter((line) => /^\S+ \*/.test(line));
     expect(rows).toEqual([
-      "🟡 *member2*  ◐○○○○○○  promoting · 1 not ready, 6 old",
-      "⏳ *24 clusters*  ●●●◐○○○○○○  promoting · 48 new, 24 not ready, 96 old",
-      "✅ *member1*  ●●●●●●  promoted · 6 new",
-      "⚪️ *74 clusters*  ○○○○○○○○○○  stable",
+      "🟡 *member2*  ◐○○○○○○  updating · 1 not ready, 6 old",
+      "⏳ *24 clusters*  ●●●◐○○○○○○  updating · 48 new, 24 not ready, 96 old",
+      "✅ *member1*  ●●●●●●  updated · 6 new",
+      "⚪️ *74 clusters*  ○○○○○○○○○○  old version",
     ]);
   });
 

@@ -19,7 +19,7 @@ import {
   time,
 } from "./kit.js";
 import { offersFor } from "./offers.js";
-import { checkLines, clusterRows } from "./rows.js";
+import { checkLines, clusterRows, dotsKey } from "./rows.js";
 
 export function headline(rollout: Rollout): { icon: string; words: string } {
   const { phase, outcome, paused, waiting, summary, queue, rollbackOf } = rollout;
@@ -62,13 +62,13 @@ export function headline(rollout: Rollout): { icon: string; words: string } {
   const [move] = queue;
 
   if (waiting?.kind === "soak") return say("⏳", "soaking");
-  if (!move) return say("⏳", "settling");
+  if (!move) return say("⏳", "waiting for pods");
   return say(
     "⏳",
     {
       canary: "starting canary",
       shifted: `shifting to ${stageName(move.to)}`,
-      promoted: "promoting",
+      promoted: "updating pods",
       stable: "undoing",
     }[move.to.kind],
   );
@@ -129,6 +129,7 @@ export function card(rollout: Rollout, app: App | undefined, now: number): Messa
     ...sections(changeLines(release.changes)),
     ...sections(statusLines(rollout, app, now)),
     ...sections(clusterRows(summary, `${outcome?.reason} ${waiting?.text} ${relapseLine(rollout)}`, isRollback)),
+    ...context(phase !== "closed" && summary.length > 0 && dotsKey(isRollback)),
     ...sections(checkLines(rollout)),
     ...sections(notes),
   ];

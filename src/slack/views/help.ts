@@ -1,33 +1,72 @@
+import { type Options, optionsOf, type Verb } from "../../commands/parse.js";
 import { type Block, context, section } from "./kit.js";
 
-export const HELP: Block[] = [
-  section(
-    [
-      "*Start*",
-      "`/rollout canary member1 --tag v2` new pods beside the old ones",
-      "`/rollout rolling all --tag v2` update in place, cluster by cluster",
-      "`/rollout wave all 25,50,100 --tag v2` shift pods by percentage",
-      "`/rollout plan wave all --tag v2` show what would happen",
-    ].join("\n"),
-  ),
-  section(
-    [
-      "*Steer*",
-      "`promote [CLUSTERS]` the next step, or the release in place there",
-      "`finalize` make the release the template",
-      "`abort [CLUSTERS]` undo, there or everywhere",
-      "`rollback [CLUSTERS]` return to the release before the last finalized one",
-      "`skip CLUSTERS --reason TEXT` go on without them",
-      "`pause` · `resume` · `retry` · `approve`",
-      "`freeze [--for 2h] [--all] --reason TEXT` · `unfreeze`",
-    ].join("\n"),
-  ),
-  section("*Look*\n`status` · `clusters` · `history` · `logs CLUSTER`"),
-  ...context("*Clusters:* `member1,member2`, `all`, `region=eu`, a group, or for a canary `any` and `any:2`"),
-  ...context(
-    "*Release:* `--tag v2`, `--image REF`, `--env NAME=VALUE`, `--container NAME`. Without one: the open rollout's, the staged one, or the manifest's",
-  ),
-  ...context(
-    "*Options:* `--app NAME`, `--wait 30s`, `--deadline 10m`, `--surge 100%`, `--unavailable 1`, `--replicas 2`, `--across-fleet`, `--emergency`, `--reason TEXT`",
-  ),
-];
+const VERBS: Record<Exclude<Verb, "help">, [usage: string, meaning: string]> = {
+  canary: ["canary member1 --tag v2", "start new pods beside the old ones"],
+  rolling: ["rolling all --tag v2", "replace every pod, cluster by cluster"],
+  wave: ["wave all 25,50,100 --tag v2", "replace pods by percentage"],
+  promote: ["promote [CLUSTERS]", "take the step that the card offers, or replace every pod there"],
+  finalize: ["finalize", "replace every remaining pod, and save the release in Karmada"],
+  approve: ["approve", "approve the step that waits"],
+  pause: ["pause", "start no further cluster or step"],
+  resume: ["resume", "go on after a pause"],
+  retry: ["retry", "try the failed clusters again"],
+  skip: ["skip CLUSTERS --reason TEXT", "go on without them"],
+  abort: ["abort [CLUSTERS]", "bring the old version back, there or everywhere"],
+  rollback: ["rollback [CLUSTERS]", "return to the release before the last finalized one"],
+  freeze: ["freeze --reason TEXT", "stop releases; abort and rollback still work"],
+  unfreeze: ["unfreeze", "lift a freeze"],
+  status: ["status", "what this channel's apps run"],
+  clusters: ["clusters", "an app's clusters and their labels"],
+  history: ["history", "past rollouts"],
+  logs: ["logs CLUSTER", "the last lines of a new pod"],
+};
+
+const OPTIONS: Record<keyof Options, [value: string, meaning: string]> = {
+  tag: ["v2", "the image's new tag or digest"],
+  image: ["REF", "a whole new image"],
+  env: ["NAME=VALUE", "set a variable; may be repeated"],
+  container: ["NAME", "the container to change, where the pod has several"],
+  replicas: ["2", "canary pods in each cluster, 1 by default"],
+  "across-fleet": ["", "percentages are of all the clusters' pods together"],
+  wait: ["10m", "go on by itself after this long in good health"],
+  deadline: ["10m", "time for each cluster to become healthy"],
+  surge: ["100%", "extra pods allowed, in place of `maxSurge`"],
+  unavailable: ["1", "missing pods allowed, in place of `maxUnavailable`"],
+  emergency: ["", "pass the freezes in force, and for some people approvals; needs `--reason`"],
+  policies: ["", "with `plan`, show the policies as YAML"],
+  for: ["2h", "lift it after this long"],
+  all: ["", "every app in which you have a role"],
+  page: ["2", "older rollouts"],
+  app: ["NAME", "the app, where the channel has several"],
+  reason: ["TEXT", "for the record"],
+};
+
+const CLUSTERS = "*Clusters:* `member1,member2`, `all`, `region=eu`, a group, or for a canary `any` and `any:2`";
+
+function verbLines(...verbs: (keyof typeof VERBS)[]): string {
+  return verbs.map((verb) => `\`/rollout ${VERBS[verb][0]}\` ${VERBS[verb][1]}`).join("\n");
+}
+
+export function helpBlocks(verb: Verb | undefined): Block[] {
+  if (verb && verb !== "help") {
+    const options = optionsOf(verb).map((name) => `\`${`--${name} ${OPTIONS[name][0]}`.trim()}\` ${OPTIONS[name][1]}`);
+    return [
+      section([verbLines(verb), "", ...options].join("\n")),
+      ...context(/member1|all|CLUSTER/.test(VERBS[verb][0]) && CLUSTERS),
+    ];
+  }
+  return [
+    section(
+      `*Start*\n${verbLines("canary", "rolling", "wave")}\n\`/rollout plan wave all --tag v2\` show what would happen`,
+    ),
+    section(`*Steer*\n${verbLines("promote", "finalize", "approve", "pause", "resume", "retry", "skip")}`),
+    section(`*Go back*\n${verbLines("abort", "rollback", "freeze", "unfreeze")}`),
+    section(`*Look*\n${verbLines("status", "clusters", "history", "logs")}`),
+    ...context(CLUSTERS),
+    ...context(
+      "*Release:* without `--tag`, `--image` or `--env`, the open rollout's, the staged one, or the manifest's",
+    ),
+    ...context("*Options:* `/rollout help wave` explains those of `wave`, and so on"),
+  ];
+}

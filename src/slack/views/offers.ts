@@ -30,7 +30,7 @@ export function offersFor(rollout: Rollout): ButtonSpec[] {
   }
 
   const stuck = waiting?.stuck?.slice(0, MOST_SKIPPED) ?? [];
-  const skipping = `Go on without ${listOf(stuck)}. It is no longer watched, and follows the template when the rollout ends.`;
+  const skipping = `Go on without ${listOf(stuck)}. It is no longer watched, and gets the same version as the others when the rollout ends.`;
   const skip =
     stuck.length > 0 ? offer("skip", `Skip ${listOf(stuck, 2)}`, skipping, undefined, { clusters: stuck }) : [];
   if (phase !== "open")
@@ -47,7 +47,7 @@ export function offersFor(rollout: Rollout): ButtonSpec[] {
   const touched = summary.filter(({ stage }) => stage.kind !== "stable").map(({ name }) => name);
   const remaining = summary.filter((cluster) => !isAllNew(cluster)).map(({ name }) => name);
   const isReady = waiting?.kind === "click";
-  const finalizing = `${remaining.length > 0 ? `First ${listOf(remaining, 8)} go through the gates. Then the` : "The"} release becomes the template, and what was temporary is removed.`;
+  const finalizing = `${remaining.length > 0 ? `Every pod in ${listOf(remaining, 5)} will be replaced with the new version, after the usual checks and approvals. Then the` : "Every cluster runs the new version already. The"} release is saved in Karmada, and the rollout ends.`;
   const promoting =
     next &&
     (next.to.kind === "shifted"
@@ -70,7 +70,7 @@ export function offersFor(rollout: Rollout): ButtonSpec[] {
       ? offer(
           "rollback",
           "Roll back the rest",
-          `Return ${listOf(remaining, 8) || "the template"} to the earlier release now.`,
+          `Return ${listOf(remaining, 8) || "the workload in Karmada"} to the earlier release now.`,
           "primary",
         )
       : []),

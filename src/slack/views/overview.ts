@@ -134,7 +134,7 @@ export function clusterBlocks({ name: app, clusters, evicting, shown }: AppStatu
 
 function historyLine(entry: HistoryEntry): string {
   const { id, at, by, endedBy, outcome, isRollback, reason, cause, rolledBackIn, permalink } = entry;
-  const ender = endedBy ? mention(endedBy) : outcome === "aborted" ? "the bot" : "a write to the template";
+  const ender = endedBy ? mention(endedBy) : outcome === "aborted" ? "the bot" : "a write to Karmada";
   const [icon, what] = {
     open: ["⏳", "open since"],
     finalized: [rolledBackIn ? "⏪" : "✅", `finalized by ${ender}`],

@@ -1,9 +1,9 @@
 // Private answers.
 import type { Preview, Reply } from "../../commands/context.js";
 import type { PreviewStep } from "../../rollout/preview.js";
-import { listOf, stageName } from "../../rollout/words.js";
+import { listOf, stageWords } from "../../rollout/words.js";
 import { LIMITS } from "../limits.js";
-import { HELP } from "./help.js";
+import { helpBlocks } from "./help.js";
 import {
   type Block,
   buttons,
@@ -27,11 +27,12 @@ export function replyMessage(reply: Exclude<Reply, { kind: "none" | "form" }>): 
     case "text":
       return message(reply.text, [section(escape(reply.text))]);
     case "refusal": {
-      const { since } = reply;
+      const { since, mayAct = [] } = reply;
+      const who = mayAct.length > 0 ? `\nAsk ${listOf([...new Set(mayAct)].map(mention), 12)}.` : "";
       const news = since
         ? `\nSince then, ${time(since.at, "{time_secs}")}: ${since.by ? `${mention(since.by)} ` : ""}${escape(since.text)}`
         : "";
-      return message(reply.text, [section(`🚫 ${escape(reply.text)}${news}`)]);
+      return message(reply.text, [section(`🚫 ${escape(reply.text)}${who}${news}`)]);
     }
     case "confirm": {
       const { app, texts, changes, source, button, draft, preview, replaces } = reply;
@@ -44,6 +45,7 @@ export function replyMessage(reply: Exclude<Reply, { kind: "none" | "form" }>): 
         ],
         buttons([
           { action: "confirm", label: button, value: { draft }, style: button === "Start" ? "primary" : "danger" },
+          ...(preview?.policies === true ? [{ action: "policies", label: "Show policies", value: { draft } }] : []),
         ]),
         LIMITS.messageBlocks - 1,
         LIMITS.message - 200,
@@ -62,7 +64,7 @@ export function replyMessage(reply: Exclude<Reply, { kind: "none" | "form" }>): 
         fit([section(`Last lines of *${escape(reply.title)}*`), ...codeSections(newest(reply.text) || "(empty)")]),
       );
     case "help":
-      return message("How to use /rollout", HELP);
+      return message("How to use /rollout", helpBlocks(reply.topic));
   }
 }
 
@@ -92,14 +94,14 @@ function stepLines({ to, gates, batches }: PreviewStep, index: number): string {
     )}${pace}`;
   });
   return [
-    `*Step ${index + 1}: ${to ? stageName(to) : "take over the open release's pods"}*`,
+    `*Step ${index + 1}: ${to ? stageWords(to) : "take over the open release's pods"}*`,
     ...lines,
-    `Gates: ${escape(gates.join("; "))}.\n`,
+    `Needs: ${escape(gates.join("; "))}.\n`,
   ].join("\n");
 }
 
 function policyBlocks(preview: Preview | undefined): Block[] {
-  return preview?.policies
+  return typeof preview?.policies === "string" && preview.policies
     ? [...context("Nothing has been changed. The policies once step 1 is done:"), ...codeSections(preview.policies)]
     : [];
 }

@@ -1,7 +1,7 @@
 // A row for each cluster, or for each lot of clusters that are in the same state.
-import type { ClusterState, ClusterSummary, Condition, Rollout } from "../../rollout/model.js";
+import type { ClusterState, ClusterSummary, Condition, Rollout, Stage } from "../../rollout/model.js";
 import { sum } from "../../rollout/stages.js";
-import { count, listOf, stageName } from "../../rollout/words.js";
+import { count, listOf, stageName, stageWords } from "../../rollout/words.js";
 import { clip, escape } from "./kit.js";
 
 const UNFOLDED = 8;
@@ -24,7 +24,11 @@ const URGENCY = Object.keys(ICONS);
 
 type Pods = Required<Pick<ClusterSummary, "oldPods" | "newReady" | "newStarting" | "oldUnready" | "replacedPods">>;
 
-/** ● new and ready, ◐ new and not ready, ○ old. Past ten pods it is to scale, and no kind rounds to nothing. */
+export function dotsKey(isRollback: boolean): string {
+  return isRollback ? "● restored  ◐ not ready  ○ not rolled back" : "● new pod  ◐ new, not ready  ○ old pod";
+}
+
+/** Past ten pods it is to scale, and no kind rounds to nothing. */
 function dots({ newReady, newStarting, ...others }: Pods): string {
   const oldPods = others.oldPods + others.replacedPods;
   const scale = Math.min(1, DOTS / (oldPods + newReady + newStarting));
@@ -34,12 +38,13 @@ function dots({ newReady, newStarting, ...others }: Pods): string {
 
 function podWords(
   { oldPods, newReady, newStarting, oldUnready, replacedPods }: Pods,
-  withShare: boolean,
+  stage: Stage,
   isRollback: boolean,
 ): string {
   const [fresh, old] = isRollback ? ["restored", "of the bad release"] : ["new", "old"];
-  const share =
-    withShare && newReady > 0 && oldPods > 0 ? ` (${Math.round((100 * newReady) / (newReady + oldPods))}% new)` : "";
+  const isRoundedUp =
+    stage.kind === "shifted" && !stage.across && 100 * newReady > stage.percent * (newReady + oldPods);
+  const share = isRoundedUp && oldPods > 0 ? " (rounded up to whole pods)" : "";
   const parts = [
     newReady > 0 && `${newReady} ${fresh}`,
     newStarting > 0 && `${newStarting} not ready`,
@@ -54,9 +59,9 @@ export function stateWords({ stage, condition, newReady, newStarting }: ClusterS
   if (isRollback && inRollback) return inRollback;
   if (condition === "failed")
     return stage.kind === "stable" && newReady + newStarting === 0 ? "failed, undone" : "failed";
-  if (condition === "moving" && stage.kind === "promoted") return "promoting";
+  if (condition === "moving" && stage.kind === "promoted") return "updating";
   if (condition === "held" && newReady === 0) return "held";
-  const name = stage.kind === "shifted" ? `step ${stageName(stage)}` : stageName(stage);
+  const name = stage.kind === "promoted" ? "updated" : stageWords(stage);
   return (
     {
       away: "unreachable",
@@ -89,10 +94,7 @@ function row(lot: ClusterSummary[], fleetSize: number, said: string, isRollback:
   const isKnown = condition !== "away" && condition !== "skipped" && condition !== "evicting";
   const isPlain =
     stage.kind === "stable" && pods.newReady + pods.newStarting + pods.replacedPods + pods.oldUnready === 0;
-  const words = [
-    stateWords(first, isRollback),
-    isKnown && !isPlain && podWords(pods, stage.kind === "shifted", isRollback),
-  ]
+  const words = [stateWords(first, isRollback), isKnown && !isPlain && podWords(pods, stage, isRollback)]
     .filter(Boolean)
     .join(" · ");
   const names =

@@ -58,7 +58,7 @@ export function expectRequestsCountOnce({ slack }: World, audit: AuditEntry[], a
       .join("\n");
     expect(kinds.length, `entries of ${user}`).toBeLessThanOrEqual(1);
     // A redelivery that finds Redis away cannot know that the first delivery counted.
-    if (/^(?!🚫|Since).*(Undoing the release|go through the gates)/m.test(answers))
+    if (/^(?!🚫|Since).*(Undoing the release|every pod there is replaced)/m.test(answers))
       expect(kinds, answers).toEqual(["command"]);
     else if (
       /nothing was (changed|started)/i.test(answers) &&
