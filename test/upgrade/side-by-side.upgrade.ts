@@ -56,16 +56,9 @@ describe("beside a released replica", () => {
 });
 
 describe("a released replica, alone with a rollout of the current bot's,", () => {
-  const hasLooked = async (world: World, worker: Released) =>
-    worker.output().includes("upgrade the bot") || ((await isPlanned(world)) && !(await world.isReconciling()));
-
-  it.each([
-    ["canary member1 --tag v2", /Promote member1/, CANARY],
-    ["rolling member1 --tag v2", /Promote member2/, [{ v2: 2 }, { v1: 2 }, { v1: 2 }]],
-    ["wave member1 50,100 --tag v2", /to 100%/, [{ v1: 1, v2: 1 }, { v1: 2 }, { v1: 2 }]],
-  ])("writes nothing to Karmada and leaves the record as it is: %s", async (command, button, pods) => {
+  /** It would not start on a record that it refuses, so it starts first and stands still while that is written. */
+  async function leaveAlone(command: string, button: RegExp, pods: object[]) {
     const world = await openFastWorld({ noBot: true });
-    // It would not start on a record that it refuses, so it starts first and stands still while that is written.
     const worker = await startWorker(world);
     worker.child.kill("SIGSTOP");
     const current = await world.runBot();
@@ -74,21 +67,49 @@ describe("a released replica, alone with a rollout of the current bot's,", () =>
     await fleetRests(world, pods);
     await botRests(world);
     await current.stop();
-    const [record, objects] = [await openRecord(world), await objectsOf(world)];
+    return { world, worker };
+  }
+
+  /** Lets it run until it has refused the record or planned from it. */
+  async function expectNoWrite(world: World, worker: Released) {
+    const objects = await objectsOf(world);
     const writes = world.fleet.sandbox ? recordWrites(world) : [];
-    expect(record).toBeTruthy();
+    const hasLooked = async () =>
+      worker.output().includes("upgrade the bot") || ((await isPlanned(world)) && !(await world.isReconciling()));
 
     await makeDue(world);
     worker.child.kill("SIGCONT");
-    await expect.poll(() => hasLooked(world, worker)).toBe(true);
+    await expect.poll(hasLooked).toBe(true);
     await end(worker.child, "SIGTERM");
     expect(writes).toEqual([]);
     expect(await objectsOf(world)).toEqual(objects);
+  }
+
+  it.each([
+    ["canary member1 --tag v2", /Promote member1/, CANARY],
+    ["rolling member1 --tag v2", /Promote member2/, [{ v2: 2 }, { v1: 2 }, { v1: 2 }]],
+    ["wave member1 50,100 --tag v2", /to 100%/, [{ v1: 1, v2: 1 }, { v1: 2 }, { v1: 2 }]],
+  ])("writes nothing to Karmada and leaves the record as it is: %s", async (command, button, pods) => {
+    const { world, worker } = await leaveAlone(command, button, pods);
+    const record = await openRecord(world);
+    expect(record).toBeTruthy();
+
+    await expectNoWrite(world, worker);
     expect(await openRecord(world)).toBe(record);
 
     await world.runBot();
     await world.click(/Abort/);
     await world.ends("aborted");
     await fleetRests(world, STABLE);
+  });
+
+  it("sweeps none of its objects when Redis has lost the record", async () => {
+    const { world, worker } = await leaveAlone("canary member1 --tag v2", /Promote member1/, CANARY);
+    await world.redis.flushdb();
+
+    await expectNoWrite(world, worker);
+    await world.runBot();
+    await world.offered(/Resume/);
+    expect(world.fleetPods()).toEqual(CANARY);
   });
 });
