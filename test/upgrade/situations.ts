@@ -36,6 +36,10 @@ const everywhere = (pods: object) => MEMBERS.map(() => pods);
 const NEW = everywhere({ v2: 2 });
 const FIRST_IS_NEW = [{ v2: 2 }, { v1: 2 }, { v1: 2 }];
 const FIRST_IS_HALF = [{ v1: 1, v2: 1 }, { v1: 2 }, { v1: 2 }];
+const GROUPS = [
+  { name: "staging", clusters: ["member1"], approval: false },
+  { name: "prod", clusters: ["member2", "member3"], approval: true },
+];
 const image = (tag: string) => `registry.example/shop/http-probe:${tag}`;
 const release = (tag: string) => ({ template: { spec: { containers: [{ image: image(tag) }] } } });
 
@@ -260,16 +264,7 @@ const holds: Situation[] = [
   {
     name: "approval",
     behaviour: "an approval that was given counts, and the next lets the queued clusters go on",
-    open: app({
-      config: {
-        approvers: [LEAD, SECOND],
-        approvals: 2,
-        groups: [
-          { name: "staging", clusters: ["member1"], approval: false },
-          { name: "prod", clusters: ["member2", "member3"], approval: true },
-        ],
-      },
-    }),
+    open: app({ config: { approvers: [LEAD, SECOND], approvals: 2, groups: GROUPS } }),
     async reach(world) {
       await typeUntil(world, "rolling all --wait 0 --tag v2", /Approve/);
       await world.ask("approve", SECOND);
@@ -282,6 +277,25 @@ const holds: Situation[] = [
       await world.offered(/Finalize/);
       expect(world.fleetPods()).toEqual(NEW);
       await world.click(/Abort/);
+      await world.ends("aborted");
+    },
+    end: STABLE,
+    starts: [2, 4, 4],
+  },
+  {
+    name: "emergency",
+    behaviour: "an emergency still passes the freeze that it was declared in",
+    open: app({ config: { approvers: [DEPLOYER, LEAD], selfApproval: false, groups: GROUPS } }),
+    async reach(world) {
+      await world.ask("freeze --reason the sale", SECOND);
+      await typeUntil(world, "rolling all --wait 0 --tag v2 --emergency --reason outage", /Approve/);
+    },
+    record: { waiting: { kind: "approval" }, queue: [{ passes: { freeze: true, approvals: false } }] },
+    pods: FIRST_IS_NEW,
+    async goOn(world, drawn) {
+      await clickOld(world, drawn, /Approve/, LEAD);
+      await runs(world, NEW);
+      await clickOld(world, drawn, /Abort/);
       await world.ends("aborted");
     },
     end: STABLE,
