@@ -18,7 +18,7 @@ export interface Size {
 
 /** Copies of a real ending and real entries, as years of use would leave. */
 async function age(redis: Redis, app: string, entries: number) {
-  const ending = (await redis.lindex(key("endings", app), 0))!;
+  const ended = (await redis.lindex(key("endings", app), 0))!;
   const entry = JSON.stringify({
     format: AUDIT_FORMAT,
     at: Date.now(),
@@ -27,7 +27,7 @@ async function age(redis: Redis, app: string, entries: number) {
     text: "member1 is healthy (canary).",
   });
   for (let done = 0; done < entries; done += 1000) {
-    const batch = redis.pipeline().rpush(key("endings", app), ...Array<string>(50).fill(ending));
+    const batch = redis.pipeline().rpush(key("endings", app), ...Array<string>(50).fill(ended));
     for (let index = 0; index < 1000; index++) batch.xadd(key("audit"), "*", "entry", entry);
     await batch.exec();
   }

@@ -5,7 +5,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { KarmadaClient } from "../src/karmada/client.js";
+import { KarmadaClient } from "../src/kube/client.js";
 import { startKarmadaSandbox } from "../src/sandbox/karmada/index.js";
 import { pathOf } from "../test/support/fleet-api.js";
 import { probeApp } from "../test/support/probe-app.js";

@@ -2,7 +2,7 @@
 import { execFile } from "node:child_process";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
-import { readYaml } from "../src/yaml.js";
+import { readYaml } from "../src/common/yaml.js";
 import { openFleet } from "../test/support/fleet.js";
 import { APP } from "../test/support/fleet-objects.js";
 import { median, type Row, seconds, spread, timed, until } from "./figures.js";

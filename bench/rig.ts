@@ -6,7 +6,7 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { dump } from "js-yaml";
 import { buttonsOf, startSlackSandbox, textOf } from "../src/sandbox/slack/index.js";
-import { readYaml } from "../src/yaml.js";
+import { readYaml } from "../src/common/yaml.js";
 import { end, freePort, startRedisServer } from "../test/support/programs.js";
 import { until } from "./figures.js";
 

@@ -31,7 +31,7 @@ export async function withRig<T>(
 export function waitsForClick(redis: Redis, app: string, afterTurn = 0) {
   const isWaiting = async () => {
     const rollout = (await new Rollouts(redis).open(app))?.rollout;
-    return rollout?.waiting?.kind === "click" && rollout.turn > afterTurn && rollout.turn;
+    return rollout?.status.waiting?.kind === "click" && rollout.status.turn > afterTurn && rollout.status.turn;
   };
   return until(`${app} to wait for a click`, isWaiting, { every: 100 });
 }

@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 // Each subcommand is loaded only when it runs, so that a quick one does not wait for Bolt and the rest.
 import { Command, Option } from "commander";
-import { useProxy } from "./proxy.js";
-import { redactText } from "./redact.js";
+import { useProxy } from "./common/proxy.js";
+import { redactText } from "./common/redact.js";
 
 const program = new Command("rollout-bot").description("Rolls releases across Karmada's member clusters, from Slack.");
 

@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { dump, load } from "js-yaml";
 import { expect, it } from "vitest";
-import { parseCommand } from "../src/commands/parse.js";
+import { parseCommand } from "../src/commands/parse/command.js";
 import { loadApps } from "../src/config/load.js";
 import { appFields } from "../src/config/schema.js";
 import { tempFolder } from "./install/support.js";

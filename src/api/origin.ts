@@ -1,10 +1,10 @@
 // The release in a request from CI.
-import { changesLeftOut } from "../commands/manifest.js";
-import { checkOptions } from "../commands/parse.js";
-import { Refusal } from "../commands/refusal.js";
-import { type Origin, typedOrigin } from "../commands/release.js";
-import type { Subject } from "../commands/vet.js";
-import { parseYaml, YAML_LIMITS } from "../yaml.js";
+import { checkOptions } from "../commands/parse/command.js";
+import { Refusal } from "../common/refusal.js";
+import { parseYaml, YAML_LIMITS } from "../common/yaml.js";
+import { changesLeftOut } from "../release/manifest.js";
+import type { PlacedApp } from "../release/preflight/placed.js";
+import { type Origin, typedOrigin } from "../release/propose.js";
 import type { StageRequest } from "./protocol.js";
 
 const HIDDEN = "[hidden]";
@@ -27,7 +27,7 @@ export function originOf({ tag, image, container, env, manifest }: StageRequest,
 }
 
 /** The bot never applies a Secret, so of one it stores only that it differs from Karmada's. */
-export async function withoutSecrets({ plane, app }: Subject, origin: Origin): Promise<Origin> {
+export async function withoutSecrets({ plane, app }: PlacedApp, origin: Origin): Promise<Origin> {
   type Document = Parameters<typeof changesLeftOut>[2][number];
   const strip = async (documents: Document[]): Promise<unknown[]> => {
     const kept = documents.map(async (document) => {

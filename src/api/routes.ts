@@ -1,15 +1,15 @@
 // The API for CI. It can stage and read; starting and approving take a person in Slack.
 import type { IncomingMessage } from "node:http";
 import { z } from "zod";
-import { Refusal } from "../commands/refusal.js";
+import { Refusal } from "../common/refusal.js";
 import type { App } from "../config/schema.js";
-import { queryOf, type Routes, sendJson } from "../http.js";
-import { redactText } from "../redact.js";
+import { queryOf, type Routes, sendJson } from "./http.js";
+import { redactText } from "../common/redact.js";
 import type { Services } from "../services.js";
 import { take } from "../store/buckets.js";
 import { commit, entriesOf } from "../store/commit.js";
-import { didYouMean } from "../values.js";
-import { YAML_LIMITS } from "../yaml.js";
+import { didYouMean } from "../common/values.js";
+import { YAML_LIMITS } from "../common/yaml.js";
 import { ApiError, STAGE_PATH, stageRequest, STATUS_PATH, statusRequest } from "./protocol.js";
 import { stage } from "./stage.js";
 import { statusOf } from "./status.js";

@@ -1,13 +1,15 @@
 // Checks a release as a command would, stores it as the app's candidate, and offers it in the channel.
 import { randomBytes } from "node:crypto";
-import { Refusal } from "../commands/refusal.js";
-import { type Proposal, propose } from "../commands/release.js";
-import { type Survey, survey } from "../commands/situation.js";
-import { vetStrategy, vetted } from "../commands/vet.js";
+import { type AppState, appState } from "../commands/app-state.js";
+import { Refusal } from "../common/refusal.js";
 import type { App } from "../config/schema.js";
-import { type Change, currentRelease, type Rollout } from "../rollout/model.js";
-import { batchesOf, inGroupOrder } from "../rollout/pace.js";
-import { listOf } from "../rollout/words.js";
+import { batchesOf, inGroupOrder } from "../planner/model/pace.js";
+import type { Change } from "../planner/model/release.js";
+import { currentRelease, type Rollout } from "../planner/model/rollout.js";
+import { listOf } from "../planner/model/words.js";
+import { preflight } from "../release/preflight/index.js";
+import { checkStrategy } from "../release/preflight/strategy.js";
+import { type Proposal, propose } from "../release/propose.js";
 import type { Services } from "../services.js";
 import { setCandidate } from "../store/candidates.js";
 import { type AuditEntry, commit, entriesOf } from "../store/commit.js";
@@ -19,30 +21,30 @@ import { setStaging, stagingOf } from "./stagings.js";
 const MOST_CHANGES = 8;
 
 export async function stage(services: Services, app: App, by: string, request: StageRequest): Promise<StageAnswer> {
-  const { redis, rollouts, wake } = services;
+  const { redis, rollouts, queues } = services;
   const id = request.id ?? randomBytes(5).toString("hex");
   const known = await stagingOf(redis, app.name, id);
   if (known) return { id, text: known.text };
 
   const source = `${by}, staged as ${id}`;
   const origin = originOf(request, source);
-  const seen = await survey({ ...services, app });
+  const seen = await appState({ ...services, app });
   const proposal = await propose(seen.plane, app, origin, by);
-  if (proposal.release.fingerprint === proposal.release.base.fingerprint) {
+  if (proposal.release.fingerprint === proposal.release.approved.fingerprint) {
     const others = proposal.leftOut.length > 0 ? ` Not rolled out by the bot: ${listOf(proposal.leftOut, 12)}.` : "";
     throw new Refusal(
       "idle",
       `That changes nothing: ${app.name} has it in Karmada already. If the tag has moved, name the image by digest.${others}`,
     );
   }
-  const release = await vetted(seen, proposal.release);
+  const release = await preflight(seen, proposal.release);
   const candidate = await withoutSecrets(seen, origin);
 
   const open = (await rollouts.open(app.name))?.rollout;
-  const [last] = await rollouts.endings(app.name, 0, 1);
-  const isUnderWay = open?.phase === "open" && currentRelease(open).fingerprint === release.fingerprint;
+  const [last] = await rollouts.history(app.name, 0, 1);
+  const isUnderWay = open?.status.phase === "open" && currentRelease(open).fingerprint === release.fingerprint;
   const text = announcement(app, id, { ...proposal, release }, open, isUnderWay);
-  const during = open && { rollout: open.id, past: open.releases.length - (isUnderWay ? 1 : 0) };
+  const during = open && { rollout: open.id, past: open.spec.releases.length - (isUnderWay ? 1 : 0) };
   const offer = isUnderWay ? undefined : await startButton(seen, id);
   const at = Date.now();
   const outbox = channelOutbox(app.channel);
@@ -59,7 +61,7 @@ export async function stage(services: Services, app: App, by: string, request: S
     request: `stage/${app.name}/${id}`,
   });
   if (result === "late") throw new ApiError(503, "unavailable", "The store was too busy. Nothing was staged.");
-  wake.now("deliver", outbox);
+  queues.deliver.add(outbox);
   return { id, text };
 }
 
@@ -85,9 +87,9 @@ function announcement(
     .join("\n");
 }
 
-async function startButton(seen: Survey, candidate: string): Promise<AuditEntry["offer"]> {
+async function startButton(seen: AppState, candidate: string): Promise<AuditEntry["offer"]> {
   const { app, rules, fleet } = seen;
-  const verb = await vetStrategy(seen, "canary").then(
+  const verb = await checkStrategy(seen, "canary").then(
     () => "canary" as const,
     (error: unknown) => (error instanceof Refusal ? ("rolling" as const) : Promise.reject(error)),
   );

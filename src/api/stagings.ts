@@ -1,6 +1,7 @@
 // What is remembered of each staged release, to tell later which rollout was its own.
 import type { Redis } from "ioredis";
-import { type Operation, parseRecord } from "../store/commit.js";
+import { parseRecord } from "../planner/model/formats.js";
+import type { Operation } from "../store/commit.js";
 import { key } from "../store/redis.js";
 
 const STAGING_FORMAT = 1;

@@ -1,7 +1,8 @@
 // What became of a release. It is all read from the store, so any replica can answer, also after a restart.
-import { rollbackOf } from "../rollout/lineage.js";
-import { currentRelease, type Rollout } from "../rollout/model.js";
-import { listOf, stageName } from "../rollout/words.js";
+import { rollbackOf } from "../planner/model/history.js";
+import { explain } from "../planner/model/reasons.js";
+import { currentRelease, type Rollout } from "../planner/model/rollout.js";
+import { listOf, targetName } from "../planner/model/words.js";
 import type { Services } from "../services.js";
 import { ApiError, type Status } from "./protocol.js";
 import { type Staging, stagingOf } from "./stagings.js";
@@ -15,7 +16,8 @@ export async function statusOf(store: Store, app: string, id?: string): Promise<
   if (id === undefined) return latest(store, app);
   const [, rolloutId, number] = /^(\w+)\.(\d+)$/.exec(id) ?? [];
   const rollout = rolloutId ? (await store.rollouts.get(rolloutId))?.rollout : undefined;
-  if (rollout?.app === app && rollout.releases[Number(number) - 1]) return ofRollout(store, rollout, Number(number));
+  if (rollout?.app === app && rollout.spec.releases[Number(number) - 1])
+    return ofRollout(store, rollout, Number(number));
   const staging = await stagingOf(store.redis, app, id);
   if (!staging) throw new ApiError(404, "unknown", `The bot knows no release ${id} of ${app}.`);
   return ofStaging(store, app, staging);
@@ -26,9 +28,9 @@ async function latest(store: Store, app: string): Promise<Status> {
   const staging = await stagingOf(store.redis, app);
   const staged = staging && (await ofStaging(store, app, staging));
   const open = (await store.rollouts.open(app))?.rollout;
-  const newest = open?.id ?? (await store.rollouts.endings(app, 0, 1))[0]?.id;
+  const newest = open?.id ?? (await store.rollouts.history(app, 0, 1))[0]?.id;
   if (staged && (staged.rollout === undefined || staged.rollout === newest)) return staged;
-  if (open) return ofRollout(store, open, open.releases.length);
+  if (open) return ofRollout(store, open, open.spec.releases.length);
   return { app, state: "idle", text: "Nothing is staged, and no rollout is open.", clusters: [] };
 }
 
@@ -37,14 +39,16 @@ async function ofStaging({ redis, rollouts }: Store, app: string, staging: Stagi
   // In the order in which things move, so that nothing slips between two reads.
   const newest = await stagingOf(redis, app);
   const open = (await rollouts.open(app))?.rollout;
-  const ended = (await rollouts.endings(app, 0, LOOK_BACK)).map((ending) => ending.id);
+  const ended = (await rollouts.history(app, 0, LOOK_BACK)).map((entry) => entry.id);
   const since = after !== undefined && ended.includes(after) ? ended.slice(0, ended.indexOf(after)) : ended;
 
   for (const stored of [{ rollout: open }, ...(await Promise.all(since.map((each) => rollouts.get(each))))]) {
     const rollout = stored?.rollout;
     if (!rollout) continue;
     // Its fingerprint differs if the template changed before the start, and its source if someone typed the same.
-    const index = rollout.releases.findLastIndex((each) => each.source === source || each.fingerprint === fingerprint);
+    const index = rollout.spec.releases.findLastIndex(
+      (each) => each.source === source || each.fingerprint === fingerprint,
+    );
     if (index >= (rollout.id === during?.rollout ? during.past : 0))
       return ofRollout({ redis, rollouts }, rollout, index + 1);
   }
@@ -54,15 +58,17 @@ async function ofStaging({ redis, rollouts }: Store, app: string, staging: Stagi
 }
 
 async function ofRollout({ rollouts }: Store, rollout: Rollout, number: number): Promise<Status> {
-  const { app, id, releases, phase, outcome, waiting, summary, degraded } = rollout;
+  const { app, id } = rollout;
+  const { releases, outcome } = rollout.spec;
+  const { phase, waiting, summary, degraded } = rollout.status;
   const about = {
     app,
     id: `${id}.${number}`,
     rollout: id,
-    clusters: summary.map(({ name, stage, condition, newReady, newStarting, oldPods, replacedPods = 0 }) => ({
+    clusters: summary.map(({ name, target, condition, newReady, newStarting, oldPods, replacedPods = 0 }) => ({
       name,
-      stage: stageName(stage),
-      condition,
+      stage: targetName(target),
+      condition: condition === "unreachable" ? "away" : condition,
       pods: { ready: newReady, unready: newStarting, other: oldPods + replacedPods },
     })),
   };
@@ -74,25 +80,25 @@ async function ofRollout({ rollouts }: Store, rollout: Rollout, number: number):
   });
   const { fingerprint } = currentRelease(rollout);
   if (fingerprint !== releases[number - 1]?.fingerprint)
-    return rollout.rollbackOf
+    return rollout.spec.rollbackOf
       ? rolledBack(id)
       : { ...about, state: "superseded", text: `Another release replaced it in rollout ${id}.` };
   if (phase !== "closed" || !outcome)
-    return { ...about, state: "open", text: `Rollout ${id} is under way. ${waiting?.text ?? ""}`.trim() };
+    return { ...about, state: "open", text: `Rollout ${id} is under way. ${explain(waiting)}`.trim() };
 
   // The result is what the members run now, not what they ran when it ended.
   if (outcome.kind === "finalized") {
     const open = (await rollouts.open(app))?.rollout;
-    const endings = await rollouts.endings(app, 0, LOOK_BACK);
-    const later = endings.slice(
+    const history = await rollouts.history(app, 0, LOOK_BACK);
+    const later = history.slice(
       0,
       Math.max(
         0,
-        endings.findIndex((ending) => ending.id === id),
+        history.findIndex((entry) => entry.id === id),
       ),
     );
     const back =
-      open?.rollbackOf === id && open.outcome?.kind !== "aborted"
+      open?.spec.rollbackOf === id && open.spec.outcome?.kind !== "aborted"
         ? open
         : rollbackOf({ outcome: "finalized", to: fingerprint }, later);
     if (back) return rolledBack(back.id);
@@ -101,10 +107,10 @@ async function ofRollout({ rollouts }: Store, rollout: Rollout, number: number):
       return {
         ...about,
         state: "degraded",
-        text: `Rollout ${id} was finalized, but pods are failing in ${failing.join(": ")}.`,
+        text: `Rollout ${id} was finalized, but pods are failing in ${failing[0]}: ${explain(failing[1])}.`,
       };
   }
-  const reason = outcome.reason ? `: ${outcome.reason}` : ".";
+  const reason = outcome.reason ? `: ${explain(outcome.reason)}` : ".";
   const unverified = summary
     .filter(({ condition }) => condition === "skipped" || condition === "evicting")
     .map(({ name }) => name);

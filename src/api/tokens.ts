@@ -2,7 +2,7 @@
 import { hash, timingSafeEqual } from "node:crypto";
 import type { Environment } from "../config/environment.js";
 import { type Apps, ConfigError } from "../config/load.js";
-import { didYouMean } from "../values.js";
+import { didYouMean } from "../common/values.js";
 
 const SHORTEST_TOKEN = 32;
 const VARIABLE = /^ROLLOUT_API_(?:TOKEN|APPS)(?:_(\w+))?$/;

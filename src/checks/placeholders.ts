@@ -1,20 +1,9 @@
 import { KNOWN, PLACEHOLDER } from "../config/checks.js";
 import { namesOf } from "../karmada/names.js";
 import { adapterOf } from "../karmada/workloads/index.js";
-import type { Labels } from "../rollout/labels.js";
-import type { Rollout } from "../rollout/model.js";
+import type { CheckContext } from "./provider.js";
 
-export interface Subject {
-  rollout: Rollout;
-  cluster: string;
-  labels: Labels;
-  /** The names of the release's pods, where the member could be asked. */
-  pods?: string[];
-  /** Those of the stable version beside them. A pattern of long names would match another workload's too. */
-  oldPods?: string[];
-}
-
-function valueOf(name: string, { rollout, cluster, labels }: Subject): string {
+function valueOf(name: string, { rollout, cluster, labels }: CheckContext): string {
   const fixed = { app: rollout.app, namespace: rollout.workload.namespace, workload: rollout.workload.name, cluster };
   const known = new Map([
     ...Object.entries(fixed),
@@ -25,24 +14,24 @@ function valueOf(name: string, { rollout, cluster, labels }: Subject): string {
   return value;
 }
 
-export function fillUrl(url: string, subject: Subject): string {
-  return url.replace(PLACEHOLDER, (_, name: string) => encodeURIComponent(valueOf(name, subject)));
+export function fillUrl(url: string, context: CheckContext): string {
+  return url.replace(PLACEHOLDER, (_, name: string) => encodeURIComponent(valueOf(name, context)));
 }
 
 /** Filled in after parsing, so that no value can change the structure. Other braces, as of a Go template, stay. */
-export function fillManifest<T>(manifest: T, subject: Subject): T {
+export function fillManifest<T>(manifest: T, context: CheckContext): T {
   const fill = (text: string): string =>
-    text.replace(PLACEHOLDER, (whole, name: string) => (KNOWN.test(name) ? valueOf(name, subject) : whole));
+    text.replace(PLACEHOLDER, (whole, name: string) => (KNOWN.test(name) ? valueOf(name, context) : whole));
   return JSON.parse(JSON.stringify(manifest), (_, value: unknown) =>
     typeof value === "string" ? fill(value) : value,
   ) as T;
 }
 
 /** Values are escaped for a PromQL string, and as a literal too where that string is a regular expression. */
-export function fillQuery(query: string, subject: Subject, pods: string): string {
+export function fillQuery(query: string, context: CheckContext, pods: string): string {
   return query.replace(PLACEHOLDER, (_, name: string, offset: number) => {
     const inPattern = /[=!]~\s*["'][^"']*$/.test(query.slice(0, offset));
-    const value = name === "pods" ? pods : inPattern ? literal(valueOf(name, subject)) : valueOf(name, subject);
+    const value = name === "pods" ? pods : inPattern ? literal(valueOf(name, context)) : valueOf(name, context);
     return value.replace(/["'\\\n]/g, (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, "0")}`);
   });
 }
@@ -52,16 +41,17 @@ function literal(text: string): string {
 }
 
 /** Where no old pod is left, they are compared as they were when the rollout began. */
-export function podPatterns({ rollout, cluster, pods, oldPods }: Subject): {
+export function podPatterns({ rollout, cluster, pods, oldPods }: CheckContext): {
   new: string;
   old: string;
   oldAt?: number;
 } {
-  const { copied, podSuffix } = adapterOf(rollout.workload);
-  if (!copied) {
+  const { hasCanaryWorkload, podSuffix } = adapterOf(rollout.workload);
+  if (!hasCanaryWorkload) {
     const all = podSuffix && `${literal(rollout.workload.name)}-${podSuffix}`;
     // With a partition, only the member can tell new pods from old.
-    const fresh = pods?.map(literal).join("|") || (rollout.clusters[cluster]?.base?.partition ? undefined : all);
+    const fresh =
+      pods?.map(literal).join("|") || (rollout.status.clusters[cluster]?.stable?.partition ? undefined : all);
     if (!fresh) throw new Error(`${cluster} has not told the names of the new pods`);
     return { new: fresh, old: all ?? fresh, oldAt: rollout.createdAt };
   }
@@ -70,12 +60,12 @@ export function podPatterns({ rollout, cluster, pods, oldPods }: Subject): {
     deployment.length <= 46
       ? `${literal(deployment)}-[a-z0-9]+-[a-z0-9]{5}`
       : `${literal(`${deployment}-`.slice(0, 58))}[a-z0-9]*-?[a-z0-9]{5}`;
-  const baseIsNew = (rollout.clusters[cluster]?.base?.release ?? 0) > 0;
+  const stableIsNew = (rollout.status.clusters[cluster]?.stable?.revision ?? 0) > 0;
   const old = of(rollout.workload.name);
-  const byOwner = [of(namesOf(rollout).copy), ...(baseIsNew ? [old] : [])];
+  const byOwner = [of(namesOf(rollout).canary), ...(stableIsNew ? [old] : [])];
   return {
     new: (pods?.length ? pods.map(literal) : byOwner).join("|"),
     old: oldPods?.length && rollout.workload.name.length > 46 ? oldPods.map(literal).join("|") : old,
-    oldAt: baseIsNew ? rollout.createdAt : undefined,
+    oldAt: stableIsNew ? rollout.createdAt : undefined,
   };
 }

@@ -3,23 +3,24 @@ import { EventEmitter, once } from "node:events";
 import { userInfo } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pino } from "pino";
-import { apply, rereadAll } from "../karmada/apply.js";
-import { sweepJobs } from "../karmada/check-jobs.js";
-import { hasStatus, KarmadaClient } from "../karmada/client.js";
-import { ControlPlane } from "../karmada/control-plane.js";
-import { inspect } from "../karmada/inspect.js";
-import { takeoverName } from "../karmada/names.js";
-import { observe } from "../karmada/observe.js";
-import { progress, snapshotsIn } from "../karmada/snapshots.js";
-import { markTakeover, removeTakeover } from "../karmada/takeover.js";
+import { didYouMean } from "../common/values.js";
+import { type Input, runLoop } from "../jobs/loop.js";
+import { ControlPlane } from "../karmada/cache/control-plane.js";
+import { probe } from "../karmada/members/probe.js";
+import { leaseName } from "../karmada/names.js";
+import { observe } from "../karmada/observe/fleet.js";
 import { adapterOf } from "../karmada/workloads/index.js";
-import { skip } from "../rollout/intents.js";
-import { currentRelease, type Rollout } from "../rollout/model.js";
-import type { Draft } from "../rollout/pass.js";
-import { plan } from "../rollout/plan.js";
-import { abortOffline } from "../rollout/recovery.js";
-import type { Rules } from "../rollout/rules.js";
-import { didYouMean } from "../values.js";
+import { rereadAll } from "../karmada/write/apply.js";
+import { removeLease, renewLease } from "../karmada/write/lease.js";
+import { progress, recordsIn } from "../karmada/write/records.js";
+import { hasStatus, KarmadaClient } from "../kube/client.js";
+import { skip } from "../planner/actions/failures.js";
+import { abortOffline } from "../planner/actions/recovery.js";
+import { draftOf, type Plan } from "../planner/context.js";
+import { explain } from "../planner/model/reasons.js";
+import { currentRelease, type Rollout } from "../planner/model/rollout.js";
+import type { Rules } from "../planner/model/rules.js";
+import { plan } from "../planner/plan.js";
 
 interface AbortOptions {
   app: string;
@@ -43,9 +44,9 @@ class Final extends Error {}
 export async function abort(options: AbortOptions): Promise<void> {
   const client = new KarmadaClient(options.kubeconfig ?? process.env.KUBECONFIG, options.context);
   try {
-    const { latest, unreadable } = await snapshotsIn({ client });
+    const { latest, unreadable } = await recordsIn({ client });
     for (const cause of unreadable) console.error(`Passing over ${cause}`);
-    const all = [...latest.values()].filter(({ phase }) => phase !== "closed");
+    const all = [...latest.values()].filter(({ status }) => status.phase !== "closed");
     const found = all.filter(({ app }) => app === options.app);
     if (found.length === 0)
       throw new Error(
@@ -71,7 +72,7 @@ async function undo(plane: ControlPlane, found: Rollout, skipped: string[]): Pro
   if (plane.problemFor()) throw new Error(`cannot watch Karmada: ${plane.problemFor()}`);
   const { fleet } = observe(plane, found, undefined);
   const isFinal = (record: Rollout): boolean =>
-    record.outcome?.kind === "finalized" ||
+    record.spec.outcome?.kind === "finalized" ||
     observe(plane, record, undefined).fleet.template?.fingerprint === currentRelease(record).fingerprint;
   const tooLate = `the release of rollout ${found.id} is saved in Karmada already, so there is nothing to abort; nothing was changed`;
   if (isFinal(found)) throw new Error(tooLate);
@@ -80,18 +81,18 @@ async function undo(plane: ControlPlane, found: Rollout, skipped: string[]): Pro
 
   const by = `${userName()} (command line)`;
   const aborted = (record: Rollout): Rollout => {
-    const draft: Draft = { rollout: structuredClone(record), now: Date.now(), events: [] };
+    const draft = draftOf(record, Date.now());
     abortOffline(draft, by);
     if (skipped.length > 0) skip(draft, skipped, "skipped on the command line", "skipped", by);
     return draft.rollout;
   };
-  await markTakeover(plane, aborted(found), Date.now() + LEASE_MS);
+  await renewLease(plane, aborted(found), Date.now() + LEASE_MS);
   await sleep(WORKERS_STOP_MS);
-  const { latest } = await snapshotsIn(plane, found.workload.namespace, takeoverName(found));
+  const { latest } = await recordsIn(plane, found.workload.namespace, leaseName(found));
   const current = latest.get(found.id) ?? found;
   await rereadAll(plane, current);
   if (isFinal(current)) {
-    await removeTakeover(plane, found);
+    await removeLease(plane, found);
     throw new Error(tooLate);
   }
   let rollout = aborted(current);
@@ -102,47 +103,39 @@ async function undo(plane: ControlPlane, found: Rollout, skipped: string[]): Pro
   };
   console.log(`Undoing rollout ${rollout.id} of ${rollout.app}.`);
 
-  let markedAt = 0;
-  let confirmed = false;
-  /** True if it should go on at once. */
-  const step = async (): Promise<boolean> => {
+  let renewedAt = 0;
+  const read = async (): Promise<Input> => {
     const now = Date.now();
-    if (markedAt > 0 && now - markedAt > LEASE_MS) {
-      const newest = (await snapshotsIn(plane, rollout.workload.namespace)).latest.get(rollout.id);
+    if (renewedAt > 0 && now - renewedAt > LEASE_MS) {
+      const newest = (await recordsIn(plane, rollout.workload.namespace)).latest.get(rollout.id);
       if (!newest || progress(newest) > progress(rollout))
         throw new Final("this was held up for so long that the workers have taken the abort over");
     }
-    if (now - markedAt > LEASE_MS / 3) {
-      await markTakeover(plane, rollout, now + LEASE_MS);
-      markedAt = now;
+    if (now - renewedAt > LEASE_MS / 3) {
+      await renewLease(plane, rollout, now + LEASE_MS);
+      renewedAt = now;
     }
     if (plane.problemFor()) throw new Error(plane.problemFor());
-    const observation = observe(plane, rollout, undefined);
-    const next = plan(rollout, { ...observation.fleet, confirmed }, NO_RULES, now);
-    confirmed = false;
-    if (next.confirm) {
-      await rereadAll(plane, rollout);
-      return (confirmed = true);
-    }
-    const waiting = next.rollout.waiting?.text;
-    if (waiting && waiting !== rollout.waiting?.text) console.log(waiting);
+    return { rollout, rules: NO_RULES };
+  };
+  const record = async (next: Plan): Promise<boolean> => {
+    const { rejection, waiting } = next.rollout.status;
+    if (rejection) throw new Final(`Karmada refused a write: ${rejection}`);
+    if (waiting && explain(waiting) !== explain(rollout.status.waiting)) console.log(explain(waiting));
     for (const { kind, text } of next.events) if (kind !== "write") console.log(text);
     rollout = next.rollout;
-    const answers = await Promise.all(next.writes.map((write) => apply(plane, next.rollout, observation, write)));
-    const rejection = answers.find(Boolean);
-    if (rejection) throw new Final(`Karmada refused a write: ${rejection}`);
-    await sweepJobs(plane, rollout, print);
-    for (const cluster of adapterOf(rollout.workload).waitsFor ? next.inspect.keys() : []) {
-      const { problem } = await inspect(plane, rollout, cluster, print);
+    for (const cluster of adapterOf(rollout.workload).waitsFor ? next.probes.keys() : []) {
+      const { problem } = await probe(plane, rollout, cluster, print);
       if (problem) await print(problem.text, `${cluster}: ${problem.text}`);
     }
-    return rollout.phase === "closed";
+    return true;
   };
-  while (rollout.phase !== "closed") {
+  while (rollout.status.phase !== "closed") {
     const changed = once(changes, "change", { signal: AbortSignal.timeout(LOOK_AGAIN_MS) }).catch(() => {});
-    if (!(await persist(step))) await changed;
+    await persist(() => runLoop(plane, { planner: plan, read, record, recordWrite: print }));
+    if (!rollout.status.closedAt) await changed;
   }
-  await persist(() => markTakeover(plane, rollout, 0));
+  await persist(() => renewLease(plane, rollout, 0));
   console.log("One empty OverridePolicy stays, from which the workers record this; they then remove it.");
 }
 

@@ -5,7 +5,7 @@ import { z } from "zod";
 import { readStorageSettings } from "../config/environment.js";
 import { readAudit } from "../store/audit.js";
 import { connect } from "../store/redis.js";
-import { duration } from "../values.js";
+import { duration } from "../common/values.js";
 
 interface AuditOptions {
   app?: string;

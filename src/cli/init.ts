@@ -3,9 +3,9 @@ import { dirname, join } from "node:path";
 import { dump } from "js-yaml";
 import { z } from "zod";
 import { appFields } from "../config/schema.js";
-import { KarmadaClient } from "../karmada/client.js";
-import { discoverApps } from "../karmada/discover.js";
-import { count, listOf } from "../rollout/words.js";
+import { KarmadaClient } from "../kube/client.js";
+import { discoverApps } from "../karmada/observe/discover.js";
+import { count, listOf } from "../planner/model/words.js";
 import { schemaText } from "./schema.js";
 
 const SCHEMA_FILE = "rollout.schema.json";

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { callBot } from "../api/client.js";
 import { ApiError, STAGE_PATH, stageAnswer, type StageRequest } from "../api/protocol.js";
-import { decodeYaml, YAML_LIMITS } from "../yaml.js";
+import { decodeYaml, YAML_LIMITS } from "../common/yaml.js";
 import { deadlineOf, EXIT, status, type WaitOptions } from "./status.js";
 
 type StageOptions = WaitOptions & Pick<StageRequest, "tag" | "image" | "container" | "env"> & { file?: string[] };

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { callBot, Unavailable } from "../api/client.js";
 import { type Status, STATUS_PATH, statusAnswer } from "../api/protocol.js";
-import { duration } from "../values.js";
+import { duration } from "../common/values.js";
 
 /** 1 is any error. `idle`: there is nothing to roll out, or to wait for. */
 export const EXIT = { finalized: 0, aborted: 2, superseded: 3, timeout: 4, idle: 5, degraded: 6 };

@@ -1,17 +1,10 @@
+import { Refusal } from "../common/refusal.js";
 import { freezesInForce } from "../config/rules.js";
 import type { App } from "../config/schema.js";
-import type { MoveRequest } from "../rollout/intents.js";
+import type { StepRequest } from "../planner/actions/targets.js";
 import { freezesOf } from "../store/freezes.js";
 import type { AppContext, Context, Request } from "./context.js";
-import type { Options } from "./parse.js";
-import { Refusal } from "./refusal.js";
-
-export interface Directory {
-  /** With `orLastKnown`, an earlier answer stands in where Slack gives none. */
-  membersOf(group: string, orLastKnown?: boolean): Promise<string[]>;
-  /** A guest, or someone of another organisation. */
-  isOutsider(user: string, orLastKnown?: boolean): Promise<boolean>;
-}
+import type { Options } from "./parse/command.js";
 
 export type Role = "deployers" | "approvers" | "emergency";
 
@@ -48,7 +41,7 @@ export async function requireRole(context: AppContext, ...roles: Role[]): Promis
   ).with({ mayAct: roles.flatMap((role) => context.app[role]) });
 }
 
-export interface Asker extends Pick<MoveRequest, "by" | "passes"> {
+export interface Asker extends Pick<StepRequest, "by" | "passes"> {
   isApprover: boolean;
 }
 
@@ -72,6 +65,6 @@ export function signed(
   { by, passes, isApprover }: Asker,
   app: App,
   author: string,
-): Pick<MoveRequest, "by" | "passes" | "selfApproved"> {
+): Pick<StepRequest, "by" | "passes" | "selfApproved"> {
   return { by, passes, selfApproved: isApprover && (app.selfApproval || by !== author) };
 }

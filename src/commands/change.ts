@@ -1,16 +1,19 @@
 // Stores a change of intent with its audit entry, once.
 import { setTimeout as sleep } from "node:timers/promises";
+import { Refusal } from "../common/refusal.js";
 import { freezesInForce } from "../config/rules.js";
-import type { Rollout } from "../rollout/model.js";
-import { type Draft, tell } from "../rollout/pass.js";
-import { freezeFor } from "../rollout/rules.js";
-import { duration } from "../rollout/words.js";
+import { type Draft, draftOf, tell } from "../planner/context.js";
+import { explain } from "../planner/model/reasons.js";
+import { isFinalizing, type Rollout } from "../planner/model/rollout.js";
+import { freezeFor } from "../planner/model/rules.js";
+import type { RolloutSpec } from "../planner/model/spec.js";
+import { duration } from "../planner/model/words.js";
 import type { CommitResult, Operation } from "../store/commit.js";
 import { freezesOf } from "../store/freezes.js";
-import type { Asker } from "./access.js";
+import { type Asker, askerOf, requireRole } from "./access.js";
 import type { AppContext } from "./context.js";
-import type { Options } from "./parse.js";
-import { Refusal } from "./refusal.js";
+import type { Options } from "./parse/command.js";
+import type { Reply } from "./reply.js";
 
 const ATTEMPTS = 30;
 
@@ -32,22 +35,22 @@ export async function change<T>(
   mutate: (draft: Draft) => T,
   create?: { rollout: Rollout; also: Operation[] },
 ): Promise<T> {
-  const { app, rollouts, request, wake } = context;
+  const { app, rollouts, request, queues } = context;
   for (let attempt = 1; ; attempt++) {
     const before = await rollouts.open(app.name);
     await requireCurrentButton(context, before?.rollout, create !== undefined);
     if (before && create)
       throw new Refusal("state", `Someone has just opened a rollout of ${app.name}. Look at its card, then try again.`);
-    const rollout = structuredClone(before?.rollout ?? create?.rollout);
-    if (!rollout)
+    const stored = before?.rollout ?? create?.rollout;
+    if (!stored)
       throw new Refusal(
         "state",
         `${app.name} has no open rollout, so nothing was changed. Start one with \`/rollout canary CLUSTER\`.`,
       );
 
-    const draft: Draft = { rollout, now: Date.now(), events: [] };
+    const draft = draftOf(stored, Date.now());
     const answer = mutate(draft);
-    const { events, now } = draft;
+    const { rollout, events, now } = draft;
     const result = await rollouts.save(rollout, {
       before,
       events,
@@ -61,10 +64,16 @@ export async function change<T>(
       continue;
     }
     requireDone(result);
-    if (before) wake.now("reconcile", app.name);
-    wake.now("deliver", rollout.id);
+    if (before) queues.reconcile.add(app.name);
+    queues.deliver.add(rollout.id);
     return answer;
   }
+}
+
+/** For a deployer's change that is answered in one line. */
+export async function steer(context: AppContext, mutate: (draft: Draft) => string): Promise<Reply> {
+  await requireRole(context, "deployers");
+  return { kind: "text", text: await change(context, mutate) };
 }
 
 async function requireCurrentButton(
@@ -74,19 +83,19 @@ async function requireCurrentButton(
 ): Promise<void> {
   if (!button || (creates && !open)) return;
   // A card may lag, and the way back means the same at every step of its rollout.
-  if (open?.id === button.rollout && (undoes || open.turn === button.turn)) return;
+  if (open?.id === button.rollout && (undoes || open.status.turn === button.turn)) return;
   throw staleButton((await rollouts.get(button.rollout))?.rollout);
 }
 
 export function staleButton(rollout: Rollout | undefined): Refusal {
-  return new Refusal("stale", "That button is out of date, so nothing was changed.", rollout?.lastDecision);
+  return new Refusal("stale", "That button is out of date, so nothing was changed.", rollout?.status.lastDecision);
 }
 
 /** A step is refused, not queued, so that it does not start unwatched when the freeze ends. */
 export async function requireNoFreeze({ app, redis, rollouts }: AppContext, { passes }: Asker): Promise<void> {
   const now = Date.now();
   const freeze = freezeFor({ freezes: freezesInForce(app, await freezesOf(redis, app.name), now) }, passes);
-  if (!freeze || (await rollouts.open(app.name))?.rollout.rollbackOf) return;
+  if (!freeze || (await rollouts.open(app.name))?.rollout.spec.rollbackOf) return;
   const lasts =
     freeze.until === undefined ? "until someone unfreezes it" : `for another ${duration(freeze.until - now)}`;
   throw new Refusal(
@@ -96,22 +105,22 @@ export async function requireNoFreeze({ app, redis, rollouts }: AppContext, { pa
 }
 
 /** Limits and the deadline hold for the rest of the rollout. */
-export function optionsAfter({ options }: Rollout, { surge, unavailable, deadline }: Options): Rollout["options"] {
+export function optionsAfter({ spec }: Rollout, { surge, unavailable, deadline }: Options): RolloutSpec["options"] {
   return {
-    surge: surge ?? options.surge,
-    unavailable: unavailable ?? options.unavailable,
-    deadline: deadline ?? options.deadline,
+    surge: surge ?? spec.options.surge,
+    unavailable: unavailable ?? spec.options.unavailable,
+    deadline: deadline ?? spec.options.deadline,
   };
 }
 
 /** An emergency covers the moves that are queued too. */
 export function applyOptions(draft: Draft, options: Options, asker?: Asker): void {
   const { rollout } = draft;
-  rollout.options = optionsAfter(rollout, options);
+  rollout.spec.options = optionsAfter(rollout, options);
   const passes = asker?.passes;
   if (!passes) return;
-  for (const move of rollout.queue)
-    move.passes = { freezes: passes.freezes, approvals: passes.approvals || move.passes?.approvals === true };
+  for (const step of rollout.spec.queue)
+    step.passes = { freezes: passes.freezes, approvals: passes.approvals || step.passes?.approvals === true };
   tell(
     draft,
     "alert",
@@ -120,11 +129,34 @@ export function applyOptions(draft: Draft, options: Options, asker?: Asker): voi
   );
 }
 
-export function requireOpen({ app, phase, outcome }: Rollout): void {
-  if (phase === "open") return;
-  const ending =
-    outcome?.kind === "aborted"
+export function requireOpen({ app, spec, status }: Rollout): void {
+  if (status.phase === "open") return;
+  const entry =
+    spec.outcome?.kind === "aborted"
       ? "undone. Start again when its card says so; `skip CLUSTERS --reason TEXT` ends it without a cluster that is stuck"
       : "finalized. Start again when its card says so; `/rollout rollback` goes back now";
-  throw new Refusal("state", `The rollout of ${app} is being ${ending}.`);
+  throw new Refusal("state", `The rollout of ${app} is being ${entry}.`);
+}
+
+export function requireMovable(rollout: Rollout): void {
+  requireOpen(rollout);
+  if (rollout.spec.paused)
+    throw new Refusal(
+      "state",
+      `The rollout is paused: ${explain(rollout.spec.paused.reason)}\nResume, retry or abort it first.`,
+    );
+  if (rollout.status.awaitsGit)
+    throw new Refusal(
+      "state",
+      "The rollout is waiting for Git to carry the release. Commit the change on its card, or abort.",
+    );
+  if (isFinalizing(rollout))
+    throw new Refusal("state", "The rollout is being finalized, which takes every cluster already.");
+}
+
+export async function askerPastFreeze(context: AppContext, options: Options): Promise<Asker> {
+  await requireRole(context, "deployers");
+  const asker = await askerOf(context, options);
+  await requireNoFreeze(context, asker);
+  return asker;
 }

@@ -1,10 +1,11 @@
 // Commands that wait for a form or a confirmation.
-import { fingerprintOf } from "../karmada/template.js";
-import type { Rollout } from "../rollout/model.js";
+import { Refusal } from "../common/refusal.js";
+import { fingerprintOf } from "../kube/pod-template.js";
+import type { Rollout } from "../planner/model/rollout.js";
 import { saveDraft } from "../store/drafts.js";
-import type { AppContext, Context, Reply } from "./context.js";
-import type { Command } from "./parse.js";
-import { Refusal } from "./refusal.js";
+import type { AppContext, Context } from "./context.js";
+import type { Command } from "./parse/command.js";
+import type { Reply } from "./reply.js";
 
 export interface Pending {
   command: Command;
@@ -41,7 +42,7 @@ export async function confirmation(
     throw new Refusal(
       "stale",
       "The app, its release or its rollout has changed since this was shown, so nothing was started. Type the command again.",
-      open?.lastDecision,
+      open?.status.lastDecision,
     );
   }
   if (request.agreed !== undefined || !question) return undefined;

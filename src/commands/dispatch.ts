@@ -1,28 +1,36 @@
 // The one way in for commands, clicks and forms: finds the app, runs the verb, and records what was refused.
+import { redactText } from "../common/redact.js";
+import { Refusal } from "../common/refusal.js";
+import { didYouMean } from "../common/values.js";
 import type { App } from "../config/schema.js";
-import { KarmadaError } from "../karmada/client.js";
-import { redactText } from "../redact.js";
-import type { RolloutEvent } from "../rollout/model.js";
-import { listOf } from "../rollout/words.js";
+import { KarmadaError } from "../kube/client.js";
+import type { RolloutEvent } from "../planner/model/rollout.js";
+import { listOf } from "../planner/model/words.js";
+import { hasEdits } from "../release/edit.js";
 import { take } from "../store/buckets.js";
 import { commit, entriesOf, UnsureError } from "../store/commit.js";
-import { didYouMean } from "../values.js";
-import { abort } from "./abort.js";
 import { Redelivered } from "./change.js";
 import { pending } from "./confirm.js";
-import { type AppContext, type Context, NO_REPLY, type Reply } from "./context.js";
-import { hasEdits } from "./edit.js";
-import { approve, finalize, promote } from "./forward.js";
-import { freeze, unfreeze } from "./freeze.js";
-import { history } from "./history.js";
+import type { AppContext, Context } from "./context.js";
 import { requireKindCan, withUsableLimits } from "./kinds.js";
-import { logs } from "./logs.js";
-import { type Command, isStrategy, type Verb } from "./parse.js";
-import { Refusal } from "./refusal.js";
-import { rollback } from "./rollback.js";
-import { start } from "./start.js";
-import { clusters, statusOf } from "./status.js";
-import { pause, resume, retry, skip } from "./steer.js";
+import { type Command, isStrategy, type Verb } from "./parse/command.js";
+import { NO_REPLY, type Reply } from "./reply.js";
+import { abortRollout } from "./verbs/abort.js";
+import { approveStep } from "./verbs/approve.js";
+import { clusters } from "./verbs/clusters.js";
+import { finalize } from "./verbs/finalize.js";
+import { freeze } from "./verbs/freeze.js";
+import { showHistory } from "./verbs/history.js";
+import { logs } from "./verbs/logs.js";
+import { pauseRollout } from "./verbs/pause.js";
+import { promote } from "./verbs/promote.js";
+import { resumeRollout } from "./verbs/resume.js";
+import { retryClusters } from "./verbs/retry.js";
+import { rollback } from "./verbs/rollback.js";
+import { skipClusters } from "./verbs/skip.js";
+import { showStatus } from "./verbs/status.js";
+import { start } from "./verbs/strategy.js";
+import { unfreeze } from "./verbs/unfreeze.js";
 
 export const REQUESTS_A_MINUTE = 120;
 
@@ -31,15 +39,15 @@ type Handler = (context: AppContext, command: Command) => Promise<Reply>;
 const HANDLERS: Partial<Record<Verb, Handler>> = {
   promote,
   finalize,
-  approve,
-  abort,
-  pause,
-  resume,
-  retry,
-  skip,
+  approve: approveStep,
+  abort: abortRollout,
+  pause: pauseRollout,
+  resume: resumeRollout,
+  retry: retryClusters,
+  skip: skipClusters,
   rollback,
   clusters,
-  history,
+  history: showHistory,
   logs,
 };
 
@@ -108,7 +116,7 @@ async function run(context: Context, command: Command, about: { app?: App }): Pr
   if (options.all && options.app) throw new Refusal("syntax", "Give `--app` or `--all`, not both.");
   const here = appsHere(context, options.app);
   if (here.length === 1) about.app = here[0];
-  if (verb === "status") return { kind: "status", apps: await Promise.all(here.map((app) => statusOf(context, app))) };
+  if (verb === "status") return showStatus(context, here);
   if (options.all) return (verb === "freeze" ? freeze : unfreeze)(context, [...context.apps.values()], command);
 
   const app = (about.app ??= await onlyCandidate(context, here, command));

@@ -1,34 +1,32 @@
 import { dump } from "js-yaml";
-import { BOT_OBJECTS } from "../karmada/observe.js";
-import { build } from "../karmada/policies.js";
-import { redactorOf } from "../karmada/secrets.js";
-import { redactObject } from "../redact.js";
-import type { Rollout } from "../rollout/model.js";
-import { previewSteps, recordAfter } from "../rollout/preview.js";
-import { ordersOf, placementOf } from "../rollout/writes.js";
-import type { Preview } from "./context.js";
-import type { Itinerary } from "./moves.js";
-import type { Survey } from "./situation.js";
+import { redactObject } from "../common/redact.js";
+import { redactorOf } from "../karmada/observe/secrets.js";
+import { build } from "../karmada/write/policies.js";
+import type { Rollout } from "../planner/model/rollout.js";
+import { BOT_OBJECTS } from "../planner/model/status.js";
+import { desiredWorkloads, placementOf } from "../planner/output/objects.js";
+import { previewSteps, recordAfter } from "../planner/output/preview.js";
+import type { AppState } from "./app-state.js";
+import type { Path } from "./path.js";
+import type { Preview } from "./reply.js";
 
 /** The policies are those in force once the first step is done. */
 export function previewOf(
-  { plane, fleet, rules, workload, sites }: Survey,
+  { plane, fleet, rules, workload, targetClusters }: AppState,
   rollout: Rollout,
-  { moves, queued }: Itinerary,
+  { steps, queued }: Path,
   withPolicies = false,
 ): Preview {
-  const steps = previewSteps(rollout, moves, queued, fleet, rules);
-  if (moves[0]?.kind === "replace") return { steps };
-  if (!withPolicies) return { steps, policies: true };
-  const after = moves[0] ? recordAfter(rollout, moves[0], fleet) : rollout;
+  const preview = { steps: previewSteps(rollout, steps, queued, fleet, rules) };
+  if (steps[0]?.kind === "replace") return preview;
+  if (!withPolicies) return { ...preview, policies: true };
+  const after = steps[0] ? recordAfter(rollout, steps[0], fleet) : rollout;
   const isUsed = (object: string): boolean =>
-    object !== "copy" && (object === "baseOverride" ? ordersOf(after, "base") : placementOf(after).clusters).length > 0;
-  const hide = redactorOf(plane, rollout.workload, rollout.releases);
+    object !== "canary" &&
+    (object === "stableOverride" ? desiredWorkloads(after, "stable") : placementOf(after).clusters).length > 0;
+  const hide = redactorOf(plane, rollout.workload, rollout.spec.releases);
   const policies = BOT_OBJECTS.filter(isUsed).map((object) =>
-    redactObject(build(object, after, workload, sites), hide),
+    redactObject(build(object, after, workload, targetClusters), hide),
   );
-  return {
-    steps,
-    policies: policies.map((policy) => dump(policy, { lineWidth: -1 })).join("---\n"),
-  };
+  return { ...preview, policies: policies.map((policy) => dump(policy, { lineWidth: -1 })).join("---\n") };
 }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { JobManifest } from "../karmada/check-jobs.js";
+import type { JobManifest } from "./job.js";
 
 export const PLACEHOLDER = /\{\{\s*([^{}]*?)\s*\}\}/g;
 export const PODS = /\{\{\s*pods\s*\}\}/;
@@ -47,6 +47,7 @@ export const check = z
       fail("its minimum is above its maximum, so it could never pass");
     if (/(?<![=!]~\s*)["']\{\{\s*pods/.test(query)) fail('{{pods}} is a pattern: write pod=~"{{pods}}"');
     if (compares && !PODS.test(query)) fail("to compare new pods with old, the query must use {{pods}}");
-  });
+  })
+  .transform((given) => ({ ...given, provider: given.job ? "job" : given.http ? "http" : "prometheus" }) as const);
 
 export type Check = z.output<typeof check> & { manifest?: JobManifest };

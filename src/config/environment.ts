@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { ConfigError, explain } from "./load.js";
+import { ConfigError, describeIssue } from "./load.js";
 
 export type Environment = Record<string, string | undefined>;
 
@@ -38,7 +38,7 @@ function parse<T>(schema: z.ZodType<T>, environment: Environment): T {
   const given = Object.entries(environment).flatMap(([name, value]) => (value?.trim() ? [[name, value.trim()]] : []));
   const parsed = schema.safeParse(Object.fromEntries(given), { reportInput: true });
   if (!parsed.success)
-    throw new ConfigError(parsed.error.issues.map((issue) => `environment: ${explain(issue)}`).join("\n"));
+    throw new ConfigError(parsed.error.issues.map((issue) => `environment: ${describeIssue(issue)}`).join("\n"));
   return parsed.data;
 }
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import type { JobManifest } from "../karmada/check-jobs.js";
-import { isOfKind } from "../karmada/names.js";
-import { readYaml } from "../yaml.js";
+import { readYaml } from "../common/yaml.js";
+import { isOfKind } from "../kube/kinds.js";
+import type { Metadata } from "../kube/types.js";
 
 const strings = z.record(z.string(), z.string()).optional();
 const manifest = z.object({
@@ -33,4 +33,10 @@ export function readJob(path: string): JobManifest {
   delete job.spec.ttlSecondsAfterFinished;
   delete job.spec.completionPolicy?.ttlSecondsAfterFinished;
   return job;
+}
+
+export interface JobManifest {
+  kind: "Job" | "BroadcastJob";
+  metadata?: Pick<Metadata, "labels" | "annotations">;
+  spec: object;
 }

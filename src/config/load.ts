@@ -1,10 +1,10 @@
 import { dirname, resolve } from "node:path";
 import { CORE_SCHEMA, mergeTag } from "js-yaml";
 import { z } from "zod";
-import { isClusterScoped } from "../karmada/names.js";
+import { didYouMean } from "../common/values.js";
+import { readYaml } from "../common/yaml.js";
 import { ADAPTERS } from "../karmada/workloads/index.js";
-import { didYouMean } from "../values.js";
-import { readYaml } from "../yaml.js";
+import { isClusterScoped } from "../kube/kinds.js";
 import { readJob } from "./job.js";
 import { type App, configFile } from "./schema.js";
 
@@ -26,7 +26,7 @@ const TYPES: Record<string, string> = {
 export function loadApps(path = "rollout.yaml"): Apps {
   const parsed = configFile.safeParse(readDocument(path), { reportInput: true });
   if (!parsed.success)
-    throw new ConfigError(parsed.error.issues.map((issue) => `${path}: ${explain(issue)}`).join("\n"));
+    throw new ConfigError(parsed.error.issues.map((issue) => `${path}: ${describeIssue(issue)}`).join("\n"));
 
   const apps = new Map<string, App>();
   const owners = new Map<string, string>();
@@ -71,7 +71,7 @@ function readDocument(path: string): unknown {
   return documents[0] ?? {};
 }
 
-export function explain(issue: z.core.$ZodIssue): string {
+export function describeIssue(issue: z.core.$ZodIssue): string {
   const at = (path: PropertyKey[]): string => z.core.toDotPath(path).replace(/\["([^"]+)"\]/g, ".$1") || "the file";
   if (issue.code === "unrecognized_keys") {
     const known = [...JSON.stringify(z.toJSONSchema(configFile, { io: "input" })).matchAll(/"(\w+)":\{/g)].map(

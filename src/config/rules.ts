@@ -1,11 +1,12 @@
 import { hash } from "node:crypto";
-import type { Rules } from "../rollout/rules.js";
-import type { Freeze } from "../store/freezes.js";
+import type { Freeze, Rules } from "../planner/model/rules.js";
 import { changeOf } from "./freezes.js";
 import type { App } from "./schema.js";
 
+type Manual = Omit<Freeze, "id">;
+
 /** The one that lasts longest comes first. Each turn of a recurring window is a freeze of its own. */
-export function freezesInForce(app: App, manual: Freeze[], now: number): Rules["freezes"] {
+export function freezesInForce(app: App, manual: Manual[], now: number): Rules["freezes"] {
   const windows = app.freezes.flatMap((window) => {
     const { closes: until } = changeOf(window, now);
     return until === undefined ? [] : [{ reason: window.reason, until }];
@@ -21,7 +22,7 @@ export function freezesInForce(app: App, manual: Freeze[], now: number): Rules["
     }));
 }
 
-export function rulesOf(app: App, manual: Freeze[], now: number): Rules {
+export function rulesOf(app: App, manual: Manual[], now: number): Rules {
   const { groups, strategy, approvals, approvalExpiry, onFailure } = app;
   const changes = app.freezes.map((window) => changeOf(window, now).changesAt);
   return {

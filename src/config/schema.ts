@@ -1,8 +1,9 @@
 import { z } from "zod";
-import { repositoryOf } from "../karmada/image.js";
-import { ADAPTERS } from "../karmada/workloads/index.js";
-import type { Workload } from "../rollout/model.js";
-import { duration } from "../values.js";
+import { duration } from "../common/values.js";
+import { adapterOf, ADAPTERS } from "../karmada/workloads/index.js";
+import { repositoryOf } from "../kube/image.js";
+import type { Kind } from "../kube/kinds.js";
+import type { Workload } from "../planner/model/rollout.js";
 import { type Check, check } from "./checks.js";
 import { freezeWindow } from "./freezes.js";
 import { group, rolloutStrategy, strategyOf } from "./strategy.js";
@@ -87,4 +88,9 @@ export interface App extends Omit<z.output<typeof app>, "workload"> {
   name: string;
   workload: Workload;
   checks: Check[];
+}
+
+/** Of the workload and of the checks that are Jobs. */
+export function kindsOf({ workload, checks }: App): Kind[] {
+  return [adapterOf(workload).kind, ...checks.flatMap(({ manifest }) => manifest?.kind ?? [])];
 }

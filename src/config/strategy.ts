@@ -1,7 +1,7 @@
 // `groups`, and `rolloutStrategy` in Open Cluster Management's form.
 import { z } from "zod";
-import type { Group, Strategy } from "../rollout/rules.js";
-import { amount, didYouMean, duration, parseSelector } from "../values.js";
+import type { Group, Strategy } from "../planner/model/rules.js";
+import { amount, didYouMean, duration, parseSelector } from "../common/values.js";
 
 const selectorText = z.string().transform((text, context) => {
   const selector = parseSelector(text);

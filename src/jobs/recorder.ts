@@ -1,5 +1,5 @@
-import type { Recorder } from "../karmada/stuck-pods.js";
-import type { Rollout } from "../rollout/model.js";
+import type { Recorder } from "../karmada/members/stuck-pods.js";
+import type { Rollout } from "../planner/model/rollout.js";
 import type { Services } from "../services.js";
 import { commit, entriesOf } from "../store/commit.js";
 

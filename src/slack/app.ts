@@ -4,7 +4,7 @@ import { App as Bolt, HTTPReceiver, SocketModeReceiver } from "@slack/bolt";
 import type { WebClient } from "@slack/web-api";
 import type { Settings } from "../config/environment.js";
 import { ConfigError } from "../config/load.js";
-import { proxyInUse } from "../proxy.js";
+import { proxyInUse } from "../common/proxy.js";
 import type { Services } from "../services.js";
 import { CALL_TIMEOUT_MS, slackLogger } from "./client.js";
 import { type Identity, slackDirectory } from "./directory.js";

@@ -1,7 +1,7 @@
 import { type Logger as SlackLogger, LogLevel, WebClient } from "@slack/web-api";
 import type { Logger } from "pino";
 import type { Settings } from "../config/environment.js";
-import { redactText } from "../redact.js";
+import { redactText } from "../common/redact.js";
 import type { Message } from "./views/kit.js";
 
 export const CALL_TIMEOUT_MS = 5000;

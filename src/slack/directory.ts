@@ -1,5 +1,5 @@
 import type { WebClient } from "@slack/web-api";
-import type { Directory } from "../commands/access.js";
+import type { Directory } from "../commands/context.js";
 
 /** Someone who is removed keeps their role for this long. */
 const REMEMBER_MS = 60_000;

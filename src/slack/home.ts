@@ -1,8 +1,8 @@
 // Keeps the App Home true for those who have it open. Slack says when a Home is opened, but not when it is left.
 import { hash } from "node:crypto";
 import type { WebClient } from "@slack/web-api";
-import type { Directory } from "../commands/access.js";
-import { homeOf } from "../commands/status.js";
+import { homeOf } from "../commands/app-status.js";
+import type { Directory } from "../commands/context.js";
 import type { Services } from "../services.js";
 import { HOMES } from "./limits.js";
 import { Deferred, paced } from "./post.js";

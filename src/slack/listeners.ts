@@ -1,18 +1,16 @@
 // Hands what people do in Slack to the commands, and their replies back.
 import type { App as Bolt, BlockButtonAction } from "@slack/bolt";
 import type { WebClient } from "@slack/web-api";
-import type { Directory } from "../commands/access.js";
-import { commandOfClick, readForm, requirePending } from "../commands/click.js";
-import type { Context, Reply, Request } from "../commands/context.js";
+import type { Context, Directory, Request } from "../commands/context.js";
 import { dispatch } from "../commands/dispatch.js";
-
-import { type Command, COMMAND_LIMITS, parseCommand } from "../commands/parse.js";
-import { asRecorded } from "../commands/words.js";
+import { commandOfClick, readForm, requirePending } from "../commands/parse/click.js";
+import { type Command, COMMAND_LIMITS, parseCommand } from "../commands/parse/command.js";
+import { asRecorded } from "../commands/parse/text.js";
+import type { Reply } from "../commands/reply.js";
 import type { Services } from "../services.js";
 import { tellPrivately } from "./client.js";
 import type { Homes } from "./home.js";
 import { form, FORM_ID } from "./views/form.js";
-
 import { replyMessage } from "./views/reply.js";
 
 /** Slack waits 3 s for the answer to a form. A refusal that takes longer comes as a private message. */

@@ -1,6 +1,6 @@
 // Posts the audit entries that wait for a rollout's thread, or for a channel. No entry holds up those behind it.
 import type { WebClient } from "@slack/web-api";
-import type { Rollout } from "../rollout/model.js";
+import type { Rollout } from "../planner/model/rollout.js";
 import type { Services } from "../services.js";
 import type { AuditEntry } from "../store/commit.js";
 import type { Delivery } from "../store/deliveries.js";

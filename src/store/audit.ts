@@ -1,5 +1,6 @@
 import type { Redis } from "ioredis";
-import { AUDIT_FORMAT, type AuditEntry, parseRecord } from "./commit.js";
+import { parseRecord } from "../planner/model/formats.js";
+import { AUDIT_FORMAT, type AuditEntry } from "./commit.js";
 import { key } from "./redis.js";
 
 const PAGE = 1000;

@@ -1,7 +1,8 @@
 // The release that CI has staged for an app.
 import type { Redis } from "ioredis";
-import type { Origin } from "../commands/release.js";
-import { type Operation, parseRecord } from "./commit.js";
+import { parseRecord } from "../planner/model/formats.js";
+import type { Origin } from "../release/propose.js";
+import type { Operation } from "./commit.js";
 import { key } from "./redis.js";
 
 const CANDIDATE_FORMAT = 1;

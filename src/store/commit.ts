@@ -1,6 +1,6 @@
 // The one way in which anything is changed: together with its audit entries, or not at all.
 import type { Redis } from "ioredis";
-import type { RolloutEvent } from "../rollout/model.js";
+import type { RolloutEvent } from "../planner/model/rollout.js";
 import { COMMAND_TIMEOUT_MS, key, script } from "./redis.js";
 
 export const AUDIT_FORMAT = 1;
@@ -100,12 +100,4 @@ export function entriesOf(
   at: number,
 ): AuditEntry[] {
   return events.map((event) => ({ format: AUDIT_FORMAT, at, ...about, ...event }));
-}
-
-/** Records from a later release are refused, not misread. */
-export function parseRecord<T extends { format: number }>(json: string, format: T["format"]): T {
-  const record = JSON.parse(json) as T;
-  if (record.format !== format)
-    throw new Error(`a stored record has format ${record.format}, and this release reads ${format}: upgrade the bot`);
-  return record;
 }

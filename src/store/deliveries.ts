@@ -1,6 +1,7 @@
 // What Slack has been told of each rollout or channel, and what is still to be posted.
 import type { Redis } from "ioredis";
-import { AUDIT_FORMAT, type AuditEntry, type Operation, parseRecord } from "./commit.js";
+import { parseRecord } from "../planner/model/formats.js";
+import { AUDIT_FORMAT, type AuditEntry, type Operation } from "./commit.js";
 import { key, script } from "./redis.js";
 
 export interface Delivery {

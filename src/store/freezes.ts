@@ -1,5 +1,6 @@
 import type { Redis } from "ioredis";
-import { type Operation, parseRecord } from "./commit.js";
+import { parseRecord } from "../planner/model/formats.js";
+import type { Operation } from "./commit.js";
 import { key } from "./redis.js";
 
 const FREEZE_FORMAT = 1;

@@ -1,7 +1,9 @@
 import type { Redis } from "ioredis";
-import { type Ending, endingBetween } from "../rollout/lineage.js";
-import { type Inspection, type Rollout, ROLLOUT_FORMAT, type RolloutEvent } from "../rollout/model.js";
-import { type Commit, commit, type CommitResult, entriesOf, type Operation, parseRecord } from "./commit.js";
+import type { Probe } from "../planner/model/cluster-status.js";
+import { parseRecord, parseRollout } from "../planner/model/formats.js";
+import { HISTORY_FORMAT, type HistoryEntry, historyEntryBetween } from "../planner/model/history.js";
+import type { Rollout, RolloutEvent } from "../planner/model/rollout.js";
+import { type Commit, commit, type CommitResult, entriesOf, type Operation } from "./commit.js";
 import { key } from "./redis.js";
 
 export interface Stored {
@@ -10,7 +12,7 @@ export interface Stored {
   /** As read, to tell whether a plan changed anything. */
   json: string;
   /** How far the watches had come when it was last planned. */
-  horizon: number[];
+  resourceVersions: number[];
 }
 
 export interface Saving {
@@ -20,7 +22,7 @@ export interface Saving {
   now: number;
   /** When it needs a look even if its job was lost. */
   due?: number;
-  horizon?: number[];
+  resourceVersions?: number[];
   request?: string;
   also?: Operation[];
 }
@@ -31,17 +33,27 @@ export class Rollouts {
   constructor(private readonly redis: Redis) {}
 
   async get(id: string): Promise<Stored | undefined> {
-    const [version, json, horizon] = await this.redis.hmget(key("rollout", id), "version", "record", "horizon");
+    const [version, json, resourceVersions] = await this.redis.hmget(
+      key("rollout", id),
+      "version",
+      "record",
+      "horizon",
+    );
     if (!json) return undefined;
-    const rollout = parseRecord<Rollout>(json, ROLLOUT_FORMAT);
-    return { rollout, version: Number(version), json, horizon: horizon?.split(",").map(Number) ?? [] };
+    const rollout = parseRollout(json);
+    return {
+      rollout,
+      version: Number(version),
+      json,
+      resourceVersions: resourceVersions?.split(",").map(Number) ?? [],
+    };
   }
 
   /** For readers that change nothing: a hundred clusters' inspections then share one parsed record. */
   async peek(id: string): Promise<Rollout | undefined> {
     const json = await this.redis.hget(key("rollout", id), "record");
     if (!json) return undefined;
-    if (json !== this.peeked?.json) this.peeked = { json, rollout: parseRecord<Rollout>(json, ROLLOUT_FORMAT) };
+    if (json !== this.peeked?.json) this.peeked = { json, rollout: parseRollout(json) };
     return this.peeked.rollout;
   }
 
@@ -58,24 +70,24 @@ export class Rollouts {
   /** Compare-and-set. With nothing changed it still proves that the record is current. */
   async save(
     rollout: Rollout,
-    { before, events, now, due, horizon, request, also = [] }: Saving,
+    { before, events, now, due, resourceVersions, request, also = [] }: Saving,
   ): Promise<CommitResult | "unchanged"> {
     const { id, app } = rollout;
     const json = JSON.stringify(rollout);
     const changed = json !== before?.json || events.length > 0;
-    const ending = endingBetween(before?.rollout, rollout, now);
-    const isClosed = rollout.phase === "closed";
+    const entry = historyEntryBetween(before?.rollout, rollout, now);
+    const isClosed = rollout.status.phase === "closed";
     const operations: Operation[] = [...also];
     if (changed) operations.push(["HSET", key("rollout", id), "version", (before?.version ?? 0) + 1, "record", json]);
-    if (horizon) operations.push(["HSET", key("rollout", id), "horizon", horizon.join()]);
-    if (ending)
-      operations.push(["LPUSH", key("endings", app), JSON.stringify(ending)], ["DEL", key("inspections", id)]);
-    if (rollout.degraded && !before?.rollout.degraded) operations.push(["HSET", key("degraded"), app, id]);
-    if (ending?.outcome === "finalized" || (before?.rollout.degraded && !rollout.degraded))
+    if (resourceVersions) operations.push(["HSET", key("rollout", id), "horizon", resourceVersions.join()]);
+    if (entry) operations.push(["LPUSH", key("endings", app), JSON.stringify(entry)], ["DEL", key("probes", id)]);
+    if (rollout.status.degraded && !before?.rollout.status.degraded)
+      operations.push(["HSET", key("degraded"), app, id]);
+    if (entry?.outcome === "finalized" || (before?.rollout.status.degraded && !rollout.status.degraded))
       operations.push(["HDEL", key("degraded"), app]);
     const expect: Commit["expect"] = [[key("rollout", id), "version", String(before?.version ?? "")]];
     // One that is closed, or first recorded when it has ended, must leave the app's next rollout alone.
-    if ((before?.rollout ?? rollout).phase !== "closed") {
+    if ((before?.rollout ?? rollout).status.phase !== "closed") {
       if (!before) expect.push([key("open"), app, ""]);
       if (!before) operations.push(["HSET", key("open"), app, id]);
       if (isClosed) operations.push(["HDEL", key("open"), app]);
@@ -93,15 +105,15 @@ export class Rollouts {
   }
 
   /** Newest first. */
-  async endings(app: string, start = 0, count = 1000): Promise<Ending[]> {
+  async history(app: string, start = 0, count = 1000): Promise<HistoryEntry[]> {
     const stored = await this.redis.lrange(key("endings", app), start, start + count - 1);
-    return stored.map((json) => parseRecord<Ending>(json, ROLLOUT_FORMAT));
+    return stored.map((json) => parseRecord<HistoryEntry>(json, HISTORY_FORMAT));
   }
 
   /** The rollout that was finalized last, if that was after `since` or its pods are failing. */
   async lastFinalized(app: string, since: number): Promise<Stored | undefined> {
-    const [endings, degraded] = await Promise.all([this.endings(app, 0, 5), this.redis.hget(key("degraded"), app)]);
-    const id = degraded ?? endings.find(({ outcome, at }) => outcome === "finalized" && at > since)?.id;
+    const [history, degraded] = await Promise.all([this.history(app, 0, 5), this.redis.hget(key("degraded"), app)]);
+    const id = degraded ?? history.find(({ outcome, at }) => outcome === "finalized" && at > since)?.id;
     return id ? this.get(id) : undefined;
   }
 
@@ -115,16 +127,16 @@ export class Rollouts {
     return this.redis.zrangebyscore(key("due"), "-inf", time);
   }
 
-  async saveInspection(id: string, cluster: string, inspection: Inspection): Promise<void> {
+  async saveProbe(id: string, cluster: string, probe: Probe): Promise<void> {
     await this.redis
       .multi()
-      .hset(key("inspections", id), cluster, JSON.stringify(inspection))
-      .expire(key("inspections", id), 3600)
+      .hset(key("probes", id), cluster, JSON.stringify(probe))
+      .expire(key("probes", id), 3600)
       .exec();
   }
 
-  async inspections(id: string): Promise<Map<string, Inspection>> {
-    const stored = Object.entries(await this.redis.hgetall(key("inspections", id)));
-    return new Map(stored.map(([cluster, json]) => [cluster, JSON.parse(json) as Inspection]));
+  async probes(id: string): Promise<Map<string, Probe>> {
+    const stored = Object.entries(await this.redis.hgetall(key("probes", id)));
+    return new Map(stored.map(([cluster, json]) => [cluster, JSON.parse(json) as Probe]));
   }
 }

@@ -6,25 +6,29 @@ import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import { podPatterns, type Subject } from "../../src/checks/placeholders.js";
+import { podPatterns } from "../../src/checks/placeholders.js";
+import type { CheckContext } from "../../src/checks/provider.js";
 import { runChecks } from "../../src/checks/run.js";
 import { check } from "../../src/config/checks.js";
-import { newRollout } from "../../src/rollout/intents.js";
-import type { Release } from "../../src/rollout/model.js";
-import { MEMBERS, openWorld } from "../support/world.js";
+import { newRollout } from "../../src/planner/actions/targets.js";
+import type { Release } from "../../src/planner/model/release.js";
 import { end, freePort, onPath, printed } from "../support/programs.js";
+import { MEMBERS, openWorld } from "../support/world.js";
 
 const PROMETHEUS = onPath("prometheus");
 const ODD = String.raw`a"b\c'.*`;
 
-function subjectOf(name = "web"): Subject {
+function subjectOf(name = "web"): CheckContext {
   const workload = { kind: "Deployment", namespace: "shop", name };
   const rollout = newRollout({ id: "abc123", app: "web", channel: "C1", workload }, { by: "U1" } as Release, 0);
-  return { rollout, cluster: "member1", labels: { odd: ODD, zone: "a/b?c" } };
+  return { rollout, cluster: "member1", labels: { odd: ODD, zone: "a/b?c" } } as CheckContext;
 }
 
 async function run(written: object, environment = {}) {
-  const [{ verdict, detail }] = await runChecks([check.parse({ name: "a", ...written })], subjectOf(), environment);
+  const [{ verdict, detail }] = await runChecks([check.parse({ name: "a", ...written })], {
+    ...subjectOf(),
+    environment,
+  });
   return `${verdict}: ${detail}`;
 }
 
@@ -83,7 +87,7 @@ describe.skipIf(!PROMETHEUS)("a query (needs prometheus on PATH)", () => {
   }
   beforeAll(async () => {
     const [dir, port] = await Promise.all([mkdtemp(join(tmpdir(), "prometheus-")), freePort()]);
-    const job = { job_name: "a", scrape_interval: "200ms", static_configs: [{ targets: [new URL(origin).host] }] };
+    const job = { job_name: "a", scrape_interval: "200ms", static_configs: [{ selection: [new URL(origin).host] }] };
     await writeFile(join(dir, "config.yml"), JSON.stringify({ scrape_configs: [job] }));
     const args = [
       `--config.file=${dir}/config.yml`,

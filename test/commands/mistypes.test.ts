@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { parseCommand } from "../../src/commands/parse.js";
+import { parseCommand } from "../../src/commands/parse/command.js";
 import { openWorld } from "../support/world.js";
 import { expectUntouched } from "./support.js";
 

@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { edited, requireAllowedImages } from "../../src/commands/edit.js";
-import { parseCommand } from "../../src/commands/parse.js";
-import { Refusal } from "../../src/commands/refusal.js";
-import { asRecorded } from "../../src/commands/words.js";
+import { edited, requireAllowedImages } from "../../src/release/edit.js";
+import { parseCommand } from "../../src/commands/parse/command.js";
+import { Refusal } from "../../src/common/refusal.js";
+import { asRecorded } from "../../src/commands/parse/text.js";
 import { appFields } from "../../src/config/schema.js";
 
 const DIGEST = `sha256:${"ab".repeat(32)}`;
@@ -18,7 +18,7 @@ describe("a command", () => {
       options: { tag: "1.10", wait: 90_000, deadline: 5_400_000, surge: "100%" },
     });
     expect(parseCommand("wave region = eu").clusters).toEqual(["region=eu"]);
-    expect(parseCommand("wave all").steps).toEqual([25, 50, 100]);
+    expect(parseCommand("wave all").percentages).toEqual([25, 50, 100]);
     for (const text of ["", "help me", "canary --help", "plan --help"]) expect(parseCommand(text).verb).toBe("help");
   });
 

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
-import { asRecorded } from "../../src/commands/words.js";
-import { changesBetween } from "../../src/karmada/template.js";
-import { redactObject, redactText } from "../../src/redact.js";
+import { asRecorded } from "../../src/commands/parse/text.js";
+import { changesBetween } from "../../src/kube/pod-template.js";
+import { redactObject, redactText } from "../../src/common/redact.js";
 
 describe("redaction", () => {
   it.each([

@@ -87,8 +87,8 @@ it("pages through history, and shows each person what waits for them", async () 
 
   // Eleven real rollouts would take too long, so the one ending is stored again.
   const [key] = await world.redis.keys("*ending*");
-  const [ending] = await world.redis.lrange(key, 0, 0);
-  await world.redis.rpush(key, ...Array<string>(10).fill(ending));
+  const [entry] = await world.redis.lrange(key, 0, 0);
+  await world.redis.rpush(key, ...Array<string>(10).fill(entry));
   const first = await prompted(world, "history");
   expect(textOf(first).match(/<http[^|]+\|\w+> aborted by <@U0DEPLOYER>/g)).toHaveLength(10);
   expect(buttonsOf(first)).toEqual(["Older"]);

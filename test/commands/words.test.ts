@@ -11,8 +11,8 @@ const PRIVATE = /\b(the (copy|template|gates)|settling|promoted|stable|straight 
 
 it("says none of the bot's private words on a card or in a thread", () => {
   const cards = Object.values(cardStates(3)).flatMap((rollout) => JSON.stringify(card(rollout, APP, NOW)).split("\\n"));
-  const lines = readdirSync("test/rollout/transcripts")
-    .flatMap((name) => readFileSync(`test/rollout/transcripts/${name}`, "utf8").split("\n"))
+  const lines = readdirSync("test/planner/transcripts")
+    .flatMap((name) => readFileSync(`test/planner/transcripts/${name}`, "utf8").split("\n"))
     .filter((line) => /^ *[\d.]+s /.test(line));
   expect(lines.length).toBeGreaterThan(1000);
   expect([...cards, ...lines].filter((line) => PRIVATE.test(line))).toEqual([]);

@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { describe, expect, it } from "vitest";
-import { manifestFrom } from "../../src/commands/manifest.js";
-import { parseYaml, readYaml } from "../../src/yaml.js";
+import { manifestFrom } from "../../src/release/manifest.js";
+import { parseYaml, readYaml } from "../../src/common/yaml.js";
 import { fileWith } from "./files.js";
 
 const WEB = { kind: "Deployment", name: "web", namespace: "shop" };

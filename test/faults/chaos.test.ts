@@ -128,7 +128,7 @@ it.skipIf(!REDIS_SERVER)(
     const ended = actors.flatMap((actor) => actor.ended);
     console.log(
       [
-        `${total()} faults, seed ${SEED}; ${ended.length} rollouts of ${APPS} apps, ${ended.filter(({ outcome }) => outcome?.kind === "finalized").length} finalized`,
+        `${total()} faults, seed ${SEED}; ${ended.length} rollouts of ${APPS} apps, ${ended.filter(({ spec }) => spec.outcome?.kind === "finalized").length} finalized`,
         ...Object.entries(counts).map(([kind, count]) => `${String(count).padStart(6)}  ${kind}`),
         `A killed worker's rollout wrote again, with no other fault: ${figures(lone)}`,
         `The same among all the other faults: ${figures(recoveries)}`,

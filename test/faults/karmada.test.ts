@@ -1,9 +1,9 @@
 import { pino } from "pino";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { KarmadaClient } from "../../src/karmada/client.js";
-import { ControlPlane } from "../../src/karmada/control-plane.js";
-import { Mirror } from "../../src/karmada/mirror.js";
-import { pathOf } from "../../src/karmada/names.js";
+import { ControlPlane } from "../../src/karmada/cache/control-plane.js";
+import { KarmadaClient } from "../../src/kube/client.js";
+import { Informer } from "../../src/kube/informer.js";
+import { pathOf } from "../../src/kube/kinds.js";
 import { APP } from "../support/fleet-objects.js";
 import { probeApp } from "../support/probe-app.js";
 import { CANARY, expectWholeThread, isWrite, openFastWorld, readiness, STABLE, startCanary } from "./support.js";
@@ -102,8 +102,8 @@ describe("Karmada", () => {
       .poll(() => readiness(world.bot.port))
       .toMatchObject({ status: 503, redis: "ok", karmada: expect.stringContaining("/apis/") });
 
-    const copy = (await world.ns.list("Deployment")).find(({ metadata }) => metadata.name !== APP);
-    await world.ns.remove("Deployment", copy.metadata.name);
+    const canary = (await world.ns.list("Deployment")).find(({ metadata }) => metadata.name !== APP);
+    await world.ns.remove("Deployment", canary.metadata.name);
     sandbox.dropWatches({ expire: true });
     mend();
     await world.shows("Someone removed the canary workload");
@@ -144,45 +144,45 @@ describe("a watch", () => {
   async function openMirror() {
     const world = await openFastWorld({ noBot: true });
     const client = new KarmadaClient(world.fleet.kubeconfig);
-    const digest = ({ metadata }: any) => ({ group: "", key: metadata.name, value: metadata.labels.seen });
-    const source = { path: pathOf("Deployment"), digest, onChange() {} };
-    const mirror = new Mirror(client, source, pino({ level: "silent" }));
+    const transform = ({ metadata }: any) => ({ group: "", key: metadata.name, value: metadata.labels.seen });
+    const source = { path: pathOf("Deployment"), transform, onChange() {} };
+    const informer = new Informer(client, source, pino({ level: "silent" }));
     const stop = new AbortController();
     onTestFinished(() => (stop.abort(), client.close()));
-    const run = () => new Promise((live) => void mirror.run(stop.signal, live));
+    const run = () => new Promise((live) => void informer.run(stop.signal, live));
     const label = (seen: string) => world.ns.patch("Deployment", APP, { metadata: { labels: { seen } } });
-    return { sandbox: world.fleet.sandbox!, world, mirror, run, label };
+    return { sandbox: world.fleet.sandbox!, world, informer, run, label };
   }
 
   it("begins with every page of a long list", async () => {
-    const { mirror, run, world } = await openMirror();
+    const { informer, run, world } = await openMirror();
     const [deployment] = probeApp({ replicas: 0 }) as any[];
     const names = Array.from({ length: 450 }, (_, index) => `many-${index}`);
     await world.ns.apply(names.map((name) => ({ ...deployment, metadata: { name, labels: { seen: name } } })));
     await run();
-    expect(mirror.values("")).toEqual(expect.arrayContaining(names));
+    expect(informer.values("")).toEqual(expect.arrayContaining(names));
   });
 
   it("that outlasts the server's own timeout in silence is replaced", async () => {
-    const { sandbox, mirror, run, label } = await openMirror();
+    const { sandbox, informer, run, label } = await openMirror();
     vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"], shouldAdvanceTime: true });
     onTestFinished(() => void vi.useRealTimers());
     await run();
     sandbox.silenceWatches();
     await label("late");
-    expect(mirror.get("", APP)).toBeUndefined();
+    expect(informer.get("", APP)).toBeUndefined();
 
     vi.advanceTimersByTime(30_000);
-    await expect.poll(() => mirror.get("", APP)).toBe("late");
+    await expect.poll(() => informer.get("", APP)).toBe("late");
   });
 
   it("that another replica's is ahead of lists again, even if that version never comes", async () => {
-    const { sandbox, mirror, run, label } = await openMirror();
+    const { sandbox, informer, run, label } = await openMirror();
     await run();
     sandbox.silenceWatches();
     await label("late");
-    expect(mirror.reaches(1e9)).toBe(false);
-    await expect.poll(() => mirror.reaches(1e9)).toBe(true);
-    expect(mirror.get("", APP)).toBe("late");
+    expect(informer.reaches(1e9)).toBe(false);
+    await expect.poll(() => informer.reaches(1e9)).toBe(true);
+    expect(informer.get("", APP)).toBe("late");
   });
 });

@@ -47,8 +47,8 @@ describe.skipIf(!REDIS_SERVER)(`Redis${WITHOUT_REDIS}`, () => {
     await store.stop();
     await expect.poll(() => readiness(world.bot.port)).toMatchObject({ status: 503, slack: "ok", karmada: "ok" });
     expect(await world.ask("abort")).toContain("Nothing was changed");
-    const copy = (await world.ns.list("Deployment")).find(({ metadata }) => metadata.name.includes("-rollout-"));
-    await world.ns.remove("Deployment", copy.metadata.name);
+    const canary = (await world.ns.list("Deployment")).find(({ metadata }) => metadata.name.includes("-rollout-"));
+    await world.ns.remove("Deployment", canary.metadata.name);
     await expect.poll(() => world.pods("member1")).toEqual({ v1: 2 });
 
     await store.start();

@@ -153,7 +153,7 @@ describe("Slack", () => {
     });
     // As if the worker were frozen, its job is no longer in the way of the next.
     await expect.poll(hasEnded(world)).toBe(true);
-    await world.redis.del(await world.redis.keys("rollout-bot:jobs:deliver:de:*"));
+    await world.redis.del(await world.redis.keys("rollout-bot:queue:deliver:de:*"));
     await world.ends("aborted");
 
     const edits = () => world.slack.calls.filter(({ method }) => method === "chat.update").length;

@@ -3,7 +3,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import type { Redis } from "ioredis";
 import { expect, onTestFinished } from "vitest";
-import type { Role } from "../../src/bot.js";
+import type { ProcessRole } from "../../src/main/bot.js";
 import type { Interceptor } from "../../src/sandbox/karmada/api/server.js";
 import { key } from "../../src/store/redis.js";
 import { end, printed, REDIS_SERVER } from "../support/programs.js";
@@ -28,7 +28,7 @@ export function runCli(env: Env, ...args: string[]) {
   return { child, output: () => output, exited: once(child, "close").then(([code]) => code as number | null) };
 }
 
-export async function startProcess(env: Env, role?: Role) {
+export async function startProcess(env: Env, role?: ProcessRole) {
   const run = runCli(env, "start", ...(role ? ["--role", role] : []));
   const port = Number(/"port":(\d+)/.exec(await printed(run.child, /"msg":"started"/))?.[1]);
   return { ...run, port };

@@ -15,7 +15,7 @@ import {
   startProcess,
 } from "./support.js";
 
-const createsCopy = (request: KarmadaRequest) => isWrite(request) && request.path.endsWith("/deployments");
+const createsCanary = (request: KarmadaRequest) => isWrite(request) && request.path.endsWith("/deployments");
 const writesTemplate = (request: KarmadaRequest) => isWrite(request) && request.path.endsWith(`/deployments/${APP}`);
 const ordersBase = ({ method, path }: KarmadaRequest) => method === "PATCH" && /\/zzzzzz-.*-rollout-\w{6}$/.test(path);
 
@@ -29,7 +29,7 @@ async function openWithWorker() {
 describe("a worker that is killed", () => {
   it("between a record and its write leaves the write to another, which does not record it again", async () => {
     const { world, worker, recorded } = await openWithWorker();
-    const write = holdNext(world, createsCopy);
+    const write = holdNext(world, createsCanary);
     await world.type("canary member1 --tag v2");
     await write.arrived;
     await end(worker.child);
@@ -99,7 +99,7 @@ describe("a worker that is frozen past its lock", () => {
       spec: { resourceSelectors: [{ apiVersion: "apps/v1", kind: "Deployment" }], placement: {} },
     });
     const witness = world.ns.witness();
-    const late = holdNext(world, createsCopy);
+    const late = holdNext(world, createsCanary);
     await world.type("canary member1 --tag v2");
     await late.arrived;
     worker.child.kill("SIGSTOP");

@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import { describe, expect, it } from "vitest";
 import { runChecks } from "../../src/checks/run.js";
 import { check } from "../../src/config/checks.js";
-import { changesBetween } from "../../src/karmada/template.js";
+import { changesBetween } from "../../src/kube/pod-template.js";
 import { changeLine } from "../../src/slack/views/kit.js";
 import { clicked, prompted, sent } from "../commands/support.js";
 import { isWrite, openFastWorld, startProcess } from "../faults/support.js";
@@ -123,6 +123,6 @@ it("hides a check's token where its server quotes it", async () => {
     }),
   );
   const checks = [check.parse({ name: "a", prometheus: origin, query: "up", min: 1, tokenEnv: "T" })];
-  const [result] = await runChecks(checks, {} as any, { T: "plantedToken" });
+  const [result] = await runChecks(checks, { environment: { T: "plantedToken" } } as any);
   expect(result.detail).toBe("Prometheus: unknown tenant [hidden]");
 });

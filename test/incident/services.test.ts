@@ -212,7 +212,7 @@ it.each([
     createServer((_, response) => response.end(JSON.stringify({ status: "success", data, ...extra }))),
   );
   const checks = [check.parse({ name: "errors", prometheus: origin, query: "x", max: 1 })];
-  expect(await runChecks(checks, {} as any, {})).toMatchObject([{ verdict }]);
+  expect(await runChecks(checks, { environment: {} } as any)).toMatchObject([{ verdict }]);
 });
 
 it("shows the newest lines of the init container that fails", async () => {

@@ -1,6 +1,6 @@
 // Cards, `status`, the App Home, `history` and the API tell what the members run and who did what.
 import { describe, expect, it } from "vitest";
-import { parseCommand } from "../../src/commands/parse.js";
+import { parseCommand } from "../../src/commands/parse/command.js";
 import { buttonsOf, textOf } from "../../src/sandbox/slack/index.js";
 import { clicked, prompted } from "../commands/support.js";
 import { holdNext, isWrite, openFastWorld, startCanary } from "../faults/support.js";

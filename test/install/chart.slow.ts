@@ -5,8 +5,8 @@ import { Redis } from "ioredis";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { checkRedis } from "../../src/cli/doctor/redis.js";
 import { loadApps } from "../../src/config/load.js";
-import { rightsOf } from "../../src/karmada/rights.js";
-import { parseYaml, readYaml } from "../../src/yaml.js";
+import { rightsOf } from "../../src/kube/rights.js";
+import { parseYaml, readYaml } from "../../src/common/yaml.js";
 import { end, freePort, onPath, printed, REDIS_SERVER } from "../support/programs.js";
 import { launch, tempFolder } from "./support.js";
 

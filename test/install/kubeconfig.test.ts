@@ -6,7 +6,7 @@ import { delimiter, join, relative } from "node:path";
 import type { TLSSocket } from "node:tls";
 import { dump } from "js-yaml";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
-import { KarmadaClient } from "../../src/karmada/client.js";
+import { KarmadaClient } from "../../src/kube/client.js";
 import { onPath } from "../support/programs.js";
 import { listen, tempFolder } from "./support.js";
 

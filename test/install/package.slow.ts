@@ -90,18 +90,18 @@ it("runs from what the Dockerfile's steps make in empty folders", async () => {
   expect(everything).toBe("*");
   for (const line of exceptions) cpSync(join(source, line.slice(1)), join(context, line.slice(1)), { recursive: true });
 
-  const stages = new Map<string | undefined, string>();
+  const targets = new Map<string | undefined, string>();
   let image: Record<string, string> = {};
   let [root, cwd] = ["", ""];
   for (const line of lines("Dockerfile")) {
     const [instruction = "", ...words] = line.split(" ");
     if (instruction === "FROM") {
-      stages.set(words[2], (root = tempFolder()));
+      targets.set(words[2], (root = tempFolder()));
       image = {};
     } else if (instruction === "WORKDIR") mkdirSync((cwd = join(root, words[0]!)));
     else if (instruction === "RUN") await sh(words.join(" "), cwd);
     else if (instruction === "COPY") {
-      const from = words[0]!.startsWith("--from=") ? stages.get(words.shift()!.slice("--from=".length))! : context;
+      const from = words[0]!.startsWith("--from=") ? targets.get(words.shift()!.slice("--from=".length))! : context;
       const target = words.pop()!;
       for (const path of words.map((word) => join(from, word))) {
         const name = target.endsWith("/") && statSync(path).isFile() ? basename(path) : "";

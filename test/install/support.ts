@@ -6,7 +6,7 @@ import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { onTestFinished } from "vitest";
-import { rightsOf } from "../../src/karmada/rights.js";
+import { rightsOf } from "../../src/kube/rights.js";
 import { end } from "../support/programs.js";
 
 export function tempFolder() {

@@ -149,8 +149,8 @@ it("the canary workload gets what the user's overrides give the stable one, and 
     const { items } = (await world.fleet.memberRequest(member, "GET", pathOf("Deployment", world.ns.name))).body;
     return items.find(({ metadata }: any) => metadata.name !== APP);
   };
-  const copy = await inMember("member1");
-  expect(copy).toMatchObject({
+  const canary = await inMember("member1");
+  expect(canary).toMatchObject({
     metadata: {
       labels: { "shop.example/tier": "edge" },
       annotations: { "shop.example/region": "eu", config: '{"a":2}' },
@@ -158,8 +158,8 @@ it("the canary workload gets what the user's overrides give the stable one, and 
     spec: { progressDeadlineSeconds: 77, minReadySeconds: 1 },
   });
   expect((await inMember("member2")).spec.progressDeadlineSeconds).toBe(500);
-  const inKarmada = await world.ns.get("Deployment", copy.metadata.name);
-  for (const { metadata } of [copy, inKarmada]) {
+  const inKarmada = await world.ns.get("Deployment", canary.metadata.name);
+  for (const { metadata } of [canary, inKarmada]) {
     expect(metadata.labels["app.kubernetes.io/instance"] ?? "").toBe("");
     expect(metadata.annotations["meta.helm.sh/release-name"] ?? "").toBe("");
   }

@@ -185,11 +185,11 @@ describe("placement", () => {
 });
 
 describe("overrides", () => {
-  const mirror = { imageOverrider: [{ component: "Registry", operator: "replace", value: "mirror.example" }] };
+  const informer = { imageOverrider: [{ component: "Registry", operator: "replace", value: "mirror.example" }] };
 
   test("an override by name does not reach a copy", async () => {
     const ns = await deploy([
-      override("mirror", mirror),
+      override("mirror", informer),
       ...smallApp({ replicas: 1 }),
       ...smallApp({ replicas: 1, name: "copy" }),
     ]);
@@ -207,7 +207,7 @@ describe("overrides", () => {
     clusterWide.spec.resourceSelectors[0].namespace = ns.name;
     await ns.apply([
       override("b-release", [setImage(V2)]),
-      override("a-mirror", mirror),
+      override("a-mirror", informer),
       broad,
       clusterWide,
       ...smallApp(),

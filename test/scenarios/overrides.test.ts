@@ -6,12 +6,14 @@ import { probeApp } from "../support/probe-app.js";
 import { started } from "../support/witness.js";
 import { MEMBERS, openWorld, type World } from "../support/world.js";
 
-const mirror = { imageOverrider: [{ component: "Registry", operator: "replace", value: "mirror.example" }] };
+const informer = { imageOverrider: [{ component: "Registry", operator: "replace", value: "mirror.example" }] };
 const region = [add(`${CONTAINER}/env/-`, { name: "REGION", value: "eu" })];
 
 describe("a user's overrides", () => {
   it("reach canary, promoted and final pods alike, and finalize restarts none", async () => {
-    const world = await openWorld({ objects: [override("mirror", mirror), override("region", region), ...probeApp()] });
+    const world = await openWorld({
+      objects: [override("mirror", informer), override("region", region), ...probeApp()],
+    });
     const newPods = () => world.ns.pods("member1").filter(({ image }) => image.endsWith(":v2"));
 
     await world.type("canary member1 --tag v2 --env ROLLOUT_LABEL=v2");
@@ -56,7 +58,7 @@ describe("a user's overrides", () => {
     await world.type("rolling member1 --tag v2");
     await world.offered(/Promote member2/);
 
-    await world.ns.apply(override("mirror", mirror));
+    await world.ns.apply(override("mirror", informer));
     await expect
       .poll(() => world.pods("member1", ({ image }) => image))
       .toEqual({ "mirror.example/shop/http-probe:v2": 2 });

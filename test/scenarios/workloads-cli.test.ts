@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { loadApps } from "../../src/config/load.js";
-import { KarmadaClient } from "../../src/karmada/client.js";
+import { KarmadaClient } from "../../src/kube/client.js";
 import { discoverConfig } from "../../src/sandbox/demo/apps.js";
 import { PodReader } from "../../src/sandbox/demo/pods.js";
 import { cli, tempFolder } from "../install/support.js";

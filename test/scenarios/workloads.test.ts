@@ -108,10 +108,10 @@ describe("a pod that cannot start", () => {
 });
 
 describe("the user's own image overrider", () => {
-  const mirror = { imageOverrider: [{ component: "Registry", operator: "replace", value: "mirror.example" }] };
+  const informer = { imageOverrider: [{ component: "Registry", operator: "replace", value: "mirror.example" }] };
   scenario(["AdvancedStatefulSet", "CloneSet"], "gets it only where Karmada knows the kind by name", async (kind) => {
     const image = kind === "CloneSet" ? V2 : V2.replace("registry.", "mirror.");
-    const world = await openWorkload(kind, { overriders: mirror });
+    const world = await openWorkload(kind, { overriders: informer });
     const witness = world.ns.witness();
 
     await world.type("rolling all --tag v2 --wait 0");

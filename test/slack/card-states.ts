@@ -1,7 +1,11 @@
 // A record for every state that a card can be in, for a fleet of any size.
-import { newRollout } from "../../src/rollout/intents.js";
-import type { ClusterSummary, Rollout, Stage } from "../../src/rollout/model.js";
-import { listOf } from "../../src/rollout/words.js";
+import { newRollout } from "../../src/planner/actions/targets.js";
+import { message, type Reason } from "../../src/planner/model/reasons.js";
+import type { Rollout } from "../../src/planner/model/rollout.js";
+import type { RolloutSpec } from "../../src/planner/model/spec.js";
+import type { ClusterSummary, RolloutStatus, Waiting } from "../../src/planner/model/status.js";
+import type { Target } from "../../src/planner/model/targets.js";
+import { heldBy } from "../../src/planner/steps/gates/health.js";
 
 export const NOW = Date.UTC(2026, 4, 4, 9, 30);
 export const APP: any = {
@@ -10,11 +14,14 @@ export const APP: any = {
   links: { Dashboard: "https://grafana.example/d/shop", Runbook: "https://wiki.example/shop" },
 };
 
-const snapshot = (fingerprint: string) => ({ fingerprint, template: { spec: { containers: [] } } });
-const CRASH = "CrashLoopBackOff in container web (3 restarts, last OOMKilled with exit code 137)";
-const [CANARY, HALF, PROMOTED]: Stage[] = [
+const revision = (fingerprint: string) => ({ fingerprint, template: { spec: { containers: [] } } });
+const CRASH: Reason = {
+  code: "PodsFailing",
+  text: "CrashLoopBackOff in container web (3 restarts, last OOMKilled with exit code 137)",
+};
+const [CANARY, HALF, PROMOTED]: Target[] = [
   { kind: "canary", replicas: 1 },
-  { kind: "shifted", percent: 50 },
+  { kind: "wave", percent: 50 },
   { kind: "promoted" },
 ];
 
@@ -23,59 +30,64 @@ export function cardStates(size: number): Record<string, Rollout> {
   /** The first cluster, the quarter after it, and the second cluster alone. */
   const [first, quarter, second] = [names.slice(0, 1), names.slice(1, 1 + Math.ceil(size / 4)), names.slice(1, 2)];
 
-  function state(fields: Partial<Rollout>, ...rows: [string[], Partial<ClusterSummary>][]): Rollout {
+  function state(
+    {
+      queue = [],
+      paused,
+      outcome,
+      ...status
+    }: Partial<Pick<RolloutSpec, "queue" | "paused" | "outcome"> & RolloutStatus>,
+    ...rows: [string[], Partial<ClusterSummary>][]
+  ): Rollout {
     const changes = [
       { field: "image", from: "registry.example/shop/web:1.41.0", to: "registry.example/shop/web:1.42.0" },
       { field: "env CACHE_TTL", from: "30", to: "120" },
     ];
     const release = {
-      ...snapshot("new"),
-      base: snapshot("old"),
+      ...revision("new"),
+      approved: revision("old"),
       by: "U0DEPLOYER",
       source: "the command",
       changes,
-      carries: [],
+      newDependencies: [],
       notes: [],
     };
     const workload = { context: "production", namespace: "shop", kind: "Deployment", name: "web" };
     const summary = names.map((name): ClusterSummary => {
       const own = rows.filter(([clusters]) => clusters.includes(name)).map(([, row]) => row);
       return Object.assign(
-        { name, stage: { kind: "stable" }, condition: "idle", size: 6, oldPods: 6, newReady: 0, newStarting: 0 },
+        { name, target: { kind: "stable" }, condition: "idle", size: 6, oldPods: 6, newReady: 0, newStarting: 0 },
         ...own,
       );
     });
     const lastDecision = { text: "typed `/rollout canary member1 --tag 1.42.0`", by: "U0DEPLOYER", at: NOW };
-    return {
-      ...newRollout({ id: "k3x9qa", app: "web", channel: "C0DEPLOYS", workload }, release, NOW),
-      summary,
-      lastDecision,
-      ...fields,
-    };
+    const rollout = newRollout({ id: "k3x9qa", app: "web", channel: "C0DEPLOYS", workload }, release, NOW);
+    const clusters = Object.fromEntries(
+      Object.keys(status.clusters ?? {}).map((name) => [name, { target: CANARY, step: 1 }]),
+    );
+    Object.assign(rollout.spec, { queue, paused, outcome, clusters });
+    Object.assign(rollout.status, { summary, lastDecision, ...status });
+    return rollout;
   }
-  const move = (to: Stage, more = {}) => [
+  const step = (to: Target, more = {}) => [
     { id: 1, kind: "promote" as const, to, clusters: names, by: "U0DEPLOYER", askedAt: NOW, approvals: [], ...more },
   ];
-  const canary: Partial<ClusterSummary> = { stage: CANARY, condition: "healthy", newReady: 1 };
-  const promoted: Partial<ClusterSummary> = { stage: PROMOTED, condition: "healthy", oldPods: 0, newReady: 6 };
+  const canary: Partial<ClusterSummary> = { target: CANARY, condition: "healthy", newReady: 1 };
+  const promoted: Partial<ClusterSummary> = { target: PROMOTED, condition: "healthy", oldPods: 0, newReady: 6 };
   const rolling: Partial<ClusterSummary> = {
-    stage: PROMOTED,
+    target: PROMOTED,
     condition: "moving",
     oldPods: 4,
     newReady: 2,
     newStarting: 1,
   };
   const crashing: Partial<ClusterSummary> = { ...rolling, oldPods: 6, newReady: 0, note: CRASH };
-  const click = { kind: "click", text: "Healthy. Waiting for you." } as const;
-  const pods = (clusters: string[]) => ({
-    kind: "pods" as const,
-    text: `Waiting for ${listOf(clusters)} to be healthy.`,
-  });
-  const failure = `member2 failed: ${CRASH}.`;
+  const click: Waiting = { kind: "click", code: "Healthy" };
+  const pods = (clusters: string[]): Waiting => ({ kind: "pods", code: "PodsNotReady", clusters });
+  const failure: Reason = { code: "ClusterFailed", clusters: second, cause: CRASH };
+  const drift: Reason = { code: "TemplateChanged", clusters: first };
   const checked = (verdict: "pass" | "inconclusive", detail: string) => ({
     member1: {
-      stage: CANARY!,
-      move: 1,
       since: NOW,
       checks: {
         at: NOW,
@@ -88,72 +100,81 @@ export function cardStates(size: number): Record<string, Rollout> {
   const closed = (text: string) => ({ phase: "closed" as const, closedAt: NOW, lastDecision: { text, at: NOW } });
 
   return {
-    starting: state({ queue: move(CANARY!), waiting: pods(first) }, [
+    starting: state({ queue: step(CANARY!), waiting: pods(first) }, [
       first,
-      { stage: CANARY, condition: "moving", newStarting: 1 },
+      { target: CANARY, condition: "moving", newStarting: 1 },
     ]),
     canary: state({ waiting: click, next: { to: PROMOTED!, clusters: first }, clusters: checked("pass", "0.002") }, [
       first,
       canary,
     ]),
-    wave: state({ waiting: click, next: { to: { kind: "shifted", percent: 100 }, clusters: names } }, [
+    wave: state({ waiting: click, next: { to: { kind: "wave", percent: 100 }, clusters: names } }, [
       names,
-      { stage: HALF, condition: "healthy", oldPods: 3, newReady: 3 },
+      { target: HALF, condition: "healthy", oldPods: 3, newReady: 3 },
     ]),
-    promoting: state({ queue: move(PROMOTED!), waiting: pods(quarter) }, [first, promoted], [quarter, rolling]),
+    promoting: state({ queue: step(PROMOTED!), waiting: pods(quarter) }, [first, promoted], [quarter, rolling]),
     soaking: state(
-      { queue: move(PROMOTED!), waiting: { kind: "soak", text: "Soaking member1.", until: NOW + 30_000 } },
+      { queue: step(PROMOTED!), waiting: { kind: "soak", code: "Soaking", clusters: first, until: NOW + 30_000 } },
       [first, promoted],
     ),
     approval: state(
       {
-        queue: move(PROMOTED!, { approvals: [{ by: "U0LEAD", at: NOW }] }),
-        waiting: { kind: "approval", gate: "1", text: "1 more approval needed to promote member1." },
+        queue: step(PROMOTED!, { approvals: [{ by: "U0LEAD", at: NOW }] }),
+        waiting: {
+          kind: "approval",
+          gate: "1",
+          code: "MoreApprovalsNeeded",
+          amount: 1,
+          cause: { code: "ToTakeStep", to: PROMOTED, clusters: first },
+        },
       },
       [first, canary],
     ),
     frozen: state(
-      { queue: move(PROMOTED!), waiting: { kind: "freeze", text: "Frozen: spring sale", until: NOW + 7_200_000 } },
+      {
+        queue: step(PROMOTED!),
+        waiting: { kind: "freeze", code: "Frozen", text: "spring sale", until: NOW + 7_200_000 },
+      },
       [first, promoted],
     ),
     ailing: state(
-      { queue: move(PROMOTED!), waiting: pods(quarter) },
+      { queue: step(PROMOTED!), waiting: pods(quarter) },
       [first, promoted],
       [quarter, rolling],
       [second, crashing],
     ),
     unreachable: state(
-      { queue: move(PROMOTED!), waiting: { kind: "person", text: "Held by member2: unreachable.", stuck: second } },
+      { queue: step(PROMOTED!), waiting: heldBy(second, { code: "Unreachable" }) },
       [[...first, ...quarter], promoted],
-      [second, { condition: "away" }],
+      [second, { condition: "unreachable" }],
     ),
     inconclusive: state(
       {
-        waiting: { kind: "person", text: "Held by member1: inconclusive checks.", stuck: first },
+        waiting: heldBy(first, { code: "ChecksInconclusive" }),
         clusters: checked("inconclusive", "no data"),
       },
-      [first, { ...canary, condition: "held", note: "check error rate is inconclusive: no data" }],
+      [
+        first,
+        { ...canary, condition: "held", note: { code: "CheckInconclusive", name: "error rate", text: "no data" } },
+      ],
     ),
     paused: state(
       {
-        queue: move(PROMOTED!),
-        paused: { reason: "Paused on request.", by: "U0DEPLOYER" },
-        waiting: { kind: "person", text: "Paused on request." },
+        queue: step(PROMOTED!),
+        paused: { reason: { code: "PausedOnRequest" }, by: "U0DEPLOYER" },
+        waiting: { kind: "person", code: "PausedOnRequest" },
       },
       [first, promoted],
     ),
     failedAndPaused: state(
-      { paused: { reason: failure }, waiting: { kind: "person", text: failure, stuck: second } },
+      { paused: { reason: failure }, waiting: { kind: "person", ...failure, stuck: second } },
       [first, promoted],
       [second, { ...crashing, condition: "failed" }],
     ),
     drifted: state(
       {
-        paused: { reason: "Drift", drift: [{ field: "resources.limits.memory", from: "512Mi", to: "1Gi" }] },
-        waiting: {
-          kind: "person",
-          text: "Someone else changed the pod template. The bot's override hides that in member1. Abort to let their change through, or start again to replace the release.",
-        },
+        paused: { reason: drift, drift: [{ field: "resources.limits.memory", from: "512Mi", to: "1Gi" }] },
+        waiting: { kind: "person", ...drift },
       },
       [first, promoted],
     ),
@@ -169,14 +190,11 @@ export function cardStates(size: number): Record<string, Rollout> {
       },
       [second, { condition: "failed", note: CRASH }],
     ),
-    git: state({ awaitsGit: true, waiting: { kind: "git", text: "Waiting for Git to carry the release." } }, [
-      names,
-      promoted,
-    ]),
+    git: state({ awaitsGit: true, waiting: { kind: "git", code: "WaitingForGit" } }, [names, promoted]),
     finalized: state(
       {
         ...closed(
-          `Finalized: the release is saved in Karmada and runs in ${size} clusters. Nothing of the bot's is left.`,
+          `Finalized: the release is saved in Karmada and runs in ${size} clusters. The bot's temporary objects are removed.`,
         ),
         outcome: { kind: "finalized", by: "U0DEPLOYER" },
       },
@@ -187,7 +205,7 @@ export function cardStates(size: number): Record<string, Rollout> {
         ...closed("Aborted: the old version is back. member2 was skipped and is unverified."),
         outcome: { kind: "aborted", by: "U0DEPLOYER" },
       },
-      [second, { condition: "skipped", note: "region outage" }],
+      [second, { condition: "skipped", note: message("region outage") }],
     ),
   };
 }

@@ -63,12 +63,17 @@ describe("the card", () => {
   it("keeps text from people and pods as text, however long", () => {
     const hostile = "<!channel> <https://evil.example|click> `&".repeat(500);
     const rollout = cardStates(20).failedAndPaused!;
-    rollout.releases[0].changes = Array.from({ length: 200 }, () => ({ field: hostile, from: hostile, to: hostile }));
-    Object.assign(rollout, {
-      waiting: { kind: "person", text: hostile },
+    rollout.spec.releases[0].changes = Array.from({ length: 200 }, () => ({
+      field: hostile,
+      from: hostile,
+      to: hostile,
+    }));
+    Object.assign(rollout.status, {
+      waiting: { kind: "person", code: "Message", text: hostile },
       lastDecision: { text: hostile, by: "U0DEPLOYER", at: NOW },
     });
-    for (const cluster of rollout.summary) cluster.note = `${cluster.name} ${hostile}`;
+    for (const cluster of rollout.status.summary)
+      cluster.note = { code: "Message", text: `${cluster.name} ${hostile}` };
 
     const message = draw(rollout);
     expect(messageBlocks.safeParse(message.blocks).error?.message).toBeUndefined();

@@ -1,80 +1,125 @@
-// The files in format-1 were saved from a run of the bot. They stand for what users have stored, and never change.
-import { readFileSync } from "node:fs";
-import { gzipSync } from "node:zlib";
+// Reads what the released bot stored, from the fixtures of the upgrade tests.
+import { gunzipSync, gzipSync } from "node:zlib";
 import { Redis } from "ioredis";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { RECORD_ANNOTATION } from "../../src/karmada/names.js";
-import { snapshotsIn } from "../../src/karmada/snapshots.js";
+import { RECORD_ANNOTATION, ROLLOUT_LABEL } from "../../src/karmada/names.js";
+import { recordsIn } from "../../src/karmada/write/records.js";
+import { parseRollout } from "../../src/planner/model/formats.js";
+import { explain } from "../../src/planner/model/reasons.js";
 import { readAudit } from "../../src/store/audit.js";
+import { candidateOf } from "../../src/store/candidates.js";
 import { freezesOf } from "../../src/store/freezes.js";
 import { Rollouts } from "../../src/store/rollouts.js";
 import { APP } from "../support/fleet-objects.js";
 import { startRedis } from "../support/programs.js";
-import { openWorld } from "../support/world.js";
+import { fixtures } from "../upgrade/fixtures.js";
 
-const saved = (name: string) => JSON.parse(readFileSync(new URL(`format-1/${name}.json`, import.meta.url), "utf8"));
-const [rollout, entry, ending, freeze, policy] = ["rollout", "audit-entry", "ending", "freeze", "policy-metadata"].map(
-  saved,
-);
+const saved = fixtures();
+const stored = (prefix: string, keys = saved.flatMap(({ content }) => Object.entries<any>(content.redis))) =>
+  keys.filter(([name]) => name.startsWith(`rollout-bot:${prefix}`)).map(([, value]) => value);
+const policies = saved
+  .flatMap(({ content }) => content.objects)
+  .filter(({ metadata }) => metadata.annotations?.[RECORD_ANNOTATION]);
+const records: string[] = [
+  ...stored("rollout:").map(({ hash }) => hash.record),
+  ...policies.map(({ metadata }) =>
+    gunzipSync(Buffer.from(metadata.annotations[RECORD_ANNOTATION], "base64")).toString(),
+  ),
+];
 
-async function storeRollout(redis: Redis, record: object) {
-  await redis.hset(`rollout-bot:rollout:${rollout.id}`, { version: 7, record: JSON.stringify(record) });
-  await redis.hset("rollout-bot:open", APP, rollout.id);
+function leaves(value: unknown, path = ""): [path: string, value: unknown][] {
+  if (typeof value !== "object" || value === null) return value === undefined ? [] : [[path, value]];
+  return Object.entries(value).flatMap(([key, child]) => leaves(child, `${path}.${key}`));
 }
 
-/** Stores each record as of this format, and returns the ways to read them. */
-async function readers(format: number) {
-  const server = await startRedis();
-  const redis = new Redis(server.url);
-  onTestFinished(() => (redis.disconnect(), server.close()));
-  const json = (record: object) => JSON.stringify({ ...record, format });
-  await storeRollout(redis, { ...rollout, format });
-  await redis.xadd("rollout-bot:audit", "*", "entry", json(entry));
-  await redis.lpush(`rollout-bot:endings:${APP}`, json(ending));
-  await redis.hset(`rollout-bot:freezes:${APP}`, freeze.by, json(freeze));
-  const rollouts = new Rollouts(redis);
-  return [
-    async () => (await rollouts.open(APP))?.rollout,
-    async () => (await readAudit(redis).next()).value,
-    async () => (await rollouts.endings(APP))[0],
-    async () => (await freezesOf(redis, APP))[0],
-  ];
-}
+const recordsOf = (...items: object[]) => recordsIn({ client: { request: async () => ({ items }) } } as any);
 
-const snapshotsOf = (...policies: object[]) =>
-  snapshotsIn({ client: { request: async () => ({ items: policies.map((metadata) => ({ metadata })) }) } } as any);
-
-describe("records of format 1", () => {
-  it("open whole from Redis", async () => {
-    expect(await Promise.all((await readers(1)).map((read) => read()))).toEqual([rollout, entry, ending, freeze]);
+describe("a rollout of format 1", () => {
+  it("keeps every value", () => {
+    const words: Record<string, string> = { shifted: "wave", away: "unreachable" };
+    expect(records.length).toBeGreaterThan(50);
+    for (const json of records) {
+      const { format: _, existing, ...old } = JSON.parse(json);
+      const rollout = parseRollout(json);
+      const left = leaves(rollout).map(([, value]) => value);
+      const lost = leaves(old).filter(([, value]) => {
+        const index = left.indexOf(words[String(value)] ?? value);
+        return index < 0 || !left.splice(index, 1);
+      });
+      expect(lost).toEqual([]);
+      expect(Object.values(rollout.status.objects).filter(({ exists }) => exists)).toHaveLength(existing.length);
+    }
   });
 
-  it("open whole from a policy's annotation", async () => {
-    const { id, app, workload, releases } = rollout;
-    const clusters = { member1: { stage: { kind: "canary", replicas: 1 }, copy: { replicas: 1, release: 1 } } };
-    expect((await snapshotsOf(policy)).latest.get(id)).toMatchObject({ id, app, workload, releases, clusters });
+  it("keeps none under a name that is no longer read", () => {
+    const old =
+      /\.(base|copy|(base|copy)Override|carries|stage|move|lastMove|steps|token|lastToken|floor|ceiling|held|heldSince|inspection|hopeless|awaySince|hopelessSince|revisions|signatures)(\.|$)/;
+    const paths = records.flatMap((json) => leaves(parseRollout(json)).map(([path]) => path));
+    expect(paths.filter((path) => old.test(path))).toEqual([]);
   });
 
-  it("are enough for the bot to take a rollout up and end it", async () => {
-    const world = await openWorld({ noBot: true });
-    await storeRollout(world.redis, { ...rollout, workload: { ...rollout.workload, namespace: world.ns.name } });
-    await world.runBot();
-    await world.type("abort");
-    expect(await world.ends("aborted")).toContain(`rollout ${rollout.id}`);
+  it("says what it said, and is stable once it is written back", () => {
+    for (const json of records) {
+      const [old, rollout] = [JSON.parse(json), parseRollout(json)];
+      const said = [rollout.status.waiting, rollout.spec.paused?.reason, rollout.spec.outcome?.reason].map(explain);
+      expect(said).toEqual([old.waiting?.text ?? "", old.paused?.reason ?? "", old.outcome?.reason ?? ""]);
+      expect(parseRollout(JSON.stringify(rollout))).toEqual(rollout);
+    }
+  });
+
+  it("opens from a policy's annotation", async () => {
+    const { latest, unreadable } = await recordsOf(...policies);
+    const ids = new Set(policies.map(({ metadata }) => metadata.labels[ROLLOUT_LABEL]));
+    expect([new Set(latest.keys()), unreadable]).toEqual([ids, []]);
   });
 });
 
-describe("records of a later format", () => {
-  const REFUSAL = "a stored record has format 2, and this release reads 1: upgrade the bot";
+describe("the other records", () => {
+  const originals = [
+    stored("audit").at(-1).stream[0][1][1],
+    stored("endings:")[0].list[0],
+    Object.values(stored("freezes:")[0].hash)[0],
+    stored("candidates")[0].hash[APP],
+  ].map((json) => JSON.parse(json));
 
-  it("are refused in Redis", async () => {
-    for (const read of await readers(2)) await expect(read()).rejects.toThrow(REFUSAL);
+  /** Stores one of each, and a rollout, as of this format. Returns the ways to read them. */
+  async function readers(format: number) {
+    const server = await startRedis();
+    const redis = new Redis(server.url);
+    onTestFinished(() => (redis.disconnect(), server.close()));
+    const [entry, ended, freeze, candidate, rollout] = [...originals, JSON.parse(records[0]!)].map((record) =>
+      JSON.stringify({ ...record, format }),
+    );
+    await redis.xadd("rollout-bot:audit", "*", "entry", entry!);
+    await redis.lpush(`rollout-bot:endings:${APP}`, ended!);
+    await redis.hset(`rollout-bot:freezes:${APP}`, "U1", freeze!);
+    await redis.hset("rollout-bot:candidates", APP, candidate!);
+    await redis.hset("rollout-bot:rollout:a", { version: 1, record: rollout! });
+    const rollouts = new Rollouts(redis);
+    return [
+      async () => (await readAudit(redis).next()).value,
+      async () => (await rollouts.history(APP))[0],
+      async () => (await freezesOf(redis, APP))[0],
+      () => candidateOf(redis, APP),
+      () => rollouts.get("a"),
+    ];
+  }
+
+  it("of format 1 open as they are", async () => {
+    expect(await Promise.all((await readers(1)).slice(0, -1).map((read) => read()))).toEqual(originals);
   });
 
-  it("are refused in an annotation, which leaves the others readable", async () => {
-    const record = gzipSync(JSON.stringify({ ...rollout, id: "later0", format: 2 })).toString("base64");
-    const later = { ...policy, name: "later", annotations: { [RECORD_ANNOTATION]: record } };
-    const { latest, unreadable } = await snapshotsOf(later, policy);
-    expect([[...latest.keys()], unreadable[0]]).toEqual([[rollout.id], `${policy.namespace}/later: ${REFUSAL}`]);
+  it("of a later format are refused, as a rollout is", async () => {
+    for (const read of await readers(3)) await expect(read()).rejects.toThrow(/has format 3, .*: upgrade the bot/);
   });
+});
+
+it("refuses a later format in an annotation, which leaves the others readable", async () => {
+  const [{ metadata }] = policies;
+  const annotations = { [RECORD_ANNOTATION]: gzipSync('{"format":3}').toString("base64") };
+  const { latest, unreadable } = await recordsOf(
+    { metadata: { ...metadata, name: "later", annotations } },
+    { metadata },
+  );
+  expect([latest.size, unreadable[0]]).toEqual([1, expect.stringContaining("later: a stored record has format 3")]);
 });

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { Redis } from "ioredis";
 import { dump, load } from "js-yaml";
 import { expect, onTestFinished, vi } from "vitest";
-import { type Role, startBot } from "../../src/bot.js";
+import { type ProcessRole, startBot } from "../../src/main/bot.js";
 import { buttonsOf, type Message, startSlackSandbox, textOf } from "../../src/sandbox/slack/index.js";
 import { readAudit } from "../../src/store/audit.js";
 import { openFleet } from "./fleet.js";
@@ -104,7 +104,7 @@ export async function openWorld(options: WorldOptions = {}) {
     LOG_LEVEL: process.env.LOG_LEVEL ?? "error",
     ...options.env,
   };
-  async function runBot(role?: Role) {
+  async function runBot(role?: ProcessRole) {
     const started = await startBot(env, role);
     onTestFinished(() => started.stop());
     if (options.http && role !== "worker") slack.deliverTo(`http://127.0.0.1:${started.port}/slack/events`);
@@ -209,7 +209,7 @@ export async function openWorld(options: WorldOptions = {}) {
     },
     /** Timers apart. */
     isReconciling: async () =>
-      (await redis.exists("rollout-bot:jobs:reconcile:wait", "rollout-bot:jobs:reconcile:active")) > 0,
+      (await redis.exists("rollout-bot:queue:reconcile:wait", "rollout-bot:queue:reconcile:active")) > 0,
     async audit() {
       const entries = [];
       for await (const entry of readAudit(redis)) entries.push(entry);

@@ -37,14 +37,14 @@ function reportEnd(member: Member, job: any, outcome: Outcome) {
   // Kubernetes wants the interim condition too.
   const complete = { completionTime: now, conditions: [{ type: "SuccessCriteriaMet" }, { type: "Complete" }] };
   const failed = { conditions: [{ type: "FailureTarget" }, { type: "Failed", reason: "BackoffLimitExceeded" }] };
-  const ending = {
+  const entry = {
     Complete: { ...complete, succeeded: 1, failed: 0 },
     Failed: { ...failed, succeeded: 0, failed: 1 },
     FailedOnANode: { ...complete, succeeded: 1, failed: 1 },
     NoNodeFits: { ...complete, succeeded: 0, failed: 0 },
   }[outcome];
-  const conditions = ending.conditions.map((condition) => ({ ...condition, status: "True" }));
-  return member.report(job.kind, job, { ...ending, conditions, startTime: now, desired: 1, active: 0 });
+  const conditions = entry.conditions.map((condition) => ({ ...condition, status: "True" }));
+  return member.report(job.kind, job, { ...entry, conditions, startTime: now, desired: 1, active: 0 });
 }
 
 /** Returns the Jobs that were let run, each with its member's pods at that time. */

@@ -2,7 +2,7 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { vi } from "vitest";
-import { readYaml } from "../../src/yaml.js";
+import { readYaml } from "../../src/common/yaml.js";
 import { bodyOf, pathOf } from "../support/fleet-api.js";
 import { openFleet, type TestFleet } from "../support/fleet.js";
 

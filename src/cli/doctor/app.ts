@@ -1,51 +1,60 @@
-import { Refusal } from "../../commands/refusal.js";
-import { manifestOrigin, propose, releaseOf, requireWorkload } from "../../commands/release.js";
-import { autoscalerOf, type Subject, vetted } from "../../commands/vet.js";
+import { Refusal } from "../../common/refusal.js";
 import type { App } from "../../config/schema.js";
-import { hasStatus } from "../../karmada/client.js";
-import type { ControlPlane } from "../../karmada/control-plane.js";
-import { pathOf, proxied } from "../../karmada/names.js";
-import { clustersOf } from "../../karmada/observe.js";
-import { gitOpsOwner, helmRelease } from "../../karmada/owners.js";
-import { type Site, sitesOf } from "../../karmada/placement.js";
+import type { ControlPlane } from "../../karmada/cache/control-plane.js";
+import { proxied } from "../../karmada/names.js";
+import { clustersOf } from "../../karmada/observe/fleet.js";
+import { type TargetCluster, targetClustersOf } from "../../karmada/observe/placement.js";
 import { adapterOf } from "../../karmada/workloads/index.js";
-import { listOf } from "../../rollout/words.js";
+import { hasStatus } from "../../kube/client.js";
+import { pathOf } from "../../kube/kinds.js";
+import { gitOpsOwner, helmRelease } from "../../kube/owners.js";
+import { listOf } from "../../planner/model/words.js";
+import { preflight } from "../../release/preflight/index.js";
+import type { PlacedApp } from "../../release/preflight/placed.js";
+import { autoscalerOf } from "../../release/preflight/strategy.js";
+import { manifestOrigin, propose, releaseOf, requireWorkload } from "../../release/propose.js";
 import { fault, type Finding, ok, warning } from "./finding.js";
 
 const PROXY_TIMEOUT_MS = 3000;
 
-const namesOf = (sites: Site[]): string => listOf(sites.map(({ cluster }) => cluster.metadata.name));
+const namesOf = (targetClusters: TargetCluster[]): string =>
+  listOf(targetClusters.map(({ cluster }) => cluster.metadata.name));
+
+/** By path. Apps of one namespace would all ask the same, and each wait for a silent member. */
+export type ProxyAnswers = Map<string, Promise<string>>;
 
 /** One app that cannot be checked does not keep the others from it. */
-export async function* checkApp(plane: ControlPlane, app: App): AsyncGenerator<Finding> {
+export async function* checkApp(plane: ControlPlane, app: App, known: ProxyAnswers): AsyncGenerator<Finding> {
   try {
-    for await (const finding of findings(plane, app)) yield { ...finding, text: `${app.name}: ${finding.text}` };
+    for await (const finding of findings(plane, app, known)) yield { ...finding, text: `${app.name}: ${finding.text}` };
   } catch (error) {
     const fix = error instanceof Refusal ? "Until then, its rollouts are refused alike." : "See to the bot's rights.";
     yield fault(`${app.name}: ${(error as Error).message}`, fix);
   }
 }
 
-async function* findings(plane: ControlPlane, app: App): AsyncGenerator<Finding> {
+async function* findings(plane: ControlPlane, app: App, known: ProxyAnswers): AsyncGenerator<Finding> {
   const problem = plane.problemFor(app.workload);
   if (problem) throw new Error(`it was not checked, because a watch failed: ${problem}`);
   const workload = requireWorkload(plane, app);
-  const sites = sitesOf(plane, app.workload);
-  if (sites.length === 0)
+  const targetClusters = targetClustersOf(plane, app.workload);
+  if (targetClusters.length === 0)
     return yield fault("Karmada has scheduled it to no cluster.", "Check its PropagationPolicy and its replicas.");
-  const subject = { plane, app, workload, sites };
-  yield ok(`runs in ${listOf(clustersOf(plane, app.workload, sites).map(({ name, size }) => `${name} (${size})`))}.`);
-  const away = sites.filter(({ cluster }) => !cluster.ready);
-  if (away.length > 0)
-    yield warning(`not ready: ${namesOf(away)}.`, "Bring it back, or go on without it with `/rollout skip`.");
-  yield* checkOverrides(sites);
-  yield* checkOwners(subject);
-  yield* checkProxy(subject);
-  if (sites.some(({ overlay }) => overlay.problem)) return;
+  const placed = { plane, app, workload, targetClusters };
+  yield ok(
+    `runs in ${listOf(clustersOf(plane, app.workload, targetClusters).map(({ name, size }) => `${name} (${size})`))}.`,
+  );
+  const unreachable = targetClusters.filter(({ cluster }) => !cluster.ready);
+  if (unreachable.length > 0)
+    yield warning(`not ready: ${namesOf(unreachable)}.`, "Bring it back, or go on without it with `/rollout skip`.");
+  yield* checkOverrides(targetClusters);
+  yield* checkOwners(placed);
+  yield* checkProxy(placed, known);
+  if (targetClusters.some(({ userOverrides }) => userOverrides.problem)) return;
 
   // A release that changes nothing takes the same path as any other, dry run included.
   const unchanged = await releaseOf(plane, app, workload.spec.template, "doctor", "doctor");
-  const { notes } = await vetted({ ...subject, app: { ...app, gitops: true } }, unchanged);
+  const { notes } = await preflight({ ...placed, app: { ...app, gitops: true } }, unchanged);
   for (const note of notes) yield warning(note, "If it takes requests, propagate its Service with it.");
   const origin = manifestOrigin(app);
   if (!origin) return;
@@ -53,19 +62,21 @@ async function* findings(plane: ControlPlane, app: App): AsyncGenerator<Finding>
   yield ok(`its ${origin.source} ${release.changes.length > 0 ? "holds a release" : "matches the template"}.`);
 }
 
-function* checkOverrides(sites: Site[]): Generator<Finding> {
-  for (const problem of new Set(sites.flatMap(({ overlay }) => overlay.problem ?? []))) {
-    const where = namesOf(sites.filter(({ overlay }) => overlay.problem === problem));
+function* checkOverrides(targetClusters: TargetCluster[]): Generator<Finding> {
+  for (const problem of new Set(targetClusters.flatMap(({ userOverrides }) => userOverrides.problem ?? []))) {
+    const where = namesOf(targetClusters.filter(({ userOverrides }) => userOverrides.problem === problem));
     yield fault(`in ${where}, ${problem}.`, "Change that in Karmada; until then every release is refused.");
   }
-  const policies = new Set(sites.flatMap(({ overlay }) => overlay.replay.map(({ policy }) => policy)));
+  const policies = new Set(
+    targetClusters.flatMap(({ userOverrides }) => userOverrides.replay.map(({ policy }) => policy)),
+  );
   if (policies.size > 0)
     yield ok(`its pods get the overrides of ${listOf([...policies])}. A release that these mask will be refused.`);
 }
 
-async function* checkOwners(subject: Subject): AsyncGenerator<Finding> {
-  const { app, workload } = subject;
-  const autoscaler = await autoscalerOf(subject);
+async function* checkOwners(placed: PlacedApp): AsyncGenerator<Finding> {
+  const { app, workload } = placed;
+  const autoscaler = await autoscalerOf(placed);
   if (autoscaler)
     yield warning(`${autoscaler} owns its pod count, so \`wave\` is refused.`, "Use `canary` or `rolling`.");
   const owner = gitOpsOwner(workload);
@@ -80,29 +91,25 @@ async function* checkOwners(subject: Subject): AsyncGenerator<Finding> {
     );
 }
 
-const answered = new WeakMap<ControlPlane, Map<string, Promise<string>>>();
-
-/** Apps of one namespace would all ask the same, and each wait for a silent member. */
-function answerTo(plane: ControlPlane, path: string): Promise<string> {
-  const known = answered.get(plane) ?? new Map<string, Promise<string>>();
+function answerTo(plane: ControlPlane, path: string, known: ProxyAnswers): Promise<string> {
   const answer =
     known.get(path) ??
     plane.client.request({ path, timeoutMs: PROXY_TIMEOUT_MS }).then(
       () => "ok",
       (error: unknown) => (hasStatus(error, 401, 403) ? "denied" : "silent"),
     );
-  answered.set(plane, known.set(path, answer));
+  known.set(path, answer);
   return answer;
 }
 
-async function* checkProxy({ plane, app, sites }: Subject): AsyncGenerator<Finding> {
-  const pushed = sites.filter(({ cluster }) => cluster.ready && cluster.spec?.syncMode !== "Pull");
+async function* checkProxy({ plane, app, targetClusters }: PlacedApp, known: ProxyAnswers): AsyncGenerator<Finding> {
+  const pushed = targetClusters.filter(({ cluster }) => cluster.ready && cluster.spec?.syncMode !== "Pull");
   const { namespace, name } = app.workload;
-  const { kind, copied } = adapterOf(app.workload);
-  const paths = [`${pathOf("Pod", namespace)}?limit=1`, ...(copied ? [] : [pathOf(kind, namespace, name)])];
+  const { kind, hasCanaryWorkload } = adapterOf(app.workload);
+  const paths = [`${pathOf("Pod", namespace)}?limit=1`, ...(hasCanaryWorkload ? [] : [pathOf(kind, namespace, name)])];
   const answers = await Promise.all(
     pushed.map(async ({ cluster }) => {
-      const each = await Promise.all(paths.map((path) => answerTo(plane, proxied(cluster.metadata.name, path))));
+      const each = await Promise.all(paths.map((path) => answerTo(plane, proxied(cluster.metadata.name, path), known)));
       return each.find((answer) => answer !== "ok");
     }),
   );

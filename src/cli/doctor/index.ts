@@ -2,8 +2,8 @@
 import { readTokens } from "../../api/tokens.js";
 import { loadApps } from "../../config/load.js";
 import type { App } from "../../config/schema.js";
-import { redactText } from "../../redact.js";
-import { count } from "../../rollout/words.js";
+import { redactText } from "../../common/redact.js";
+import { count } from "../../planner/model/words.js";
 import { fault, type Finding, ok } from "./finding.js";
 import { checkKarmada } from "./karmada.js";
 import { checkRedis } from "./redis.js";

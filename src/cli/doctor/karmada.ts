@@ -1,13 +1,12 @@
 import { pino } from "pino";
-import { kindsOf } from "../../commands/kinds.js";
-import type { App } from "../../config/schema.js";
-import { KarmadaClient } from "../../karmada/client.js";
-import { ControlPlane } from "../../karmada/control-plane.js";
-import { type Kind, pathOf, typeOf } from "../../karmada/names.js";
-import { isAllowed, type Right, rightsOf } from "../../karmada/rights.js";
+import { type App, kindsOf } from "../../config/schema.js";
+import { ControlPlane } from "../../karmada/cache/control-plane.js";
 import { adapterOf } from "../../karmada/workloads/index.js";
-import { listOf } from "../../rollout/words.js";
-import { checkApp } from "./app.js";
+import { KarmadaClient } from "../../kube/client.js";
+import { type Kind, pathOf, typeOf } from "../../kube/kinds.js";
+import { isAllowed, type Right, rightsOf } from "../../kube/rights.js";
+import { listOf } from "../../planner/model/words.js";
+import { checkApp, type ProxyAnswers } from "./app.js";
 import { fault, type Finding, ok, warning } from "./finding.js";
 
 const POLICY_SCHEMAS = "/openapi/v3/apis/policy.karmada.io/v1alpha1";
@@ -32,7 +31,8 @@ export async function* checkKarmada(kubeconfig: string | undefined, apps: App[])
     await plane.start(() => {});
     if (apps.every(({ workload }) => plane.problemFor(workload)))
       throw new Error(`the apps were not checked, because a watch failed: ${plane.problemFor()}`);
-    for (const app of apps) yield* checkApp(plane, app);
+    const answers: ProxyAnswers = new Map();
+    for (const app of apps) yield* checkApp(plane, app, answers);
   } finally {
     await plane.close();
   }

@@ -4,10 +4,10 @@ import { pino } from "pino";
 import { z } from "zod";
 import { type Environment, readSettings, type Settings } from "../../config/environment.js";
 import type { App } from "../../config/schema.js";
-import { listOf } from "../../rollout/words.js";
+import { listOf } from "../../planner/model/words.js";
 import { webClient } from "../../slack/client.js";
 import { slackErrorOf } from "../../slack/post.js";
-import { readYaml } from "../../yaml.js";
+import { readYaml } from "../../common/yaml.js";
 import { fault, type Finding, ok, warning } from "./finding.js";
 
 const MANIFEST = fileURLToPath(new URL("../../../app-manifest.yml", import.meta.url));

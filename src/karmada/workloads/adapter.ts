@@ -1,9 +1,9 @@
 // What the bot has to know of a kind of workload, and the parts that several kinds share.
-import { type Amount, isZero } from "../../rollout/amounts.js";
-import type { Limits } from "../../rollout/model.js";
-import type { PodTemplate } from "../../rollout/pod-template.js";
-import type { Kind } from "../names.js";
-import type { Pod, Status, WorkloadObject, WorkloadSpec } from "../objects.js";
+import type { Kind } from "../../kube/kinds.js";
+import type { Pod, Status, WorkloadObject, WorkloadSpec } from "../../kube/types.js";
+import { type Amount, isZero } from "../../planner/model/amounts.js";
+import type { PodTemplate } from "../../planner/model/pod-template.js";
+import type { Limits } from "../../planner/model/spec.js";
 
 /** Values by JSON pointer. */
 export type Fields = Record<string, unknown>;
@@ -28,7 +28,7 @@ export interface Adapter {
   /** As people call it. */
   title: string;
   /** Whether new pods can run in a copy. A workload that owns volumes or nodes is never copied. */
-  copied?: true;
+  hasCanaryWorkload?: true;
   /** The field that says how many pods stay old. */
   partition?: string;
   template: {

@@ -1,5 +1,5 @@
-import { isZero } from "../../rollout/amounts.js";
-import type { Metadata } from "../objects.js";
+import { isZero } from "../../planner/model/amounts.js";
+import type { Metadata } from "../../kube/types.js";
 import { type Adapter, POD_TEMPLATE, REVISION_LABEL, strategyObstacle } from "./adapter.js";
 
 const CHOOSING_NODES = ["nodeSelector", "nodeName", "affinity", "tolerations"];

@@ -3,7 +3,7 @@ import { type Adapter, POD_TEMPLATE, replicaCounts } from "./adapter.js";
 export const deployment: Adapter = {
   kind: "Deployment",
   title: "Deployment",
-  copied: true,
+  hasCanaryWorkload: true,
   template: POD_TEMPLATE,
   counts: replicaCounts,
   ownLimits: ({ strategy: { type, rollingUpdate } = {} }) =>

@@ -1,4 +1,4 @@
-import type { Workload } from "../../rollout/model.js";
+import type { Workload } from "../../planner/model/rollout.js";
 import type { Adapter } from "./adapter.js";
 import { cloneSet } from "./clone-set.js";
 import { advancedDaemonSet, daemonSet } from "./daemon-set.js";

@@ -1,9 +1,9 @@
 import { dirname, resolve } from "node:path";
 import { CORE_SCHEMA, mergeTag } from "js-yaml";
 import { z } from "zod";
-import type { KarmadaClient } from "../../karmada/client.js";
-import { discoverApps } from "../../karmada/discover.js";
-import { readYaml } from "../../yaml.js";
+import type { KarmadaClient } from "../../kube/client.js";
+import { discoverApps } from "../../karmada/observe/discover.js";
+import { readYaml } from "../../common/yaml.js";
 import { CHANNEL, people, type Person, VIEWER } from "./cast.js";
 
 // Only the keys that the demo needs. The bot checks the rest when it starts.

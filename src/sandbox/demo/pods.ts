@@ -1,8 +1,9 @@
-import type { KarmadaClient } from "../../karmada/client.js";
-import { bindingName, COPY_LABEL, isClusterScoped, pathOf, proxied } from "../../karmada/names.js";
-import type { Condition, Metadata, ResourceBinding, WorkloadObject } from "../../karmada/objects.js";
+import { bindingName, CANARY_LABEL, proxied } from "../../karmada/names.js";
 import { adapterOf } from "../../karmada/workloads/index.js";
-import { labelsMatch, type LabelSelector } from "../../rollout/labels.js";
+import type { KarmadaClient } from "../../kube/client.js";
+import { isClusterScoped, pathOf } from "../../kube/kinds.js";
+import type { Condition, Metadata, ResourceBinding, WorkloadObject } from "../../kube/types.js";
+import { type LabelSelector, labelsMatch } from "../../planner/model/labels.js";
 import type { FleetPicture, PodPicture } from "./protocol.js";
 
 const MEMBER_TIMEOUT_MS = 2000;
@@ -94,6 +95,6 @@ export class PodReader {
     const tag = tagOf(pod.spec.containers[0]?.image ?? "");
     const changed = traitsOf(pod).filter((trait) => !this.firstSeen.get(cluster)?.includes(trait));
     const { name, labels } = pod.metadata;
-    return { name, tag, version: [tag, ...changed].join(" "), isCopy: !!labels?.[COPY_LABEL], ...stateOf(pod) };
+    return { name, tag, version: [tag, ...changed].join(" "), isCopy: !!labels?.[CANARY_LABEL], ...stateOf(pod) };
   }
 }

@@ -1,7 +1,7 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { dump } from "js-yaml";
-import type { KarmadaClient } from "../../karmada/client.js";
+import type { KarmadaClient } from "../../kube/client.js";
 import type { DemoConfig } from "./apps.js";
 import type { Setup } from "./protocol.js";
 

@@ -1,6 +1,6 @@
 import type { V1ContainerStatus, V1DeploymentSpec, V1PodSpec, V1PodTemplateSpec } from "@kubernetes/client-node";
-import type { ClusterAffinity, OverrideRule, ResourceSelector } from "../../karmada/objects.js";
-import type { Labels } from "../../rollout/labels.js";
+import type { ClusterAffinity, OverrideRule, ResourceSelector } from "../../kube/types.js";
+import type { Labels } from "../../planner/model/labels.js";
 
 export type { Labels };
 

@@ -1,7 +1,18 @@
 import { randomUUID } from "node:crypto";
 import { homeSchema, type Message, modalSchema } from "./blocks.js";
-import { APP_ID, BOT, check, contentOf, fail, isTrue, stringOf, TEAM_ID } from "./workspace.js";
-import type { Args, Channel, Workspace } from "./workspace.js";
+import {
+  APP_ID,
+  type Args,
+  BOT,
+  type Channel,
+  check,
+  contentOf,
+  fail,
+  isTrue,
+  stringOf,
+  TEAM_ID,
+  type Workspace,
+} from "./workspace.js";
 
 interface Call {
   args: Args;

@@ -1,7 +1,8 @@
 import type { App } from "../../config/schema.js";
-import { approvalsGiven } from "../../rollout/gates.js";
-import { currentRelease, type Rollout } from "../../rollout/model.js";
-import { listOf, stageName } from "../../rollout/words.js";
+import { explain } from "../../planner/model/reasons.js";
+import { currentRelease, type Rollout } from "../../planner/model/rollout.js";
+import { listOf, targetName } from "../../planner/model/words.js";
+import { approvalsGiven } from "../../planner/steps/gates/approval.js";
 import { LIMITS } from "../limits.js";
 import {
   buttons,
@@ -22,17 +23,18 @@ import { offersFor } from "./offers.js";
 import { checkLines, clusterRows, dotsKey } from "./rows.js";
 
 export function headline(rollout: Rollout): { icon: string; words: string } {
-  const { phase, outcome, paused, waiting, summary, queue, rollbackOf } = rollout;
+  const { outcome, paused, queue, rollbackOf } = rollout.spec;
+  const { phase, waiting, summary } = rollout.status;
   const say = (icon: string, words: string): { icon: string; words: string } => ({ icon, words });
   const failed = outcome?.kind === "aborted" && !outcome.by;
   const ended = rollbackOf ? "rolled back" : "finalized";
   if (phase === "closed") {
-    if (rollout.degraded) return say("🔴", `${ended}, and its pods are failing`);
+    if (rollout.status.degraded) return say("🔴", `${ended}, and its pods are failing`);
     if (outcome?.kind === "finalized") return say("✅", ended);
     if (summary.some(({ condition }) => condition === "evicting")) return say("🟠", "ended, but not undone everywhere");
     return failed ? say("🔴", "failed and was undone") : say("↩️", rollbackOf ? "rollback cancelled" : "aborted");
   }
-  if (rollout.rollbackAsked) return say("⏪", "rolling back");
+  if (rollout.spec.rollbackAsked) return say("⏪", "rolling back");
   if (paused)
     return paused.by && !paused.drift
       ? say("⏸️", rollbackOf ? "rollback paused" : "paused")
@@ -42,7 +44,7 @@ export function headline(rollout: Rollout): { icon: string; words: string } {
   if (outcome?.kind === "aborted")
     return failed ? say("🔴", "failed, undoing") : say("↩️", rollbackOf ? "cancelling the rollback" : "aborting");
   if (rollbackOf && waiting?.kind !== "git") {
-    const done = summary.filter(({ stage }) => stage.kind === "promoted").length;
+    const done = summary.filter(({ target }) => target.kind === "promoted").length;
     const isPartly = waiting?.kind === "click" && done < summary.length;
     return say("⏪", isPartly ? `rolled back in ${done} of ${summary.length} clusters` : "rolling back");
   }
@@ -50,43 +52,44 @@ export function headline(rollout: Rollout): { icon: string; words: string } {
   if (waiting?.kind === "approval") return say("✋", "needs approval");
   if (waiting?.kind === "freeze") return say("❄️", "frozen");
   if (waiting?.kind === "git") return say("📝", "waiting for Git");
-  const stages = [
-    ...new Set(summary.filter(({ stage }) => stage.kind !== "stable").map(({ stage }) => stageName(stage))),
+  const targets = [
+    ...new Set(summary.filter(({ target }) => target.kind !== "stable").map(({ target }) => targetName(target))),
   ];
   const failures = summary.filter(({ condition }) => condition === "failed").map(({ name }) => name);
   if (waiting?.kind === "click" && failures.length > 0)
     return say("🟠", `failed in ${listOf(failures, 3)}, healthy elsewhere`);
   if (waiting?.kind === "click")
-    return say("🟢", stages.length === 1 && stages[0] !== "promoted" ? `healthy at ${stages[0]}` : "healthy so far");
+    return say("🟢", targets.length === 1 && targets[0] !== "promoted" ? `healthy at ${targets[0]}` : "healthy so far");
   if (summary.some(({ note, condition }) => note && condition === "moving")) return say("🟡", "pods not ready");
-  const [move] = queue;
+  const [step] = queue;
 
   if (waiting?.kind === "soak") return say("⏳", "soaking");
-  if (!move) return say("⏳", "waiting for pods");
+  if (!step) return say("⏳", "waiting for pods");
   return say(
     "⏳",
     {
       canary: "starting canary",
-      shifted: `shifting to ${stageName(move.to)}`,
+      wave: `shifting to ${targetName(step.to)}`,
       promoted: "updating pods",
       stable: "undoing",
-    }[move.to.kind],
+    }[step.to.kind],
   );
 }
 
-export function relapseLine({ degraded }: Rollout): string | undefined {
-  const { causes } = degraded ?? {};
-  return causes && `Pods are failing in ${listOf(Object.keys(causes))}: ${escape(Object.values(causes)[0] ?? "")}.`;
+export function relapseLine({ status }: Rollout): string | undefined {
+  const { causes } = status.degraded ?? {};
+  return causes && `Pods are failing in ${listOf(Object.keys(causes))}: ${escape(explain(Object.values(causes)[0]))}.`;
 }
 
 function statusLines(rollout: Rollout, app: App | undefined, now: number): string[] {
-  const { waiting, outcome, paused, queue, closedAt, lastDecision } = rollout;
-  const why = outcome?.reason ? [`*${outcome.by ? "Reason" : "Cause"}:* ${escape(outcome.reason)}`] : [];
+  const { outcome, paused, queue } = rollout.spec;
+  const { waiting, closedAt, lastDecision } = rollout.status;
+  const why = outcome?.reason ? [`*${outcome.by ? "Reason" : "Cause"}:* ${escape(explain(outcome.reason))}`] : [];
   if (closedAt !== undefined) return [...why, relapseLine(rollout) ?? escape(lastDecision.text)];
   if (!waiting || waiting.kind === "click") return why;
 
   const until = waiting.until && `, until ${time(waiting.until, waiting.kind === "soak" ? "{time_secs}" : undefined)}.`;
-  const sentence = escape(until ? waiting.text.replace(/\.$/, "") : waiting.text) + (until || "");
+  const sentence = escape(until ? explain(waiting).replace(/\.$/, "") : explain(waiting)) + (until || "");
   const lines = waiting.kind === "git" ? [] : [...why, sentence];
   if (waiting.kind === "approval" && app) {
     const given = approvalsGiven(rollout, app.approvalExpiry, now).map(
@@ -111,9 +114,11 @@ function statusLines(rollout: Rollout, app: App | undefined, now: number): strin
 }
 
 export function card(rollout: Rollout, app: App | undefined, now: number): Message {
-  const { id, workload, summary, lastDecision, phase, outcome, waiting } = rollout;
+  const { id, workload } = rollout;
+  const { outcome } = rollout.spec;
+  const { summary, lastDecision, phase, waiting } = rollout.status;
   const release = currentRelease(rollout);
-  const isRollback = rollout.rollbackOf !== undefined;
+  const isRollback = rollout.spec.rollbackOf !== undefined;
   const { icon, words } = headline(rollout);
   const title = `${rollout.app}${workload.context ? ` (${workload.context})` : ""}: ${words}`;
   const links = Object.entries(app?.links ?? {}).map(([label, url]) => link(url, label));
@@ -128,7 +133,9 @@ export function card(rollout: Rollout, app: App | undefined, now: number): Messa
     header(`${icon} ${title}`),
     ...sections(changeLines(release.changes)),
     ...sections(statusLines(rollout, app, now)),
-    ...sections(clusterRows(summary, `${outcome?.reason} ${waiting?.text} ${relapseLine(rollout)}`, isRollback)),
+    ...sections(
+      clusterRows(summary, `${explain(outcome?.reason)} ${explain(waiting)} ${relapseLine(rollout)}`, isRollback),
+    ),
     ...context(phase !== "closed" && summary.length > 0 && dotsKey(isRollback)),
     ...sections(checkLines(rollout)),
     ...sections(notes),

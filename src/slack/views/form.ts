@@ -1,6 +1,6 @@
 // The form that asks for a missing app or release.
 import type { types } from "@slack/bolt";
-import type { Reply } from "../../commands/context.js";
+import type { Reply } from "../../commands/reply.js";
 import { LIMITS } from "../limits.js";
 import { type Block, context, plain } from "./kit.js";
 

@@ -1,4 +1,4 @@
-import { type Options, optionsOf, type Verb } from "../../commands/parse.js";
+import { type Options, optionsOf, type Verb } from "../../commands/parse/command.js";
 import { type Block, context, section } from "./kit.js";
 
 const VERBS: Record<Exclude<Verb, "help">, [usage: string, meaning: string]> = {

@@ -1,7 +1,7 @@
 // Block Kit parts that are always within Slack's limits, and the escaping that keeps text from becoming markup.
 import type { types } from "@slack/bolt";
-import { redactValue } from "../../redact.js";
-import type { Change } from "../../rollout/model.js";
+import { redactValue } from "../../common/redact.js";
+import type { Change } from "../../planner/model/release.js";
 import { LIMITS } from "../limits.js";
 
 export type Block = types.KnownBlock;

@@ -1,17 +1,21 @@
 // The buttons that apply to a rollout now, named for what they will do.
-import type { ClusterSummary, Rollout } from "../../rollout/model.js";
-import { count, listOf, stepName } from "../../rollout/words.js";
+import { explain } from "../../planner/model/reasons.js";
+import type { Rollout } from "../../planner/model/rollout.js";
+import type { ClusterSummary } from "../../planner/model/status.js";
+import { count, listOf, stepName } from "../../planner/model/words.js";
 import type { ButtonSpec } from "./kit.js";
 
 /** A button's value has room for this many names. */
 const MOST_SKIPPED = 20;
 
-function isAllNew({ stage, oldPods }: ClusterSummary): boolean {
-  return stage.kind === "promoted" || (stage.kind === "shifted" && oldPods === 0);
+function isAllNew({ target, oldPods }: ClusterSummary): boolean {
+  return target.kind === "promoted" || (target.kind === "wave" && oldPods === 0);
 }
 
 export function offersFor(rollout: Rollout): ButtonSpec[] {
-  const { id, turn, phase, outcome, waiting, paused, next, summary } = rollout;
+  const { id } = rollout;
+  const { outcome, paused } = rollout.spec;
+  const { turn, phase, waiting, next, summary } = rollout.status;
   const offer = (
     action: string,
     label: string,
@@ -19,13 +23,13 @@ export function offersFor(rollout: Rollout): ButtonSpec[] {
     style?: ButtonSpec["style"],
     more = {},
   ): ButtonSpec[] => [{ action, label, confirm, style, value: { rollout: id, turn, ...more } }];
-  const isRollback = rollout.rollbackOf !== undefined;
+  const isRollback = rollout.spec.rollbackOf !== undefined;
   const rollBack =
-    (phase === "committing" || outcome?.kind === "finalized") && !isRollback && !rollout.rollbackAsked
+    (phase === "committing" || outcome?.kind === "finalized") && !isRollback && !rollout.spec.rollbackAsked
       ? offer("rollback", "Roll back", "Return every cluster, all at once, to the release before this one?", "danger")
       : [];
   if (phase === "closed") {
-    const [failing] = Object.keys(rollout.degraded?.causes ?? {});
+    const [failing] = Object.keys(rollout.status.degraded?.causes ?? {});
     return [...rollBack, ...(failing ? offer("logs", "Show logs", undefined, undefined, { clusters: [failing] }) : [])];
   }
 
@@ -35,22 +39,22 @@ export function offersFor(rollout: Rollout): ButtonSpec[] {
     stuck.length > 0 ? offer("skip", `Skip ${listOf(stuck, 2)}`, skipping, undefined, { clusters: stuck }) : [];
   if (phase !== "open")
     return [
-      ...(rollout.recovered ? offer("resume", "Resume", "Finish ending this rollout.", "primary") : skip),
+      ...(rollout.status.recovered ? offer("resume", "Resume", "Finish ending this rollout.", "primary") : skip),
       ...rollBack,
     ];
 
   const failed = summary.filter(({ condition }) => condition === "failed");
   const ailing = summary.find(
-    ({ note, condition, stage }) =>
-      note && stage.kind !== "stable" && (condition === "failed" || condition === "moving"),
+    ({ note, condition, target }) =>
+      note && target.kind !== "stable" && (condition === "failed" || condition === "moving"),
   );
-  const touched = summary.filter(({ stage }) => stage.kind !== "stable").map(({ name }) => name);
+  const active = summary.filter(({ target }) => target.kind !== "stable").map(({ name }) => name);
   const remaining = summary.filter((cluster) => !isAllNew(cluster)).map(({ name }) => name);
   const isReady = waiting?.kind === "click";
   const finalizing = `${remaining.length > 0 ? `Every pod in ${listOf(remaining, 5)} will be replaced with the new version, after the usual checks and approvals. Then the` : "Every cluster runs the new version already. The"} release is saved in Karmada, and the rollout ends.`;
   const promoting =
     next &&
-    (next.to.kind === "shifted"
+    (next.to.kind === "wave"
       ? `Move ${next.to.percent}% of the pods in ${listOf(next.clusters, 8)} to the release.`
       : `Replace every pod in ${listOf(next.clusters, 8)} with the release, in place.`);
   const nextLabel =
@@ -58,11 +62,11 @@ export function offersFor(rollout: Rollout): ButtonSpec[] {
     (next.clusters.length > 3
       ? stepName({ ...next, clusters: [count(next.clusters.length, "cluster")] })
       : stepName(next));
-  const mayResume = paused && !paused.drift && failed.every(({ stage }) => stage.kind === "stable");
+  const mayResume = paused && !paused.drift && failed.every(({ target }) => target.kind === "stable");
 
   return [
     ...(waiting?.kind === "approval"
-      ? offer("approve", "Approve", waiting.text, "primary", { gate: waiting.gate })
+      ? offer("approve", "Approve", explain(waiting), "primary", { gate: waiting.gate })
       : []),
     ...(isReady && !isRollback && nextLabel ? offer("promote", nextLabel, promoting, "primary") : []),
     ...(isReady && !isRollback ? offer("finalize", "Finalize", finalizing, next ? undefined : "primary") : []),
@@ -80,7 +84,7 @@ export function offersFor(rollout: Rollout): ButtonSpec[] {
       : []),
     ...skip,
     ...(ailing ? offer("logs", "Show logs", undefined, undefined, { clusters: [ailing.name] }) : []),
-    ...(!paused && !isReady && rollout.queue.length > 0
+    ...(!paused && !isReady && rollout.spec.queue.length > 0
       ? offer("pause", "Pause", "Let no further cluster or step start until someone resumes.")
       : []),
     ...(isRollback
@@ -88,7 +92,7 @@ export function offersFor(rollout: Rollout): ButtonSpec[] {
       : offer(
           "abort",
           "Abort",
-          touched.length > 0 ? `Undo the release in ${listOf(touched, 8)} and end the rollout.` : "End the rollout.",
+          active.length > 0 ? `Undo the release in ${listOf(active, 8)} and end the rollout.` : "End the rollout.",
           "danger",
         )),
   ];

@@ -1,10 +1,11 @@
 // `status`, `clusters`, `history` and the App Home.
-import type { HistoryEntry, HistoryPage } from "../../commands/history.js";
-import type { AppStatus, ClusterRow } from "../../commands/status.js";
-import { currentRelease, latestRelease } from "../../rollout/model.js";
-import type { Freeze } from "../../rollout/rules.js";
-import { sum } from "../../rollout/stages.js";
-import { count, listOf } from "../../rollout/words.js";
+import type { AppStatus, ClusterRow } from "../../commands/app-status.js";
+import type { HistoryPage, HistoryRow } from "../../commands/reply.js";
+import { explain } from "../../planner/model/reasons.js";
+import { currentRelease, latestRelease } from "../../planner/model/rollout.js";
+import type { Freeze } from "../../planner/model/rules.js";
+import { sum } from "../../planner/model/targets.js";
+import { count, listOf } from "../../planner/model/words.js";
 import { LIMITS } from "../limits.js";
 import { headline, relapseLine } from "./card.js";
 import {
@@ -29,13 +30,13 @@ function readyIn({ pods }: ClusterRow): number {
   return sum(pods.map(({ ready }) => ready));
 }
 
-function isAway({ ready, summary }: ClusterRow): boolean {
-  return !ready || summary?.condition === "away";
+function isUnreachable({ ready, summary }: ClusterRow): boolean {
+  return !ready || summary?.condition === "unreachable";
 }
 
 function iconOf(cluster: ClusterRow): string {
   const { pods, size, summary } = cluster;
-  if (isAway(cluster)) return "🔌";
+  if (isUnreachable(cluster)) return "🔌";
   if (summary?.condition === "failed" || (size > 0 && readyIn(cluster) === 0)) return "🔴";
   const isAtRest = !summary || summary.condition === "idle" || summary.condition === "healthy";
   return isAtRest && readyIn(cluster) >= size && pods.every(({ unready, version }) => !unready && version)
@@ -46,7 +47,7 @@ function iconOf(cluster: ClusterRow): string {
 /** Counts are left out where all is well with one version, so that such clusters share a line. */
 function podWords(cluster: ClusterRow, isRollback: boolean): string {
   const { pods, summary } = cluster;
-  if (isAway(cluster)) return "unreachable";
+  if (isUnreachable(cluster)) return "unreachable";
   const isPlain = pods.length === 1 && iconOf(cluster) === "🟢";
   const parts = pods.flatMap(({ version, age, ready, unready }) => {
     const isAmbiguous = age !== "old" && pods.some((other) => other.version === version && other.age !== age);
@@ -66,7 +67,7 @@ function evictionLines(evicting: string[]): string[] {
 function versionLines({ clusters, shown }: AppStatus): string[] {
   const lots = new Map<string, string[]>();
   for (const cluster of clusters) {
-    const words = `${iconOf(cluster)} ${podWords(cluster, shown?.rollout.rollbackOf !== undefined)}`;
+    const words = `${iconOf(cluster)} ${podWords(cluster, shown?.rollout.spec.rollbackOf !== undefined)}`;
     lots.set(words, [...(lots.get(words) ?? []), cluster.name]);
   }
   return [...lots].map(([words, names]) => `${words}: ${listOf(names, 12)}`);
@@ -76,7 +77,7 @@ function freezeWords({ until, reason }: Freeze): string {
   return `${until ? ` until ${time(until)}` : ""}: ${escape(reason)}`;
 }
 
-function changeWords({ changes }: Pick<HistoryEntry, "changes">): string {
+function changeWords({ changes }: Pick<HistoryRow, "changes">): string {
   return changeLines(changes, 2).join(", ");
 }
 
@@ -94,9 +95,9 @@ function statusLines(app: AppStatus): string[] {
   const [current, latest] = [currentRelease(rollout), latestRelease(rollout)];
   const release =
     latest === current ? changeWords(current) : `${changeWords(latest)}, to replace ${changeWords(current)}`;
-  const next = rollout.degraded
+  const next = rollout.status.degraded
     ? `${relapseLine(rollout)} \`/rollout rollback\` goes back.`
-    : escape(rollout.waiting?.text ?? "");
+    : escape(explain(rollout.status.waiting));
   return [...lines, `${icon} ${link(permalink, `Rollout ${rollout.id}`)}, ${words}: ${release}. ${next}`];
 }
 
@@ -120,8 +121,8 @@ export function clusterBlocks({ name: app, clusters, evicting, shown }: AppStatu
         .map(([key, value]) => `${key}=${value}`)
         .join(" ");
       const facts = [
-        !isAway(cluster) && `${Math.min(size, readyIn(cluster))}/${size} ready`,
-        podWords(cluster, shown?.rollout.rollbackOf !== undefined),
+        !isUnreachable(cluster) && `${Math.min(size, readyIn(cluster))}/${size} ready`,
+        podWords(cluster, shown?.rollout.spec.rollbackOf !== undefined),
         group && `group ${group}`,
         tags && code(tags, 100),
       ];
@@ -132,7 +133,7 @@ export function clusterBlocks({ name: app, clusters, evicting, shown }: AppStatu
   );
 }
 
-function historyLine(entry: HistoryEntry): string {
+function historyLine(entry: HistoryRow): string {
   const { id, at, by, endedBy, outcome, isRollback, reason, cause, rolledBackIn, permalink } = entry;
   const ender = endedBy ? mention(endedBy) : outcome === "aborted" ? "the bot" : "a write to Karmada";
   const [icon, what] = {
@@ -169,7 +170,7 @@ export function homeBlocks(apps: AppStatus[], followsUntil: number): Block[] {
     ];
   const waiting = apps.flatMap(({ name, channel, shown, waitsForMe }) =>
     shown && waitsForMe
-      ? `${headline(shown.rollout).icon} ${link(shown.permalink, name)} in <#${channel}>: ${relapseLine(shown.rollout) ?? escape(shown.rollout.waiting?.text ?? "")}`
+      ? `${headline(shown.rollout).icon} ${link(shown.permalink, name)} in <#${channel}>: ${relapseLine(shown.rollout) ?? escape(explain(shown.rollout.status.waiting))}`
       : [],
   );
   const frozen = apps.flatMap(({ name, freezes }) => freezes.map((freeze) => `❄️ *${name}*${freezeWords(freeze)}`));

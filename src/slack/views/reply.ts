@@ -1,7 +1,7 @@
 // Private answers.
-import type { Preview, Reply } from "../../commands/context.js";
-import type { PreviewStep } from "../../rollout/preview.js";
-import { listOf, stageWords } from "../../rollout/words.js";
+import type { Preview, Reply } from "../../commands/reply.js";
+import { listOf, targetWords } from "../../planner/model/words.js";
+import type { PreviewStep } from "../../planner/output/preview.js";
 import { LIMITS } from "../limits.js";
 import { helpBlocks } from "./help.js";
 import {
@@ -94,7 +94,7 @@ function stepLines({ to, gates, batches }: PreviewStep, index: number): string {
     )}${pace}`;
   });
   return [
-    `*Step ${index + 1}: ${to ? stageWords(to) : "take over the open release's pods"}*`,
+    `*Step ${index + 1}: ${to ? targetWords(to) : "take over the open release's pods"}*`,
     ...lines,
     `Needs: ${escape(gates.join("; "))}.\n`,
   ].join("\n");

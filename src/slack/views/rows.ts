@@ -1,7 +1,9 @@
 // A row for each cluster, or for each lot of clusters that are in the same state.
-import type { ClusterState, ClusterSummary, Condition, Rollout, Stage } from "../../rollout/model.js";
-import { sum } from "../../rollout/stages.js";
-import { count, listOf, stageName, stageWords } from "../../rollout/words.js";
+import { explain } from "../../planner/model/reasons.js";
+import { clustersIn, type Rollout } from "../../planner/model/rollout.js";
+import type { ClusterCondition, ClusterSummary } from "../../planner/model/status.js";
+import { sum, type Target } from "../../planner/model/targets.js";
+import { count, listOf, targetName, targetWords } from "../../planner/model/words.js";
 import { clip, escape } from "./kit.js";
 
 const UNFOLDED = 8;
@@ -9,9 +11,9 @@ const TROUBLED_ROWS = 6;
 const DOTS = 10;
 const SPARKS = "▁▂▃▄▅▆▇█";
 
-const ICONS: Record<Condition, string> = {
+const ICONS: Record<ClusterCondition, string> = {
   failed: "🔴",
-  away: "🔌",
+  unreachable: "🔌",
   held: "🟠",
   evicting: "🟠",
   moving: "⏳",
@@ -38,12 +40,12 @@ function dots({ newReady, newStarting, ...others }: Pods): string {
 
 function podWords(
   { oldPods, newReady, newStarting, oldUnready, replacedPods }: Pods,
-  stage: Stage,
+  target: Target,
   isRollback: boolean,
 ): string {
   const [fresh, old] = isRollback ? ["restored", "of the bad release"] : ["new", "old"];
   const isRoundedUp =
-    stage.kind === "shifted" && !stage.across && 100 * newReady > stage.percent * (newReady + oldPods);
+    target.kind === "wave" && !target.across && 100 * newReady > target.percent * (newReady + oldPods);
   const share = isRoundedUp && oldPods > 0 ? " (rounded up to whole pods)" : "";
   const parts = [
     newReady > 0 && `${newReady} ${fresh}`,
@@ -54,17 +56,17 @@ function podWords(
   return parts.filter(Boolean).join(", ") + share;
 }
 
-export function stateWords({ stage, condition, newReady, newStarting }: ClusterSummary, isRollback: boolean): string {
+export function stateWords({ target, condition, newReady, newStarting }: ClusterSummary, isRollback: boolean): string {
   const inRollback = { moving: "rolling back", healthy: "rolled back", idle: "not rolled back" }[condition as string];
   if (isRollback && inRollback) return inRollback;
   if (condition === "failed")
-    return stage.kind === "stable" && newReady + newStarting === 0 ? "failed, undone" : "failed";
-  if (condition === "moving" && stage.kind === "promoted") return "updating";
+    return target.kind === "stable" && newReady + newStarting === 0 ? "failed, undone" : "failed";
+  if (condition === "moving" && target.kind === "promoted") return "updating";
   if (condition === "held" && newReady === 0) return "held";
-  const name = stage.kind === "promoted" ? "updated" : stageWords(stage);
+  const name = target.kind === "promoted" ? "updated" : targetWords(target);
   return (
     {
-      away: "unreachable",
+      unreachable: "unreachable",
       skipped: "skipped",
       undoing: "undoing",
       evicting: "being evicted, and still has the release",
@@ -76,7 +78,8 @@ export function stateWords({ stage, condition, newReady, newStarting }: ClusterS
 function row(lot: ClusterSummary[], fleetSize: number, said: string, isRollback: boolean): string {
   const [first] = lot;
   if (!first) return "";
-  const { condition, group, stage, note } = first;
+  const { condition, group, target } = first;
+  const note = explain(first.note);
   const total = (key: keyof Pods): number => sum(lot.map((cluster) => cluster[key] ?? 0));
   const pods = {
     oldPods: total("oldPods"),
@@ -91,10 +94,10 @@ function row(lot: ClusterSummary[], fleetSize: number, said: string, isRollback:
       ? first.name
       : `${isAll ? "All " : ""}${count(lot.length, "cluster")}${group ? ` in ${group}` : ""}`;
   // What was last heard from these may be long untrue.
-  const isKnown = condition !== "away" && condition !== "skipped" && condition !== "evicting";
+  const isKnown = condition !== "unreachable" && condition !== "skipped" && condition !== "evicting";
   const isPlain =
-    stage.kind === "stable" && pods.newReady + pods.newStarting + pods.replacedPods + pods.oldUnready === 0;
-  const words = [stateWords(first, isRollback), isKnown && !isPlain && podWords(pods, stage, isRollback)]
+    target.kind === "stable" && pods.newReady + pods.newStarting + pods.replacedPods + pods.oldUnready === 0;
+  const words = [stateWords(first, isRollback), isKnown && !isPlain && podWords(pods, target, isRollback)]
     .filter(Boolean)
     .join(" · ");
   const names =
@@ -116,11 +119,11 @@ export function clusterRows(summary: ClusterSummary[], said: string, isRollback:
   if (summary.length <= UNFOLDED) return draw(summary.map((cluster) => [cluster]));
   const sorted = summary.toSorted((a, b) => URGENCY.indexOf(a.condition) - URGENCY.indexOf(b.condition));
   const troubled = new Set(
-    sorted.filter(({ note, condition }) => note ?? condition === "away").slice(0, TROUBLED_ROWS),
+    sorted.filter(({ note, condition }) => note ?? condition === "unreachable").slice(0, TROUBLED_ROWS),
   );
   const lots = new Map<string, ClusterSummary[]>();
   for (const cluster of sorted.filter((each) => !troubled.has(each))) {
-    const key = `${cluster.condition} ${cluster.group} ${stageName(cluster.stage)} ${cluster.note === undefined}`;
+    const key = `${cluster.condition} ${cluster.group} ${targetName(cluster.target)} ${cluster.note === undefined}`;
     lots.set(key, [...(lots.get(key) ?? []), cluster]);
   }
   return draw([...[...troubled].map((cluster) => [cluster]), ...lots.values()]);
@@ -132,16 +135,12 @@ function sparkline(values: number[]): string {
 }
 
 /** For each check, the cluster where it stands worst. */
-export function checkLines({ clusters }: Rollout): string[] {
+export function checkLines(rollout: Rollout): string[] {
   const rank = { fail: 0, inconclusive: 1, pending: 2, pass: 3 };
-  const counts = (state: ClusterState): boolean => state.stage.kind !== "stable" || state.failure !== undefined;
-  const results = Object.entries(clusters)
-    .flatMap(([cluster, state]) =>
-      (counts(state) ? (state.checks?.results ?? []) : []).map((result) => ({
-        ...result,
-        cluster,
-        trend: state.checks?.trends[result.name] ?? [],
-      })),
+  const results = clustersIn(rollout)
+    .filter(({ spec, status }) => spec.target.kind !== "stable" || status.failure)
+    .flatMap(({ name: cluster, status: { checks } }) =>
+      (checks?.results ?? []).map((result) => ({ ...result, cluster, trend: checks?.trends[result.name] ?? [] })),
     )
     .toSorted((a, b) => rank[a.verdict] - rank[b.verdict] || (b.value ?? 0) - (a.value ?? 0));
   return [...new Set(results.map(({ name }) => name))].sort().flatMap((name) => {

@@ -1,6 +1,6 @@
 // Audit entries as messages.
 import type { App } from "../../config/schema.js";
-import { currentRelease, type Rollout } from "../../rollout/model.js";
+import { currentRelease, type Rollout } from "../../planner/model/rollout.js";
 import type { AuditEntry } from "../../store/commit.js";
 import { LIMITS } from "../limits.js";
 import { buttons, clip, escape, mention, type Message, sections, time } from "./kit.js";
@@ -31,7 +31,7 @@ export function entriesMessage(entries: AuditEntry[], app: App | undefined, roll
     return [`${icon} *${escape(entry.app ?? "")}:* ${sentence}`, ...called.map(mention)].join(" ");
   });
   // By then the card may be far up the channel.
-  const isRelapse = rollout?.degraded && entries.some(({ kind }) => kind === "alert");
+  const isRelapse = rollout?.status.degraded && entries.some(({ kind }) => kind === "alert");
   const offers = isRelapse ? offersFor(rollout) : entries.flatMap(({ offer }) => offer ?? []);
   return { text: clip(lines.join("\n"), LIMITS.fallback), blocks: [...sections(lines), ...buttons(offers)] };
 }

@@ -1,7 +1,7 @@
 // The people of one app: they roll out one release after another, and judge each by what the members ran.
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, vi } from "vitest";
-import type { Rollout } from "../../../src/rollout/model.js";
+import type { Rollout } from "../../../src/planner/model/rollout.js";
 import { buttonsOf, textOf } from "../../../src/sandbox/slack/index.js";
 import type { Delivered } from "../../../src/sandbox/slack/people.js";
 import type { Rollouts } from "../../../src/store/rollouts.js";
@@ -69,7 +69,7 @@ export class Actor {
     const witness = ns.witness();
 
     const id = await this.insist(`${strategy.command} --tag ${tag} --wait 0`, async () => {
-      const found = (await this.rollouts.openIds())[name] ?? (await this.rollouts.endings(name, 0, 1))[0]?.id;
+      const found = (await this.rollouts.openIds())[name] ?? (await this.rollouts.history(name, 0, 1))[0]?.id;
       if (!found || found === this.ended.at(-1)?.id) throw new Error(`${name} opens no rollout`);
       return found;
     });
@@ -77,28 +77,33 @@ export class Actor {
     const reaches = (what: string, holds: (rollout: Rollout) => unknown) => async () => {
       const { rollout } = (await this.rollouts.get(id))!;
       if (!holds(rollout))
-        throw new Error(`${name} is stuck before ${what}: ${JSON.stringify({ ...rollout, releases: [] })}`);
+        throw new Error(
+          `${name} is stuck before ${what}: ${JSON.stringify([{ ...rollout.spec, releases: [] }, rollout.status])}`,
+        );
       return rollout;
     };
     if (waits || finalizes)
       await vi.waitFor(
-        reaches("its pods", ({ waiting, outcome }) => outcome ?? waiting?.kind === "click"),
+        reaches("its pods", ({ spec, status }) => spec.outcome ?? status.waiting?.kind === "click"),
         STUCK,
       );
     await sleep(this.random() * 1500);
     await this.insist(
       finalizes ? "finalize --wait 0" : "abort",
-      reaches("its decision", ({ phase, queue }) => phase !== "open" || queue.some(({ kind }) => kind === "finalize")),
+      reaches(
+        "its decision",
+        ({ spec, status }) => status.phase !== "open" || spec.queue.some(({ kind }) => kind === "finalize"),
+      ),
     );
     const rollout = await vi.waitFor(
-      reaches("its end", ({ phase }) => phase === "closed"),
+      reaches("its end", ({ status }) => status.phase === "closed"),
       STUCK,
     );
     this.current = undefined;
     this.ended.push(rollout);
 
     const known = [this.stable, tag];
-    if (rollout.outcome?.kind === "finalized") this.stable = tag;
+    if (rollout.spec.outcome?.kind === "finalized") this.stable = tag;
     await this.thawed;
     for (const member of MEMBERS) {
       const isNamed = finalizes || this.promoted.has(id) || strategy.clusters.includes(member);

@@ -1,5 +1,6 @@
 // What must hold once the faults have stopped.
 import { expect } from "vitest";
+import { explain } from "../../../src/planner/model/reasons.js";
 import { textOf } from "../../../src/sandbox/slack/index.js";
 import type { AuditEntry } from "../../../src/store/commit.js";
 import type { World } from "../../support/world.js";
@@ -75,7 +76,7 @@ export function expectWholeRecords(
   writes: ReturnType<typeof followWrites>,
   actor: Actor,
 ) {
-  for (const { id, outcome } of actor.ended) {
+  for (const { id, spec } of actor.ended) {
     const entries = audit.filter(({ rollout, kind }) => rollout === id && kind !== "refusal");
     const story = `rollout ${id}:\n${entries.map(({ at, kind, text }) => `${at} ${kind} ${text}`).join("\n")}`;
     expect(entries[0]?.text, story).toMatch(/^typed/);
@@ -90,8 +91,12 @@ export function expectWholeRecords(
       posts.filter((post) => post.id === id && (post.place === "card") === isCard),
     );
     const written = writes.get(id);
-    if (!outcome?.by) {
-      expect([outcome?.reason, cards, written], story).toEqual([expect.stringContaining("is_archived"), [], undefined]);
+    if (!spec.outcome?.by) {
+      expect([explain(spec.outcome?.reason), cards, written], story).toEqual([
+        expect.stringContaining("is_archived"),
+        [],
+        undefined,
+      ]);
       continue;
     }
     expect(entries.filter(({ text }) => text.startsWith("update ")).length, story).toBeGreaterThanOrEqual(
@@ -102,7 +107,7 @@ export function expectWholeRecords(
     const deletions = actor.deletedCards.filter((each) => each === id).length;
     const shown = actor.cardsOf(id).map((card) => textOf(card).split("\n")[0]);
     expect(cards!.length, story).toBeLessThanOrEqual(1 + deletions);
-    if (cards!.length > deletions) expect(shown, story).toEqual([expect.stringMatching(`: ${outcome.kind}$`)]);
+    if (cards!.length > deletions) expect(shown, story).toEqual([expect.stringMatching(`: ${spec.outcome.kind}$`)]);
     // A line whose thread went with a deleted card may be posted again under the new one.
     const kept = deletions > 0 ? [...new Map(lines!.map((post) => [post.place, post])).values()] : lines!;
     let told = 0;

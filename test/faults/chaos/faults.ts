@@ -7,7 +7,7 @@ import type { World } from "../../support/world.js";
 import type { Actor } from "./actor.js";
 import type { Replica, Replicas, Write } from "./replicas.js";
 
-export interface Stage {
+export interface Target {
   world: World;
   store: Awaited<ReturnType<typeof startRedisServer>>;
   replicas: Replicas;
@@ -20,7 +20,7 @@ export interface Stage {
 /** How long a fault lies in wait for a request. */
 const AMBUSH_MS = 4000;
 
-export function faultsOf({ world, store, replicas, actors, random, recoveries }: Stage) {
+export function faultsOf({ world, store, replicas, actors, random, recoveries }: Target) {
   const karmada = world.fleet.sandbox!;
   const pick = <T>(items: T[]) => items[Math.floor(random() * items.length)]!;
   const between = (least: number, most: number) => sleep(least + random() * (most - least));

@@ -1,4 +1,4 @@
-import { labelsMatch } from "../../../rollout/labels.js";
+import { labelsMatch } from "../../../planner/model/labels.js";
 import {
   isDeployment,
   type Deployment,

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { selectorRank } from "../../../karmada/overrides.js";
+import { selectorRank } from "../../../karmada/observe/overrides.js";
 import type { Clock } from "../clock.js";
 import {
   isReplicated,

@@ -1,4 +1,4 @@
-import { applyOverriders, matchingOverriders } from "../../../karmada/overrides.js";
+import { applyOverriders, matchingOverriders } from "../../../karmada/observe/overrides.js";
 import {
   isNamespaced,
   kindOf,

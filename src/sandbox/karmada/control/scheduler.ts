@@ -1,4 +1,4 @@
-import { clusterMatches } from "../../../karmada/overrides.js";
+import { clusterMatches } from "../../../karmada/observe/overrides.js";
 import type { Clock } from "../clock.js";
 import type { Binding, Cluster, Condition, Placement, Target } from "../kinds.js";
 import { edited, stamped, sum, withCondition } from "../objects.js";

@@ -1,0 +1,148 @@
+// `rollback`: goes back from whatever state the app is in, and asks only where that may be further than was meant.
+import { Refusal } from "../../common/refusal.js";
+import { differencesOf } from "../../kube/pod-template.js";
+import { extendRollback } from "../../planner/actions/rollback.js";
+import type { Draft } from "../../planner/context.js";
+import { type HistoryEntry, rollbackTarget } from "../../planner/model/history.js";
+import type { PodTemplate } from "../../planner/model/pod-template.js";
+import { explain } from "../../planner/model/reasons.js";
+import type { Release } from "../../planner/model/release.js";
+import { isPastAbort, type Rollout, withSpec } from "../../planner/model/rollout.js";
+import { changeWords, listOf } from "../../planner/model/words.js";
+import { RESTARTED_AT } from "../../release/manifest.js";
+import { preflight } from "../../release/preflight/index.js";
+import { releaseOf } from "../../release/propose.js";
+import { requireRole } from "../access.js";
+import { type AppState, appState, namedClusters } from "../app-state.js";
+import { change, staleButton } from "../change.js";
+import { confirmation } from "../confirm.js";
+import type { AppContext } from "../context.js";
+import { blankRollout, opening, requireNoLostRollout } from "../open.js";
+import type { Command } from "../parse/command.js";
+import type { Reply } from "../reply.js";
+import { recordRollback, requestOf, takeBack } from "../take-back.js";
+
+export async function rollback(context: AppContext, command: Command): Promise<Reply> {
+  const { app, rollouts, request } = context;
+  await requireRole(context, "deployers");
+  const open = (await rollouts.open(app.name))?.rollout;
+  const { button } = request;
+  if (button && open && ![open.id, open.spec.rollbackOf].includes(button.rollout)) throw staleButton(open);
+  const isUnderWay = open?.spec.rollbackOf && open.spec.outcome?.kind !== "aborted" && !open.spec.paused?.drift;
+  if (!open || !(isUnderWay || isPastAbort(open))) return toEarlierRelease(context, command, open);
+
+  // These need nothing from Karmada, so they are taken while it is away.
+  if (button) button.rollout = open.id;
+  const text = await change(context, (draft) => {
+    const { rollout } = draft;
+    if (rollout.id !== open.id || rollout.spec.outcome?.kind === "aborted") throw staleButton(rollout);
+    return rollout.spec.rollbackOf ? extend(context, command, draft) : takeBack(context, command, draft);
+  });
+  return { kind: "text", text };
+}
+
+function extend(context: AppContext, command: Command, draft: Draft): string {
+  const { rollout } = draft;
+  const [wasHeld, queued] = [rollout.spec.paused !== undefined, rollout.spec.queue.length];
+  const added =
+    rollout.status.phase === "open"
+      ? extendRollback(draft, namedClusters(context, ["all"]), requestOf(context, command))
+      : [];
+  if (added.length === 0 && !wasHeld && rollout.spec.queue.length === queued)
+    throw new Refusal("idle", `That is being rolled back already. ${explain(rollout.status.waiting)}`.trim());
+  return recordRollback(
+    context,
+    command,
+    draft,
+    added.length > 0 ? `Rolling back ${listOf(added, 20)} too.` : "The rollback goes on.",
+  );
+}
+
+async function toEarlierRelease(context: AppContext, command: Command, open: Rollout | undefined): Promise<Reply> {
+  const { app, rollouts, request } = context;
+  const [seen, history] = await Promise.all([appState(context), rollouts.history(app.name)]);
+  const last = history.find(({ outcome }) => outcome === "finalized");
+  if (request.button && request.button.rollout !== last?.id)
+    throw staleButton(open ?? (await rollouts.get(last?.id ?? ""))?.rollout);
+  if (!open) await requireNoLostRollout(context, seen);
+  const instead =
+    open && !open.spec.outcome
+      ? "`/rollout abort` undoes the open rollout."
+      : "To ship a version, name it: `/rollout rolling CLUSTERS --tag TAG`.";
+  const { template, source, changedOutside } = await rollbackTargetOf(context, seen, history, last, instead);
+  const unchecked = await releaseOf(seen.plane, app, template, source, request.user);
+  const release: Release = { ...(await preflight(seen, unchecked)), reason: command.options.reason };
+  const asked = requestOf(context, command);
+
+  const texts = [
+    open &&
+      !open.spec.rollbackOf &&
+      `Rollout ${open.id} has not been finalized, so \`/rollout abort\` is what undoes it. This undoes it everywhere, and goes back one release further.`,
+    last?.isRollback &&
+      !changedOutside &&
+      `${app.name} has been rolled back already, in rollout ${last.id}. This goes back one release further.`,
+    changedOutside &&
+      `The workload in Karmada has changed outside the bot since rollout ${last?.id}. This overwrites that change.`,
+  ].filter((text) => typeof text === "string");
+  const question = { texts, changes: release.changes, source, button: "Roll back" };
+  const terms = [release.fingerprint, release.approved.fingerprint, open?.id, asked.clusters];
+  const reply = await confirmation(context, command, terms, texts.length > 0 ? question : undefined, open);
+  if (reply) return reply;
+
+  const text = `Rolling back${asked.clusters ? ` ${listOf(asked.clusters, 20)}` : ""} to ${changeWords(release.changes)}, as it was ${source}.`;
+  const placed = seen.fleet.map(({ name }) => name);
+  if (open && request.button) request.button.rollout = open.id;
+  const mutate = (draft: Draft): string => {
+    const { rollout } = draft;
+    if (open && (rollout.id !== open.id || isPastAbort(rollout))) throw staleButton(rollout);
+    rollout.status.recovered = undefined;
+    if (open) rollout.spec.rollbackAsked = { ...asked, release, of: last?.id };
+    else extendRollback(draft, placed, asked);
+    return recordRollback(context, command, draft, text);
+  };
+  await change(
+    context,
+    mutate,
+    open ? undefined : opening(context, withSpec(blankRollout(context, release), { rollbackOf: last?.id })),
+  );
+  return { kind: "text", text };
+}
+
+/** After a change from outside, the last good version is the one that the bot finalized. */
+async function rollbackTargetOf(
+  { app, rollouts }: AppContext,
+  { workload }: AppState,
+  history: HistoryEntry[],
+  last: HistoryEntry | undefined,
+  instead: string,
+): Promise<{ template: PodTemplate; source: string; changedOutside: boolean }> {
+  const releaseIn = async ({ id, to }: HistoryEntry): Promise<Release | undefined> =>
+    (await rollouts.get(id))?.rollout.spec.releases.findLast(({ fingerprint }) => fingerprint === to);
+  const finalized = last && (await releaseIn(last));
+  if (!finalized)
+    throw new Refusal(
+      "state",
+      `The bot has finalized no release of ${app.name}, so it knows none to return to. ${instead}`,
+    );
+  const isSame = (template: PodTemplate): boolean =>
+    differencesOf(withoutRestart(template), withoutRestart(workload.spec.template)).length === 0;
+  if (!last.isRollback && isSame(finalized.approved.template))
+    throw new Refusal("idle", `In Karmada, ${app.name} is back to what it was before rollout ${last.id} already.`);
+  if (!isSame(finalized.template))
+    return { template: finalized.template, source: `after rollout ${last.id}`, changedOutside: true };
+
+  const target = rollbackTarget(history, last.to);
+  const earlier = target && (await releaseIn(target));
+  if (!earlier)
+    throw new Refusal(
+      "state",
+      `There is no earlier release of ${app.name} that was not itself rolled back. ${instead}`,
+    );
+  return { template: earlier.approved.template, source: `before rollout ${target.id}`, changedOutside: false };
+}
+
+/** `kubectl rollout restart` is the first thing that people try in an incident, and it changes no version. */
+function withoutRestart(template: PodTemplate): PodTemplate {
+  const { [RESTARTED_AT]: _, ...annotations } = template.metadata?.annotations ?? {};
+  return { ...template, metadata: { ...template.metadata, annotations } };
+}

@@ -1,0 +1,236 @@
+import { setMaxListeners } from "node:events";
+import type { Logger } from "pino";
+import type { KarmadaClient } from "../../kube/client.js";
+import { Informer, type Source } from "../../kube/informer.js";
+import { isClusterScoped, isOfKind, type Kind, pathOf } from "../../kube/kinds.js";
+import { joined, type Lister } from "../../kube/lister.js";
+import type { Cluster, Metadata, OverridePolicy, ResourceBinding, Work, WorkloadObject } from "../../kube/types.js";
+import type { Workload } from "../../planner/model/rollout.js";
+import { NAMESPACE_ANNOTATION, ROLLOUT_LABEL, stemOf } from "../names.js";
+import type { Adapter } from "../workloads/adapter.js";
+import { adapterOf, ADAPTERS } from "../workloads/index.js";
+import { MemberWatches } from "./member-watches.js";
+import * as transforms from "./transforms.js";
+
+/** Without a name, anything in the namespace may be affected; without a namespace, anything at all. */
+export type ChangeListener = (namespace?: string, name?: string) => void;
+
+type Indexing<Raw, Value> = Omit<Source<Raw, Value>, "path">;
+
+const isBots = ({ labels }: Metadata): boolean => labels?.[ROLLOUT_LABEL] !== undefined;
+
+/**
+ * One Karmada: its client, and the watches that all rollouts share. What belongs to a workload without a namespace is
+ * filed under its app's.
+ */
+export class ControlPlane {
+  readonly workloads: Lister<transforms.CachedWorkload>;
+  readonly bindings: Lister<transforms.CachedBinding>;
+  /** Grouped by "namespace/name" of the workload or the check's Job, keyed by cluster. */
+  readonly works: Lister<transforms.CachedWork | transforms.CachedJob>;
+  /** The bot's own PropagationPolicies. */
+  readonly placements: Informer<{ metadata: Metadata }, { metadata: Metadata }>;
+  /** With the bot's own ClusterOverridePolicies. */
+  readonly overrides: Lister<OverridePolicy>;
+  /** The user's, in the group "". */
+  readonly clusterOverrides: Informer<OverridePolicy, OverridePolicy>;
+  readonly clusters: Informer<Cluster, transforms.CachedCluster>;
+  /** By kind, for those that Karmada does not reflect. */
+  readonly members = new Map<string, MemberWatches>();
+  /** Every watch on the control plane, in a fixed order. */
+  readonly informers: Informer<{ metadata: Metadata }, unknown>[] = [];
+
+  /** The watches that only some kinds of workload need. */
+  private readonly onlyFor = new Map<unknown, (kind: string) => boolean>();
+  private readonly named: Map<string, Workload>;
+  private readonly stop = new AbortController();
+  private running: Promise<unknown> = Promise.resolve();
+  private listener: ChangeListener = () => {};
+
+  constructor(
+    readonly client: KarmadaClient,
+    private readonly namespaces: Set<string>,
+    private readonly log: Logger,
+    workloads: Workload[] = [],
+  ) {
+    const scopeOf = ({ kind, namespace }: Workload): string => (isClusterScoped(kind) ? "" : namespace);
+    this.named = new Map(workloads.map((workload) => [`${scopeOf(workload)}/${workload.name}`, workload]));
+    const kinds = new Set(workloads.length > 0 ? workloads.map(({ kind }) => kind) : ["Deployment"]);
+    const adapters = ADAPTERS.filter(({ kind }) => kinds.has(kind));
+    const bindingKinds: Kind[] = ["ResourceBinding"];
+    if ([...kinds].some(isClusterScoped)) bindingKinds.push("ClusterResourceBinding");
+
+    this.placements = this.informer("PropagationPolicy", {
+      ...this.namespaced(({ metadata }: { metadata: Metadata }) => ({
+        metadata: transforms.transformMetadata(metadata),
+      })),
+      labelSelector: ROLLOUT_LABEL,
+    });
+    const overrides = this.informer("OverridePolicy", {
+      ...this.namespaced(transforms.transformPolicy),
+      onChange: (namespace, name) => this.changed(namespace, /-rollout-\w{6}(-copy)?$/.test(name) ? name : undefined),
+    });
+    this.clusterOverrides = this.informer("ClusterOverridePolicy", {
+      transform: (policy: OverridePolicy) => {
+        const { namespace, name: key, annotations } = policy.metadata;
+        const group = isBots(policy.metadata) ? (annotations?.[NAMESPACE_ANNOTATION] ?? "") : "";
+        return namespace ? undefined : { group, key, value: transforms.transformPolicy(policy) };
+      },
+      onChange: (namespace, name) => (namespace ? this.changed(namespace, name) : this.changed()),
+    });
+    this.overrides = joined(overrides, this.clusterOverrides);
+    this.clusters = this.informer("Cluster", {
+      transform: (cluster: Cluster) => ({
+        group: "",
+        key: cluster.metadata.name,
+        value: transforms.transformCluster(cluster),
+      }),
+      onChange: () => this.changed(),
+    });
+    const usersOf = (kind: Kind): typeof isClusterScoped | undefined =>
+      isClusterScoped(kind) ? isClusterScoped : undefined;
+    this.bindings = joined(...bindingKinds.map((kind) => this.informer(kind, this.bindingIndexing(), usersOf(kind))));
+    this.works = joined(...bindingKinds.map((kind) => this.informer("Work", this.workIndexing(kind), usersOf(kind))));
+    this.workloads = joined(
+      ...adapters.map((adapter) =>
+        this.informer(adapter.kind, this.workloadIndexing(adapter), (kind) => kind === adapter.kind),
+      ),
+    );
+    for (const adapter of adapters.filter(({ unreflected }) => unreflected)) {
+      const own = workloads.filter(({ kind }) => kind === adapter.kind);
+      this.members.set(adapter.kind, new MemberWatches(client, adapter, own, this.changed.bind(this), log));
+    }
+  }
+
+  /** Why the watches that a workload needs are not all live, if so. Without one, all watches count. */
+  problemFor(workload?: Pick<Workload, "kind">): string | undefined {
+    const broken = this.informers.filter(
+      (informer) => !informer.live && (!workload || this.serves(informer, workload)),
+    );
+    return broken.length > 0 ? (broken.find(({ lastError }) => lastError)?.lastError ?? "still connecting") : undefined;
+  }
+
+  serves(informer: unknown, { kind }: Pick<Workload, "kind">): boolean {
+    return this.onlyFor.get(informer)?.(kind) ?? true;
+  }
+
+  /** With the member's own report, for a kind that Karmada does not reflect. */
+  workOf(workload: Workload, cluster: string): transforms.CachedWork | undefined {
+    const work = this.works.get(`${workload.namespace}/${workload.name}`, cluster);
+    if (!work || !("dispatchedGeneration" in work)) return undefined;
+    return { ...work, ...this.members.get(workload.kind)?.get(cluster, workload) };
+  }
+
+  /** Resolves once each watch is live or has failed; they keep trying either way. */
+  async start(listener: ChangeListener): Promise<void> {
+    this.listener = listener;
+    setMaxListeners(0, this.stop.signal);
+    await new Promise<void>((settled) => {
+      const running = this.informers.map((informer) =>
+        informer.run(this.stop.signal, (live) => {
+          if (this.informers.every((each) => each.live || each.lastError)) settled();
+          if (live) this.changed();
+        }),
+      );
+      this.running = Promise.all(running);
+    });
+  }
+
+  async close(): Promise<void> {
+    this.stop.abort();
+    for (const watches of this.members.values()) watches.close();
+    this.client.close();
+    await this.running;
+  }
+
+  private changed(namespace?: string, name?: string): void {
+    if (this.informers.every((informer) => informer.live || this.onlyFor.has(informer))) this.listener(namespace, name);
+  }
+
+  /** The workload that a name stands for: an app's own, or a copy or Job of the bot's. No other is kept. */
+  private workloadAt(namespace = "", name: string): Workload | undefined {
+    const isOurs = this.namespaces.has(namespace) && /-rollout-\w{6}(-\w{7})?$/.test(name);
+    return this.named.get(`${namespace}/${name}`) ?? (isOurs ? { namespace, name, kind: "Deployment" } : undefined);
+  }
+
+  private namespaced<Raw extends { metadata: Metadata }, Value>(transform: (raw: Raw) => Value): Indexing<Raw, Value> {
+    return {
+      transform: (raw) => {
+        const { namespace: group = "", name: key } = raw.metadata;
+        return this.namespaces.has(group) ? { group, key, value: transform(raw) } : undefined;
+      },
+      onChange: (namespace, name) => this.changed(namespace, name),
+    };
+  }
+
+  private workloadIndexing(adapter: Adapter): Indexing<WorkloadObject, transforms.CachedWorkload> {
+    return {
+      transform: (object) => {
+        const workload = this.workloadAt(object.metadata.namespace, object.metadata.name);
+        if (workload?.kind !== adapter.kind) return undefined;
+        return { group: workload.namespace, key: workload.name, value: transforms.transformWorkload(adapter, object) };
+      },
+      onChange: (namespace, name) => this.changed(namespace, name),
+    };
+  }
+
+  private bindingIndexing(): Indexing<ResourceBinding, transforms.CachedBinding> {
+    const ofWorkload = /^(.*)-(deployment|(stateful|daemon|clone|sidecar)set|(broadcast)?job)$/;
+    const ofDependency = /-(service|configmap|secret|serviceaccount|persistentvolumeclaim)$/;
+    return {
+      transform: (binding) => {
+        const { namespace, name: key } = binding.metadata;
+        const group = namespace ?? this.workloadAt("", binding.spec.resource.name)?.namespace ?? "";
+        const isWorkload = ofWorkload.test(key);
+        const isNeeded = isWorkload ? this.workloadAt(namespace, binding.spec.resource.name) : ofDependency.test(key);
+        if (!this.namespaces.has(group) || !isNeeded) return undefined;
+        return { group, key, value: transforms.transformBinding(binding, isWorkload) };
+      },
+      // Any workload of the namespace may be waiting for a dependency.
+      onChange: (namespace, name) => this.changed(namespace, ofWorkload.exec(name)?.[1]),
+    };
+  }
+
+  private workIndexing(binding: Kind): Indexing<Work, transforms.CachedWork | transforms.CachedJob> {
+    return {
+      labelSelector: `${binding.toLowerCase()}.karmada.io/permanent-id`,
+      transform: (work) => {
+        const manifest = work.spec.workload?.manifests?.[0];
+        const workload = manifest && this.workloadAt(manifest.metadata.namespace, manifest.metadata.name);
+        if (!workload) return undefined;
+        const adapter = adapterOf(workload);
+        const isCheck = manifest.kind.endsWith("Job") && isBots(manifest.metadata);
+        if (!isCheck && !isOfKind(manifest, adapter.kind)) return undefined;
+        return {
+          group: `${workload.namespace}/${workload.name}`,
+          key: (work.metadata.namespace ?? "").replace("karmada-es-", ""),
+          value: isCheck
+            ? transforms.transformJob(work)
+            : transforms.transformWork(adapter, work, manifest as WorkloadObject),
+        };
+      },
+      onChange: (group, cluster) => {
+        for (const watches of this.stop.signal.aborted ? [] : this.members.values()) {
+          if (watches.workloads.some((workload) => this.workOf(workload, cluster))) watches.follow(cluster);
+          else watches.drop(cluster);
+        }
+        this.changed(...(group.split("/") as [string, string]));
+      },
+    };
+  }
+
+  private informer<Raw extends { metadata: Metadata }, Value>(
+    kind: Kind,
+    indexing: Indexing<Raw, Value>,
+    onlyFor?: (kind: string) => boolean,
+  ): Informer<Raw, Value> {
+    const informer = new Informer(
+      this.client,
+      { ...indexing, path: pathOf(kind), indexOf: kind === "Work" ? undefined : stemOf },
+      this.log,
+    );
+    this.informers.push(informer);
+    if (onlyFor) this.onlyFor.set(informer, onlyFor);
+    return informer;
+  }
+}

@@ -1,0 +1,165 @@
+// What is kept of each watched object. Works carry whole manifests, Secrets among them; none of that stays in memory.
+import { typeOf } from "../../kube/kinds.js";
+import { fingerprintOf, valueAt } from "../../kube/pod-template.js";
+import type {
+  Cluster,
+  Metadata,
+  OverridePolicy,
+  ResourceBinding,
+  Status,
+  Work,
+  WorkloadObject,
+} from "../../kube/types.js";
+import { type Amount, isZero } from "../../planner/model/amounts.js";
+import type { ObservedWorkload } from "../../planner/model/fleet.js";
+import { RECORD_ANNOTATION } from "../names.js";
+import type { Adapter } from "../workloads/adapter.js";
+
+const GENERATION_ANNOTATION = "resourcetemplate.karmada.io/generation";
+
+const DEFAULT_TOLERATION = 300;
+
+/** What a member says of a workload. */
+export type Report = Pick<ObservedWorkload, "observedGeneration" | "healthy" | "replicas" | "updated" | "available">;
+
+export interface CachedWork extends Omit<ObservedWorkload, "intact"> {
+  template: string;
+  size?: number;
+}
+
+/** The Work of a check's Job. */
+export interface CachedJob {
+  status: Status;
+  error?: string;
+}
+
+export interface CachedBinding {
+  /** Of the object that it binds. */
+  uid?: string;
+  clusters: { name: string; replicas: number }[];
+  scheduled: boolean;
+  propagateDeps: boolean;
+  requiredBy: string[];
+  /** The PropagationPolicy that claims the object. */
+  policy?: string;
+  /** Where the object has arrived. Left empty for workloads, whose Works say more. */
+  applied: string[];
+  /** The clusters to which dispatching is suspended. */
+  suspended: string[];
+  /** Set where application failover is on. */
+  evictsAfter?: number;
+  evictions: { name: string; unhealthy: boolean }[];
+}
+
+export interface CachedCluster extends Cluster {
+  ready: boolean;
+}
+
+/** `spec.template` is there for every kind. */
+export interface CachedWorkload extends WorkloadObject {
+  fingerprint: string;
+  /** The field managers of its spec. */
+  managers: string[];
+}
+
+export function transformMetadata(metadata: Metadata): Metadata {
+  const { name, namespace, uid, generation, deletionTimestamp, labels, annotations = {} } = metadata;
+  const { "kubectl.kubernetes.io/last-applied-configuration": _, [RECORD_ANNOTATION]: __, ...kept } = annotations;
+  return { name, namespace, uid, generation, deletionTimestamp, labels, annotations: kept };
+}
+
+export function transformWorkload(adapter: Adapter, { metadata, spec }: WorkloadObject): CachedWorkload {
+  const template = adapter.template.read(spec);
+  return {
+    ...typeOf(adapter.kind),
+    metadata: transformMetadata(metadata),
+    spec: { ...spec, template },
+    fingerprint: fingerprintOf(template),
+    managers: (metadata.managedFields ?? [])
+      .flatMap(({ manager = "", subresource, fieldsV1 }) => (!subresource && fieldsV1?.["f:spec"] ? manager : []))
+      .sort(),
+  };
+}
+
+export function transformPolicy({ metadata, spec }: OverridePolicy): OverridePolicy {
+  return { metadata: transformMetadata(metadata), spec };
+}
+
+export function transformCluster({ metadata: { name, labels }, spec = {}, status }: Cluster): CachedCluster {
+  const { syncMode, provider, region, zones } = spec;
+  const ready = status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false;
+  return { metadata: { name, labels }, spec: { syncMode, provider, region, zones }, ready };
+}
+
+export function transformBinding({ metadata, spec, status = {} }: ResourceBinding, isWorkload: boolean): CachedBinding {
+  const statuses = isWorkload ? [] : (status.aggregatedStatus ?? []);
+  const { dispatching, dispatchingOnClusters } = spec.suspension ?? {};
+  const { application } = spec.failover ?? {};
+  return {
+    suspended: dispatching
+      ? (spec.clusters ?? []).map(({ name }) => name)
+      : (dispatchingOnClusters?.clusterNames ?? []),
+    evictsAfter: application && (application.decisionConditions?.tolerationSeconds ?? DEFAULT_TOLERATION) * 1000,
+    evictions: (spec.gracefulEvictionTasks ?? []).map(({ fromCluster, reason }) => ({
+      name: fromCluster,
+      unhealthy: reason === "ApplicationFailure",
+    })),
+    uid: spec.resource.uid,
+    clusters: (spec.clusters ?? []).map(({ name, replicas = 0 }) => ({ name, replicas })),
+    scheduled: status.conditions?.some(({ type, status }) => type === "Scheduled" && status === "True") ?? false,
+    propagateDeps: spec.propagateDeps === true,
+    requiredBy: (spec.requiredBy ?? []).map(({ name }) => name),
+    policy: metadata.annotations?.["propagationpolicy.karmada.io/name"],
+    applied: statuses.filter(({ applied }) => applied).map(({ clusterName }) => clusterName),
+  };
+}
+
+export function generationOf({ metadata }: WorkloadObject): number {
+  return Number(metadata.annotations?.[GENERATION_ANNOTATION] ?? 0);
+}
+
+function rejectionOf({ status }: Work): string | undefined {
+  return status?.conditions
+    ?.find(({ type, status }) => type === "Applied" && status === "False")
+    ?.message?.slice(0, 5000);
+}
+
+function isPartitioned({ partition }: Adapter, manifest: WorkloadObject): boolean {
+  return partition !== undefined && !isZero(valueAt(manifest, partition.split("/").slice(1)) as Amount | undefined);
+}
+
+export function transformWork(adapter: Adapter, work: Work, manifest: WorkloadObject): CachedWork {
+  const { health, status = {} } = work.status?.manifestStatuses?.[0] ?? {};
+  const counts = adapter.counts(status);
+  const { replicas, updated, available, size = manifest.spec.replicas } = counts;
+  // Karmada leaves out a StatefulSet's observed generation, but with these counts nothing else makes it unhealthy.
+  const isObserved =
+    adapter.kind === "StatefulSet"
+      ? health === "Healthy" || [replicas, updated, available].some((count) => count !== size)
+      : status.observedGeneration === status.generation;
+  return {
+    ...counts,
+    dispatchedGeneration: generationOf(manifest),
+    template: fingerprintOf(adapter.template.read(manifest.spec)),
+    observedGeneration: isObserved ? (status.resourceTemplateGeneration ?? 0) : 0,
+    // Karmada calls a workload unhealthy for as long as a partition keeps a pod old.
+    healthy: health === "Healthy" || (isPartitioned(adapter, manifest) && updated < replicas),
+    error: rejectionOf(work),
+  };
+}
+
+export function transformMember(adapter: Adapter, object: WorkloadObject): Report {
+  const { replicas, updated, available } = adapter.counts(object.status ?? {});
+  const isObserved = object.status?.observedGeneration === object.metadata.generation;
+  return {
+    observedGeneration: isObserved ? generationOf(object) : 0,
+    healthy: isObserved,
+    replicas,
+    updated,
+    available,
+  };
+}
+
+export function transformJob(work: Work): CachedJob {
+  return { status: work.status?.manifestStatuses?.[0]?.status ?? {}, error: rejectionOf(work) };
+}

@@ -1,0 +1,51 @@
+// Finds the bot's own objects among all that are watched.
+import type { Lister } from "../../kube/lister.js";
+import type { Metadata } from "../../kube/types.js";
+import { type Rollout, sequenceOf, type Workload } from "../../planner/model/rollout.js";
+import { BOT_OBJECTS, type BotObject } from "../../planner/model/status.js";
+import type { ControlPlane } from "../cache/control-plane.js";
+import { KIND_OF, namesOf, ROLLOUT_LABEL, SEQUENCE_ANNOTATION } from "../names.js";
+
+export function listerOf(plane: ControlPlane, object: BotObject): Lister<{ metadata: Metadata }> {
+  return { Deployment: plane.workloads, PropagationPolicy: plane.placements, OverridePolicy: plane.overrides }[
+    KIND_OF[object]
+  ];
+}
+
+export function metadataOf(plane: ControlPlane, rollout: Rollout, object: BotObject): Metadata | undefined {
+  return listerOf(plane, object).get(rollout.workload.namespace, namesOf(rollout)[object])?.metadata;
+}
+
+export function sequenceIn(metadata: Metadata | undefined): number | undefined {
+  return metadata && Number(metadata.annotations?.[SEQUENCE_ANNOTATION] ?? 0);
+}
+
+/** Those that were written for a later record than this one. */
+export function objectsAhead(plane: ControlPlane, rollout: Rollout): BotObject[] {
+  return BOT_OBJECTS.filter((key) => (sequenceIn(metadataOf(plane, rollout, key)) ?? 0) > sequenceOf(rollout, key));
+}
+
+function namedAfter(lister: Lister<{ metadata: Metadata }>, workload: Workload): { id: string; metadata: Metadata }[] {
+  return lister.indexed(workload.namespace, namesOf({ id: "000000", workload }).canary).flatMap(({ metadata }) => {
+    const id = metadata.labels?.[ROLLOUT_LABEL];
+    return id && metadata.name.includes(namesOf({ id, workload }).canary) ? [{ id, metadata }] : [];
+  });
+}
+
+/** The rollouts that have an object named after this workload. Names are shortened, so only the record says whose it is. */
+export function rolloutIdsOn(plane: ControlPlane, workload: Workload): string[] {
+  const objects = [plane.workloads, plane.placements, plane.overrides].flatMap((lister) =>
+    namedAfter(lister, workload),
+  );
+  return [...new Set(objects.map(({ id }) => id))];
+}
+
+/** A check's PropagationPolicy is made before its Job and removed after it, so it stands for both. */
+export function checkPolicies(plane: ControlPlane, rollout: Rollout): Metadata[] {
+  const policies = namedAfter(plane.placements, rollout.workload).map(({ metadata }) => metadata);
+  return policies.filter(({ name }) => name.startsWith(`${namesOf(rollout).canary}-`));
+}
+
+export function isOn(rollout: Pick<Rollout, "workload">, workload: Workload): boolean {
+  return (["namespace", "kind", "name"] as const).every((key) => rollout.workload[key] === workload[key]);
+}

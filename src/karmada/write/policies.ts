@@ -1,0 +1,212 @@
+// Builds the bot's four objects from a rollout's record.
+import { isClusterScoped, typeOf } from "../../kube/kinds.js";
+import type { KubeObject, OverrideRule, PlaintextOverrider, WorkloadObject } from "../../kube/types.js";
+import type { DesiredWorkload } from "../../planner/model/cluster-status.js";
+import {
+  currentRelease,
+  generationIsRestored,
+  revisionFor,
+  type Rollout,
+  sequenceOf,
+} from "../../planner/model/rollout.js";
+import type { BotObject } from "../../planner/model/status.js";
+import { desiredWorkloads, placementOf } from "../../planner/output/objects.js";
+import { CANARY_LABEL, kindOf, namesOf, NAMESPACE_ANNOTATION, ROLLOUT_LABEL, SEQUENCE_ANNOTATION } from "../names.js";
+import type { TargetCluster } from "../observe/placement.js";
+import type { Fields } from "../workloads/adapter.js";
+import { adapterOf } from "../workloads/index.js";
+import { canaryMetadata, canaryOverriders, canarySpec } from "./canary.js";
+
+const HIGHEST_PRIORITY = 2 ** 31 - 1;
+
+export interface Built extends KubeObject {
+  spec: object;
+}
+
+/** `workload` is missing only once it was deleted, when nothing but empty policies is written. */
+export function build(
+  object: BotObject,
+  rollout: Rollout,
+  workload: WorkloadObject | undefined,
+  targetClusters: TargetCluster[],
+): Built {
+  const names = namesOf(rollout);
+  const { namespace, name } = rollout.workload;
+  const kind = kindOf(object, rollout.workload);
+  const selecting = (selected: string): object => ({
+    resourceSelectors: [{ ...typeOf(adapterOf(rollout.workload).kind), name: selected }],
+  });
+  const specs: Record<BotObject, () => object> = {
+    canary: () => canarySpec(rollout, workload),
+    placement: () => ({ ...selecting(names.canary), ...placementSpec(rollout) }),
+    canaryOverride: () => ({
+      ...selecting(names.canary),
+      overrideRules: canaryRules(rollout, workload, targetClusters),
+    }),
+    stableOverride: () => ({ ...selecting(name), overrideRules: stableRules(rollout, targetClusters) }),
+  };
+  const inherited = object === "canary" ? canaryMetadata(workload, targetClusters) : {};
+  return {
+    ...typeOf(kind),
+    metadata: {
+      name: names[object],
+      namespace: isClusterScoped(kind) ? undefined : namespace,
+      labels: { ...inherited.labels, [ROLLOUT_LABEL]: rollout.id },
+      annotations: {
+        ...inherited.annotations,
+        [SEQUENCE_ANNOTATION]: String(sequenceOf(rollout, object)),
+        ...(isClusterScoped(kind) && { [NAMESPACE_ANNOTATION]: namespace }),
+      },
+    },
+    spec: specs[object](),
+  };
+}
+
+/** An OverridePolicy as it is first created: without rules, and older than any revision. */
+export function inert(built: Built): Built {
+  if (!built.kind.endsWith("OverridePolicy")) return built;
+  const metadata = { ...built.metadata, annotations: { ...built.metadata.annotations, [SEQUENCE_ANNOTATION]: "0" } };
+  return { ...built, metadata, spec: { ...built.spec, overrideRules: [] } };
+}
+
+function placementSpec(rollout: Rollout): object {
+  const { clusters, pick } = placementOf(rollout);
+  return { ...confinedTo(clusters, pick), propagateDeps: currentRelease(rollout).newDependencies.length > 0 };
+}
+
+/** For a PropagationPolicy that outranks the user's. With `pick`, the scheduler chooses that many of the clusters. */
+export function confinedTo(clusters: string[], pick?: number): object {
+  return {
+    priority: HIGHEST_PRIORITY,
+    placement: {
+      clusterAffinity: { clusterNames: clusters },
+      // These clusters run the app already, whatever their taints.
+      clusterTolerations: [{ operator: "Exists" }],
+      replicaScheduling: { replicaSchedulingType: "Duplicated" },
+      spreadConstraints:
+        pick === undefined ? undefined : [{ spreadByField: "cluster", minGroups: pick, maxGroups: pick }],
+    },
+  };
+}
+
+function set(path: string, value: unknown): PlaintextOverrider {
+  return { path, operator: "add", value };
+}
+
+/** A JSON Patch cannot add below a field that is absent, so what `object` lacks is added first. */
+function setAll(object: object, fields: Fields): PlaintextOverrider[] {
+  const added = new Set<string>();
+  return Object.entries(fields).flatMap(([path, value]) => {
+    const keys = path.split("/").slice(1, -1);
+    let node: unknown = object;
+    const parents = keys.flatMap((key, depth) => {
+      const parent = `/${keys.slice(0, depth + 1).join("/")}`;
+      node = (node as Record<string, unknown> | undefined)?.[key];
+      if (node || added.has(parent)) return [];
+      added.add(parent);
+      return [set(parent, {})];
+    });
+    return [...parents, set(path, value)];
+  });
+}
+
+/** One rule for all clusters whose `key` is the same, which keeps a policy small in a large fleet. */
+function rulesBy<T>(
+  desiredByCluster: [string, T][],
+  key: (name: string, desired: T) => unknown,
+  overriders: (name: string, desired: T) => OverrideRule["overriders"][],
+): OverrideRule[] {
+  const groups = new Map<string, [string, T][]>();
+  for (const entry of desiredByCluster) {
+    const id = JSON.stringify(key(...entry));
+    groups.set(id, [...(groups.get(id) ?? []), entry]);
+  }
+  return [...groups.values()].flatMap((group) => {
+    const targetCluster = { clusterNames: group.map(([name]) => name) };
+    return group
+      .slice(0, 1)
+      .flatMap((first) => overriders(...first).map((each) => ({ targetCluster, overriders: each })));
+  });
+}
+
+/** Replacing the whole template and replaying the user's overriders gives the pods that finalize will leave. */
+function templateRules(
+  rollout: Rollout,
+  desiredByCluster: [string, DesiredWorkload][],
+  targetClusters: TargetCluster[],
+): OverrideRule[] {
+  const overridesByCluster = new Map(
+    targetClusters.map(({ cluster, userOverrides }) => [cluster.metadata.name, userOverrides]),
+  );
+  const { template } = adapterOf(rollout.workload);
+  return [
+    ...rulesBy(
+      desiredByCluster,
+      (_, { revision }) => revision,
+      (_, desired) => [{ plaintext: [set(template.path, template.write(revisionFor(rollout, desired).template))] }],
+    ),
+    ...rulesBy(
+      desiredByCluster,
+      (name) => overridesByCluster.get(name)?.fingerprint ?? "",
+      (name) => overridesByCluster.get(name)?.replay.map(({ overriders }) => overriders) ?? [],
+    ),
+  ];
+}
+
+function replicaRules(
+  rollout: Rollout,
+  desiredByCluster: [string, DesiredWorkload][],
+  targetClusters: TargetCluster[],
+  always: PlaintextOverrider[] = [],
+): OverrideRule[] {
+  const adapter = adapterOf(rollout.workload);
+  const specs = new Map(
+    targetClusters.map(({ cluster, userOverrides }) => [cluster.metadata.name, userOverrides.object.spec]),
+  );
+  const plaintext = (
+    name: string,
+    { generation, pinned, replicas, limits, partition }: DesiredWorkload,
+  ): PlaintextOverrider[] => [
+    ...always,
+    // Karmada stamps this on the member's object, which reports it back with its status.
+    set("/metadata/generation", generation),
+    ...setAll(
+      { spec: specs.get(name) ?? {} },
+      {
+        ...(pinned && { "/spec/replicas": replicas }),
+        ...(limits && adapter.limitFields?.(limits)),
+        ...(partition && adapter.partition && { [adapter.partition]: partition }),
+      },
+    ),
+  ];
+  return rulesBy(desiredByCluster, plaintext, (name, desired) => [{ plaintext: plaintext(name, desired) }]);
+}
+
+function stableRules(rollout: Rollout, targetClusters: TargetCluster[]): OverrideRule[] {
+  const desiredByCluster = desiredWorkloads(rollout, "stable");
+  const onRelease = desiredByCluster.filter(([, { revision }]) => revision > 0);
+  return [
+    ...templateRules(rollout, onRelease, targetClusters),
+    ...(generationIsRestored(rollout) ? [] : replicaRules(rollout, desiredByCluster, targetClusters)),
+  ];
+}
+
+function canaryRules(
+  rollout: Rollout,
+  workload: WorkloadObject | undefined,
+  targetClusters: TargetCluster[],
+): OverrideRule[] {
+  const desiredByCluster = desiredWorkloads(rollout, "canary");
+  const label = set(`/spec/template/metadata/labels/${CANARY_LABEL.replace("/", "~1")}`, rollout.id);
+  return [
+    // For every cluster, because a selector cannot change once the member has the copy.
+    ...rulesBy(
+      targetClusters.map(({ cluster, userOverrides }) => [cluster.metadata.name, userOverrides]),
+      (_, { outside }) => outside,
+      (_, userOverrides) => canaryOverriders(rollout, workload, userOverrides),
+    ),
+    { overriders: { plaintext: [set("/spec/replicas", 0)] } },
+    ...templateRules(rollout, desiredByCluster, targetClusters),
+    ...replicaRules(rollout, desiredByCluster, targetClusters, [label, set("/spec/paused", false)]),
+  ];
+}

@@ -1,0 +1,59 @@
+// Each policy of the bot's carries its rollout's record, so that Karmada alone is enough to continue or undo it.
+import { gunzipSync, gzipSync } from "node:zlib";
+import { pathOf } from "../../kube/kinds.js";
+import type { List, Metadata } from "../../kube/types.js";
+import { parseRollout } from "../../planner/model/formats.js";
+import { type Rollout, totalSequence } from "../../planner/model/rollout.js";
+import type { ControlPlane } from "../cache/control-plane.js";
+import { namesOf, NAMESPACE_ANNOTATION, RECORD_ANNOTATION, ROLLOUT_LABEL } from "../names.js";
+
+const LARGEST_RECORD = 32 * 1024 * 1024;
+
+/** Compressed, because all annotations of an object share 256 KiB. */
+export function encodeRecord(rollout: Rollout): string {
+  return gzipSync(JSON.stringify({ ...rollout, status: { ...rollout.status, summary: [] } }), { level: 1 }).toString(
+    "base64",
+  );
+}
+
+/** Of two records of one rollout, the later has more. */
+export function progress(rollout: Rollout): number {
+  return totalSequence(rollout) + Number(rollout.status.phase === "closed");
+}
+
+/**
+ * The latest record of each rollout that has a policy in this namespace, or in any. A policy that cannot be read is
+ * named, and stands in the way of no other.
+ */
+export async function recordsIn(
+  { client }: Pick<ControlPlane, "client">,
+  namespace?: string,
+  except?: string,
+): Promise<{ latest: Map<string, Rollout>; unreadable: string[] }> {
+  const lists = await Promise.all(
+    (["OverridePolicy", "ClusterOverridePolicy", "PropagationPolicy"] as const).map((kind) =>
+      client.request<List<{ metadata: Metadata }>>({
+        path: `${pathOf(kind, namespace)}?labelSelector=${encodeURIComponent(ROLLOUT_LABEL)}`,
+      }),
+    ),
+  );
+  const latest = new Map<string, Rollout>();
+  const unreadable: string[] = [];
+  for (const { metadata } of lists.flatMap(({ items }) => items)) {
+    const encoded = metadata.annotations?.[RECORD_ANNOTATION];
+    const home = metadata.namespace ?? metadata.annotations?.[NAMESPACE_ANNOTATION];
+    if (!encoded || metadata.name === except || (namespace && home !== namespace)) continue;
+    try {
+      const rollout = parseRollout(
+        gunzipSync(Buffer.from(encoded, "base64"), { maxOutputLength: LARGEST_RECORD }).toString(),
+      );
+      // A policy speaks only for the namespace and the workload that it is named after.
+      const isOwn = rollout.workload.namespace === home && metadata.name.includes(namesOf(rollout).canary);
+      const known = latest.get(rollout.id);
+      if (isOwn && (!known || progress(rollout) > progress(known))) latest.set(rollout.id, rollout);
+    } catch (error) {
+      unreadable.push(`${home}/${metadata.name}: ${(error as Error).message}`);
+    }
+  }
+  return { latest, unreadable };
+}

@@ -1,0 +1,19 @@
+import type { Informer } from "./informer.js";
+import type { Metadata } from "./types.js";
+
+export type Lister<Value> = Pick<
+  Informer<{ metadata: Metadata }, Value>,
+  "get" | "entries" | "values" | "indexed" | "put" | "forget"
+>;
+
+/** Several mirrors as one. No two of them may keep the same group and key. */
+export function joined<Value>(...parts: Lister<Value>[]): Lister<Value> {
+  return {
+    get: (group, key) => parts.reduce<Value | undefined>((found, part) => found ?? part.get(group, key), undefined),
+    entries: (group) => parts.flatMap((part) => part.entries(group)),
+    values: (group) => parts.flatMap((part) => part.values(group)),
+    indexed: (group, like) => parts.flatMap((part) => part.indexed(group, like)),
+    put: (raw) => parts.forEach((part) => part.put(raw)),
+    forget: (group, key, expected) => parts.forEach((part) => part.forget(group, key, expected)),
+  };
+}

@@ -1,0 +1,44 @@
+// Records rebuilt from the one that each of the bot's policies carries.
+import { decide, type Draft } from "../context.js";
+import { explain, type Reason } from "../model/reasons.js";
+import { type Rollout, sequenceOf } from "../model/rollout.js";
+import { BOT_OBJECTS } from "../model/status.js";
+import { abort } from "./abort.js";
+
+/** Far enough ahead that no write which a worker has already planned can follow. */
+const LEAP = 1000;
+
+function outrank({ status }: Rollout): void {
+  for (const key of BOT_OBJECTS) {
+    const { sequence = 0, hash = "" } = status.objects[key] ?? {};
+    status.objects[key] = { sequence: sequence + LEAP, hash };
+  }
+}
+
+/** No button or write that was made for the stored record may count for the one that replaces it. */
+export function keepAhead({ status }: Rollout, stored: Rollout): void {
+  status.turn = Math.max(status.turn, stored.status.turn);
+  for (const key of BOT_OBJECTS) {
+    const object = (status.objects[key] ??= { sequence: 0, hash: "" });
+    object.sequence = Math.max(object.sequence, sequenceOf(stored, key));
+  }
+}
+
+/** Decisions since the record was written are lost, so nothing is written, or deleted, until a person chooses. */
+export function recover(draft: Draft): void {
+  const { spec, status } = draft.rollout;
+  const reason: Reason = { code: "Recovered", cause: { code: spec.outcome ? "ResumeToEnd" : "ResumeOrAbort" } };
+  outrank(draft.rollout);
+  Object.assign(spec, { queue: [], paused: { reason } });
+  // Buttons on the lost card must not count.
+  Object.assign(status, { recovered: true, turn: status.turn + LEAP });
+  decide(draft, "alert", explain(reason));
+}
+
+export function abortOffline(draft: Draft, by: string): void {
+  const { spec, status } = draft.rollout;
+  outrank(draft.rollout);
+  status.abortedOffline = true;
+  if (spec.outcome) status.recovered = spec.paused = undefined;
+  else abort(draft, "aborted the rollout from the command line.", by);
+}

@@ -1,0 +1,90 @@
+// Why a rollout waits, pauses or fails. Records hold the code and its facts; the sentences are here alone.
+import { STABLE, type Target } from "./targets.js";
+import { count, duration, listOf, stepName } from "./words.js";
+
+export interface Reason {
+  code: keyof typeof MESSAGES;
+  clusters?: string[];
+  cause?: Reason;
+  /** Of a check or a group. */
+  name?: string;
+  /** A number of approvals, or a duration. */
+  amount?: number;
+  to?: Target;
+  /** The words of a person, of Kubernetes or of a check. */
+  text?: string;
+}
+
+type Facts = Required<Omit<Reason, "code" | "cause">> & { names: string; cause: string };
+
+const MESSAGES = {
+  Message: (f) => f.text,
+
+  StartingStep: () => "Starting the next step.",
+  SchedulerPicking: () => "Karmada's scheduler is picking.",
+  PodsNotReady: (f) => `Waiting for ${f.names} to be healthy.`,
+  OldVersionNotBack: (f) => `Waiting for the old version to be back in ${f.names}.`,
+  Soaking: (f) => `Soaking ${f.names}.`,
+  Rechecking: (f) => `Checking ${f.names} again.`,
+  Frozen: (f) => `Frozen: ${f.text}`,
+  ApprovalNeeded: (f) => `${count(f.amount, "approval")} needed ${f.cause}.`,
+  MoreApprovalsNeeded: (f) => `${count(f.amount, "more approval")} needed ${f.cause}.`,
+  ToEnterGroup: (f) => `for the release to enter group ${f.name}`,
+  ToTakeStep: (f) => `to ${stepName(f).replace(/^./, (first) => first.toLowerCase())}`,
+  ToReplace: (f) => `to replace the release with ${f.text}`,
+  ToFinalize: () => "to finalize",
+  Healthy: (f) => `Healthy${f.names && `; ${f.names} failed`}. Waiting for you.`,
+  NoClusterRunsRelease: (f) => `No cluster runs the release${f.names && `; ${f.names} failed`}.`,
+  NothingToFinalize: () => "No cluster has run the release, so there is nothing to finalize.",
+  FinalizeBlocked: (f) => `Finalizing would bring the release back to ${f.names}, where it failed. Retry or skip.`,
+  WaitingForGit: () => "Waiting for Git to carry the release.",
+  WritingTemplate: () => "Writing the release to the workload in Karmada.",
+  CleaningUp: () => "Removing the bot's objects.",
+
+  ClustersHeld: (f) => `Held by ${f.names}: ${f.cause}.`,
+  Unreachable: () => "unreachable",
+  Failed: () => "failed",
+  Stuck: () => "stuck",
+  ChecksInconclusive: () => "inconclusive checks",
+  DispatchSuspended: () =>
+    "its PropagationPolicy suspends dispatching, so no change arrives. Take the cluster out of `spec.suspension` there",
+
+  ClusterFailed: (f) => `${f.names} failed: ${f.cause}.`,
+  PodsFailing: (f) => f.text,
+  OverrideConflict: (f) => f.text,
+  CheckFailed: (f) => `check ${f.name} failed: ${f.text}`,
+  CheckInconclusive: (f) => `check ${f.name} is inconclusive: ${f.text}`,
+  CheckTimedOut: (f) => `check ${f.name} did not finish within ${duration(f.amount)}`,
+  ProgressDeadlineExceeded: (f) => `not healthy within ${duration(f.amount)}${f.text && `: ${f.text}`}`,
+  PartitionUnderFailover: () => "Karmada's application failover would evict a workload that a partition splits",
+  FailoverImminent: (f) =>
+    `no new pod is ready, and Karmada's application failover would evict the workload after ${duration(f.amount)}`,
+  EvictedByFailover: () => "Karmada's application failover evicted the workload while it had the release",
+
+  PausedOnRequest: (f) => f.text || "Paused on request.",
+  AbortedInClusters: (f) => `The release was aborted in ${f.names}.`,
+  ClusterLeftUnproven: (f) =>
+    `${f.names} left the app before it had proven the release. Resume to go on without it, or abort.`,
+  TemplateChanged: (f) =>
+    `Someone else changed the pod template.${f.names && ` The bot's override hides that in ${listOf(f.clusters, 20)}.`} Abort to let their change through, or start again to replace the release.`,
+  TemplateRestored: () => "The workload in Karmada is as it was again. Resume to go on.",
+  TemplateChangedLate: () => "Someone else changed the pod template again before the rollout had ended.",
+  WorkloadDeleted: () => "The workload was deleted.",
+  ObjectsRemoved: (f) => `Someone removed ${f.text}. Resume to put the release back, or abort.`,
+  WriteRefused: (f) => `Karmada refused a write: ${f.text}`,
+  CardNotPosted: (f) => `${f.text}, so nothing was started.`,
+  Recovered: (f) =>
+    `Redis lost this rollout, and the bot found it again in Karmada. It is changing nothing. ${f.cause}`,
+  ResumeOrAbort: () => "Resume to continue from where it stands, or abort to undo it.",
+  ResumeToEnd: () => "Resume to finish its ending.",
+} satisfies Record<string, (facts: Facts) => string>;
+
+export function explain(reason: Reason | undefined): string {
+  if (!reason) return "";
+  const { code, clusters = [], cause, name = "", amount = 0, to = STABLE, text = "" } = reason;
+  return MESSAGES[code]({ clusters, names: listOf(clusters), cause: explain(cause), name, amount, to, text });
+}
+
+export function message(text: string | undefined): Reason | undefined {
+  return text === undefined ? undefined : { code: "Message", text };
+}

@@ -1,0 +1,35 @@
+import type { PodTemplate } from "./pod-template.js";
+
+export interface Revision {
+  template: PodTemplate;
+  fingerprint: string;
+}
+
+/** One difference between two pod templates, as it may be shown. */
+export interface Change {
+  field: string;
+  from?: string;
+  to?: string;
+}
+
+export interface Dependency {
+  kind: string;
+  name: string;
+}
+
+/** A new revision, with who brought it and what it changes. */
+export interface Release extends Revision {
+  /** What clusters run until they get this one, and what an abort brings back. */
+  approved: Revision;
+  by: string;
+  source: string;
+  changes: Change[];
+  /** Only the canary workload can bring these along, because Karmada finds dependencies in templates, not overrides. */
+  newDependencies: Dependency[];
+  /** A rollback has to bring these along, because only the approved revision names them. */
+  droppedDependencies?: Dependency[];
+  /** As given with `--reason`. */
+  reason?: string;
+  /** Things to know that do not stop it, such as a canary that no Service reaches. */
+  notes: string[];
+}

@@ -1,0 +1,92 @@
+// The stored record of one rollout.
+import type { ClusterStatus, DesiredWorkload } from "./cluster-status.js";
+import type { Release, Revision } from "./release.js";
+import type { ClusterSpec, RolloutSpec } from "./spec.js";
+import type { BotObject, RolloutStatus } from "./status.js";
+import { STABLE, type Target } from "./targets.js";
+import { namesIn } from "./words.js";
+
+export const ROLLOUT_FORMAT = 2;
+
+export interface Workload {
+  context?: string;
+  namespace: string;
+  kind: string;
+  name: string;
+}
+
+export interface Rollout {
+  format: typeof ROLLOUT_FORMAT;
+  id: string;
+  app: string;
+  channel: string;
+  workload: Workload;
+  createdAt: number;
+  spec: RolloutSpec;
+  status: RolloutStatus;
+}
+
+export interface RolloutEvent {
+  kind: "command" | "refusal" | "decision" | "write" | "approval-request" | "alert" | "ending";
+  text: string;
+  by?: string;
+}
+
+export function currentRelease({ spec: { releases } }: Rollout): Release {
+  return releases.at(-1) ?? releases[0];
+}
+
+/** Counts a replacement that is still queued. */
+export function latestRelease(rollout: Rollout): Release {
+  return rollout.spec.queue.find(({ release }) => release)?.release ?? currentRelease(rollout);
+}
+
+export function revisionFor(rollout: Rollout, { revision }: Pick<DesiredWorkload, "revision">): Revision {
+  return rollout.spec.releases[revision - 1] ?? currentRelease(rollout).approved;
+}
+
+export function clustersIn({ spec, status }: Rollout): { name: string; spec: ClusterSpec; status: ClusterStatus }[] {
+  return Object.entries(spec.clusters).map(([name, own]) => ({ name, spec: own, status: status.clusters[name]! }));
+}
+
+/** Those that nobody has skipped or retried. */
+export function failedClusters(rollout: Rollout): string[] {
+  return namesIn(clustersIn(rollout).filter(({ spec, status }) => status.failure && spec.skipped === undefined));
+}
+
+export function sequenceOf({ status }: Rollout, object: BotObject): number {
+  return status.objects[object]?.sequence ?? 0;
+}
+
+export function totalSequence({ status }: Rollout): number {
+  return Object.values(status.objects).reduce((total, { sequence }) => total + sequence, 0);
+}
+
+export function generationIsRestored({ status: { phase } }: Rollout): boolean {
+  return phase === "releasing" || phase === "removing" || phase === "closed";
+}
+
+/** The template has the release, or is about to. */
+export function isPastAbort({ spec, status }: Rollout): boolean {
+  return status.phase === "committing" || spec.outcome?.kind === "finalized";
+}
+
+export function isFinalizing({ spec }: Rollout): boolean {
+  return spec.queue.some(({ kind }) => kind === "finalize");
+}
+
+export function targetOf({ spec }: Rollout, name: string): Target {
+  return spec.clusters[name]?.target ?? STABLE;
+}
+
+export function isSkipped({ spec }: Rollout, name: string): boolean {
+  return spec.clusters[name]?.skipped !== undefined;
+}
+
+export function isQueued({ spec }: Rollout, name: string): boolean {
+  return spec.queue.some(({ clusters }) => clusters.includes(name));
+}
+
+export function withSpec(rollout: Rollout, fields: Partial<RolloutSpec>): Rollout {
+  return { ...rollout, spec: { ...rollout.spec, ...fields } };
+}

@@ -1,0 +1,104 @@
+// What the planner has seen of a rollout, and how far it has come.
+import type { ClusterStatus } from "./cluster-status.js";
+import type { Reason } from "./reasons.js";
+import type { Step } from "./spec.js";
+import type { Target } from "./targets.js";
+
+export type Phase =
+  /** Steps are taken. */
+  | "open"
+  /** The template is being written. */
+  | "committing"
+  /** The outcome is fixed, and clusters are brought to it. */
+  | "settling"
+  /** Members have to observe the template's own generation again. */
+  | "releasing"
+  | "removing"
+  | "closed";
+
+export const BOT_OBJECTS = ["canary", "placement", "canaryOverride", "stableOverride"] as const;
+export type BotObject = (typeof BOT_OBJECTS)[number];
+
+export interface ObjectStatus {
+  /** Rises with each change of content. The object carries it, so that a late worker cannot write an older one. */
+  sequence: number;
+  /** Of its content. Empty while it is not wanted. */
+  hash: string;
+  /** It was seen to exist: if it goes, someone else removed it. */
+  exists?: boolean;
+}
+
+export type ClusterCondition =
+  "idle" | "moving" | "healthy" | "held" | "unreachable" | "failed" | "skipped" | "undoing" | "evicting";
+
+/** A cluster as the card shows it. */
+export interface ClusterSummary {
+  name: string;
+  group?: string;
+  target: Target;
+  condition: ClusterCondition;
+  size: number;
+  oldPods: number;
+  newReady: number;
+  newStarting: number;
+  /** Of `oldPods`. */
+  oldUnready?: number;
+  /** Of a release that this one replaced. */
+  replacedPods?: number;
+  note?: Reason;
+}
+
+export interface Waiting extends Reason {
+  kind: "pods" | "soak" | "click" | "approval" | "freeze" | "person" | "git" | "cleanup";
+  until?: number;
+  /** Clusters that hold the rollout up and may be skipped. */
+  stuck?: string[];
+  /** Names the approval asked for, so that one given for another cannot count. */
+  gate?: string;
+}
+
+export type NextStep = Pick<Step, "to" | "clusters">;
+
+export interface RolloutStatus {
+  phase: Phase;
+  /** Has the same keys as the spec's. */
+  clusters: Record<string, ClusterStatus>;
+  summary: ClusterSummary[];
+  waiting?: Waiting;
+  /** What a bare `promote` does. */
+  next?: NextStep;
+  objects: Partial<Record<BotObject, ObjectStatus>>;
+  /** The latest writes to each object that are in the audit log already. */
+  logged: Partial<Record<BotObject | "template", string[]>>;
+  approvedGroups: string[];
+  /** The gate that approvers were last called to. */
+  requested?: string;
+  /** The last failure, for the history. */
+  cause?: Reason;
+  closedAt?: number;
+  /** After it was finalized: why pods fail, by cluster, and since when any have been missing. */
+  degraded?: { causes: Record<string, Reason>; recoveringSince?: number };
+  unreadySince?: Record<string, number>;
+  /** Rebuilt from Karmada after Redis lost it. Nothing is written until someone resumes or aborts. */
+  recovered?: boolean;
+  /** The record went through `rollout-bot abort`. */
+  abortedOffline?: boolean;
+  /** Finalized in all but the template, which Git owns. */
+  awaitsGit?: boolean;
+  /** Once the template carried the release. */
+  templateGeneration?: number;
+  lastGeneration: number;
+  /** Counts decisions. A button counts only in the turn that it was drawn in. */
+  turn: number;
+  lastDecision: { text: string; by?: string; at: number };
+  /** When a person last acted or a cluster last moved on. */
+  activeAt: number;
+  remindedAt?: number;
+  /** When writes last went out, and since when the next have been waiting for other clusters. */
+  writtenAt?: number;
+  batchingSince?: number;
+  /** When a cluster whose stable workload is overridden last left the app. */
+  leftAt?: number;
+  /** The refusal from Karmada that people were last told of. */
+  rejection?: string;
+}

@@ -1,0 +1,88 @@
+// What a command would do, without doing it.
+import type { StepRequest } from "../actions/targets.js";
+import type { DesiredWorkload } from "../model/cluster-status.js";
+import { FIRST_BOT_GENERATION, type FleetCluster } from "../model/fleet.js";
+import { batchesOf, deadlineOf, inGroupOrder, soakOf } from "../model/pace.js";
+import { type Rollout, targetOf, withSpec } from "../model/rollout.js";
+import { freezeFor, type Rules } from "../model/rules.js";
+import { isAllNew, newPods, type Target } from "../model/targets.js";
+import { count, duration, listOf } from "../model/words.js";
+import { unmanaged } from "../replicas/desired.js";
+import { partitionFor } from "../replicas/partition.js";
+import { approvalGroupsOf, stepNeedsApproval } from "../steps/gates/approval.js";
+
+export interface PreviewStep {
+  /** Missing for a replacement, which leaves each cluster at its stage. */
+  to?: Target;
+  gates: string[];
+  batches: { concurrency: number; clusters: { name: string; oldPods: number; newPods: number }[] }[];
+}
+
+/** `queued` of the moves start without a click. */
+export function previewSteps(
+  rollout: Rollout,
+  steps: StepRequest[],
+  queued: number,
+  fleet: FleetCluster[],
+  rules: Rules,
+): PreviewStep[] {
+  const entered = new Set<string>();
+  return steps.map((step, index) => {
+    const clusters = inGroupOrder(rules, fleet).filter(({ name }) => step.clusters.includes(name));
+    const replaces = step.kind === "replace";
+    const batches = replaces ? [{ clusters, concurrency: clusters.length }] : batchesOf(rules, step.kind, clusters);
+    const soak = duration(soakOf(rollout, rules, step, true));
+    const groups = clusters
+      .flatMap((cluster) => approvalGroupsOf(rules, cluster))
+      .filter(({ name }) => !entered.has(name) && entered.add(name));
+    const needsApproval = clusters.some((cluster) => stepNeedsApproval(rules, step, cluster));
+    const deadline = deadlineOf(rollout, rules);
+    const freeze = freezeFor(rules, step.passes);
+    const gates = [
+      step.pick !== undefined && `Karmada's scheduler picks ${step.pick} of these`,
+      rollout.spec.paused?.by && !replaces && index < queued && "waits for `resume`",
+      index >= queued ? "waits for a click" : step.unasked && `starts after ${soak} in good health`,
+      freeze && `frozen: ${freeze.reason}`,
+      groups.length > 0 && `${count(rules.approvals, "approval")} to enter ${listOf(groups.map(({ name }) => name))}`,
+      needsApproval && groups.length === 0 && count(rules.approvals, "approval"),
+      (batches.length > 1 || batches.some((batch) => batch.concurrency < batch.clusters.length)) &&
+        `${soak} soak before further clusters`,
+      rules.checkInterval !== undefined && "checks must pass",
+      deadline === Infinity ? "no deadline" : `healthy within ${duration(deadline)}`,
+    ];
+    const pods = (cluster: FleetCluster): PreviewStep["batches"][0]["clusters"][0] => {
+      const target = replaces ? targetOf(rollout, cluster.name) : step.to;
+      const fresh = newPods(target, cluster, fleet);
+      const comesOnTop = target.kind === "canary" && !cluster.partitioned;
+      return { name: cluster.name, newPods: fresh, oldPods: comesOnTop ? cluster.size : cluster.size - fresh };
+    };
+    return {
+      to: replaces ? undefined : step.to,
+      gates: gates.filter((gate) => typeof gate === "string"),
+      batches: batches.map((batch) => ({ concurrency: batch.concurrency, clusters: batch.clusters.map(pods) })),
+    };
+  });
+}
+
+/** The record as it would stand once the move is done, from which its policies can be built. */
+export function recordAfter(rollout: Rollout, step: StepRequest, fleet: FleetCluster[]): Rollout {
+  const after = structuredClone(rollout);
+  if (step.pick !== undefined) return withSpec(after, { queue: [{ ...step, id: 0, askedAt: 0, approvals: [] }] });
+  const revision = after.spec.releases.length;
+  for (const cluster of fleet.filter(({ name }) => step.clusters.includes(name))) {
+    const desired = (replicas: number, more: Partial<DesiredWorkload>): DesiredWorkload => ({
+      ...unmanaged(cluster, replicas, FIRST_BOT_GENERATION),
+      ...more,
+    });
+    const pods = newPods(step.to, cluster, fleet);
+    const workloads =
+      isAllNew(step.to, cluster, fleet) || cluster.partitioned
+        ? { stable: desired(cluster.size, partitionFor(revision, cluster.size, pods)) }
+        : {
+            canary: desired(pods, { revision, pinned: true }),
+            stable: step.to.kind === "wave" ? desired(cluster.size - pods, { pinned: true }) : undefined,
+          };
+    if (pods > 0) after.status.clusters[cluster.name] = { since: 0, ...workloads };
+  }
+  return after;
+}

@@ -1,0 +1,60 @@
+// What the card shows, kept in the record so that it can be drawn without asking Karmada.
+import { type ActiveCluster, activeClusters, type PlanContext } from "../context.js";
+import { isHealthy, isSuspended } from "../health/assess.js";
+import { inconclusiveCheck } from "../health/checks.js";
+import { ageOf, podsIn } from "../health/running.js";
+import type { FleetCluster } from "../model/fleet.js";
+import { inGroupOrder } from "../model/pace.js";
+import { message, type Reason } from "../model/reasons.js";
+import { targetOf } from "../model/rollout.js";
+import { groupOf } from "../model/rules.js";
+import type { ClusterCondition, ClusterSummary } from "../model/status.js";
+import { STABLE } from "../model/targets.js";
+
+const NO_PODS = { oldPods: 0, newReady: 0, newStarting: 0 };
+
+export function summarize(context: PlanContext): void {
+  const { rollout, fleet, rules } = context;
+  const members = new Map(activeClusters(context).map((member) => [member.cluster, member]));
+  const placed = inGroupOrder(rules, fleet.clusters).map((cluster): ClusterSummary => {
+    const { name, size, ready } = cluster;
+    const relapse = rollout.status.degraded?.causes[name];
+    const [condition, note] = relapse ? (["failed", relapse] as const) : conditionOf(members.get(cluster), ready);
+    const group = groupOf(rules, cluster)?.name;
+    return { name, group, target: targetOf(rollout, name), condition, size, ...podsOf(context, cluster), note };
+  });
+  const evicting = (fleet.evictions ?? [])
+    .filter(({ frozen }) => frozen)
+    .map(({ name }): ClusterSummary => ({ name, target: STABLE, condition: "evicting", size: 0, ...NO_PODS }));
+  rollout.status.summary = [...placed, ...evicting];
+}
+
+function conditionOf(member: ActiveCluster | undefined, ready: boolean): [ClusterCondition, Reason?] {
+  if (!member) return [ready ? "idle" : "unreachable"];
+  const { skipped, target } = member.spec;
+  const { unreachableSince, failure, probe } = member.status;
+  if (skipped !== undefined) return ["skipped", message(skipped)];
+  if (unreachableSince !== undefined) return ["unreachable"];
+  if (failure) return ["failed", failure.reason];
+  if (isSuspended(member)) return ["held", { code: "DispatchSuspended" }];
+  const unsure = inconclusiveCheck(member);
+  if (unsure) return ["held", { code: "CheckInconclusive", name: unsure.name, text: unsure.detail }];
+  if (target.kind === "stable") return isHealthy(member) ? ["idle"] : ["undoing", message(probe?.problem?.text)];
+  return isHealthy(member) ? ["healthy"] : ["moving", message(probe?.problem?.text ?? probe?.restarts?.text)];
+}
+
+function podsOf({ rollout, fleet }: PlanContext, cluster: FleetCluster): typeof NO_PODS {
+  const counts = { ...NO_PODS, oldUnready: 0, replacedPods: 0 };
+  for (const { fingerprint, ready, unready } of podsIn(
+    rollout,
+    cluster,
+    fleet.canaries[cluster.name],
+    fleet.template,
+  )) {
+    const age = ageOf(rollout, fingerprint);
+    if (age === "new") Object.assign(counts, { newReady: ready, newStarting: unready });
+    else counts[age === "old" ? "oldPods" : "replacedPods"] += ready + unready;
+    if (age === "old") counts.oldUnready += unready;
+  }
+  return counts;
+}

@@ -1,0 +1,64 @@
+// The writes that bring Karmada to the desired objects.
+import { hash } from "node:crypto";
+import { type PlanContext, tell, type Write } from "../context.js";
+import { sequenceOf } from "../model/rollout.js";
+import type { BotObject } from "../model/status.js";
+import { holdForBatch, markWritten } from "./batching.js";
+import { type DesiredObject, desiredObjects, OBJECT_TITLES } from "./objects.js";
+
+export function planWrites(context: PlanContext): void {
+  const { spec, status } = context.rollout;
+  const objects = desiredObjects(context);
+  for (const object of objects) recordObject(context, object);
+  const changes = objects.flatMap((object) => {
+    const action = actionFor(context, object);
+    return action ? [{ ...object, action }] : [];
+  });
+  const [commits, disowns] = [status.phase === "committing", mustDisown(context)];
+  const mayWait = !commits && !disowns && changes.every(({ action, batched }) => batched.includes(action));
+  if (mayWait && changes.length > 0 && holdForBatch(context)) return;
+
+  for (const { key, action, describe } of changes) {
+    const detail = action === "update" && describe ? `: ${describe()}` : "";
+    addWrite(context, { action, object: key }, sequenceOf(context.rollout, key), detail);
+  }
+  if (commits) addWrite(context, { action: "commit", object: "template" }, status.turn);
+  if (disowns) addWrite(context, { action: "disown", object: "template" }, spec.releases.length);
+  status.batchingSince = undefined;
+  if (context.writes.length > 0) markWritten(context);
+}
+
+function recordObject({ rollout, fleet }: PlanContext, { key, content }: DesiredObject): void {
+  const object = (rollout.status.objects[key] ??= { sequence: 0, hash: "" });
+  const wanted = content === undefined ? "" : hash("sha1", content, "base64url");
+  if (wanted !== object.hash) Object.assign(object, { hash: wanted, sequence: object.sequence + 1 });
+  object.exists = (wanted !== "" && (object.exists || fleet.objects[key] === object.sequence)) || undefined;
+}
+
+function actionFor({ rollout, fleet }: PlanContext, object: DesiredObject): "create" | "update" | "delete" | undefined {
+  const { key, content, createAfter = [], blocked } = object;
+  const isCurrent = (each: BotObject): boolean => fleet.objects[each] === sequenceOf(rollout, each);
+  const found = fleet.objects[key];
+  if (found === undefined)
+    return content !== undefined && createAfter.every(isCurrent) && !blocked.includes("create") ? "create" : undefined;
+  // This record is out of date.
+  if (found > sequenceOf(rollout, key)) return undefined;
+  if (content === undefined && !blocked.includes("delete")) return "delete";
+  return isCurrent(key) || blocked.includes("update") ? undefined : "update";
+}
+
+/** Fields that the bot still managed would make the next server-side apply of them fail, as Helm 4's does. */
+export function mustDisown({ rollout: { spec, status }, fleet }: PlanContext): boolean {
+  return Boolean(fleet.template?.hasBotsFields && spec.outcome) && status.phase !== "closed" && !status.rejection;
+}
+
+/** A write is on record before it is made, and once however often it has to be tried. */
+function addWrite(context: PlanContext, write: Write, sequence: number, detail = ""): void {
+  const { action, object } = write;
+  const { logged } = context.rollout.status;
+  const entry = `${action} ${sequence}`;
+  context.writes.push(write);
+  if (logged[object]?.includes(entry)) return;
+  logged[object] = [...(logged[object] ?? []).filter((other) => other.endsWith(` ${sequence}`)), entry];
+  tell(context, "write", `${action} ${OBJECT_TITLES[object]}${detail}`);
+}

@@ -1,0 +1,40 @@
+// Notices when the bot's own objects are removed or its writes refused.
+import { stop } from "../actions/pause.js";
+import { confirmFleet, type PlanContext, tell } from "../context.js";
+import { explain, type Reason } from "../model/reasons.js";
+import { BOT_OBJECTS } from "../model/status.js";
+import { OBJECT_TITLES } from "../output/objects.js";
+import { leaveRevision } from "../replicas/desired.js";
+
+export function followObjects(context: PlanContext): void {
+  const { rollout, fleet } = context;
+  const { objects } = rollout.status;
+  const missing = BOT_OBJECTS.filter((key) => objects[key]?.exists && fleet.objects[key] === undefined);
+  if (missing.length === 0 || !confirmFleet(context)) return;
+  for (const key of missing) delete objects[key]?.exists;
+  for (const [name, { stable, canary }] of Object.entries(rollout.status.clusters)) {
+    // Without its policy the stable workload is on its way back. A fresh generation proves that it got there.
+    if (stable && missing.includes("stableOverride")) {
+      const replicas = fleet.clusters.find((cluster) => cluster.name === name)?.size ?? 0;
+      leaveRevision(stable);
+      if (stable.revision > 0) stable.rollingFrom = stable.revision;
+      Object.assign(stable, { revision: 0, pinned: false, replicas, limits: undefined, partition: undefined });
+      stable.generation = ++rollout.status.lastGeneration;
+      stable.maxReplicas = Math.max(stable.maxReplicas, replicas);
+    }
+    if (canary && (missing.includes("canary") || missing.includes("canaryOverride")))
+      Object.assign(canary, { leaving: true, replicas: 0, minAvailable: 0 });
+  }
+  if (!rollout.spec.outcome && !rollout.spec.paused?.drift)
+    stop(context, { code: "ObjectsRemoved", text: missing.map((key) => OBJECT_TITLES[key]).join(" and ") });
+}
+
+export function followRejection(context: PlanContext): void {
+  const { spec, status } = context.rollout;
+  const { rejection } = context.fleet;
+  if (!rejection) return;
+  const reason: Reason = { code: "WriteRefused", text: rejection };
+  if (!spec.outcome && !spec.paused) stop(context, reason);
+  else if (status.rejection !== rejection) tell(context, "alert", `${explain(reason)} The bot keeps trying.`);
+  status.rejection = rejection;
+}

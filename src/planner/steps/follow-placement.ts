@@ -1,0 +1,51 @@
+import { abortFor } from "../actions/abort.js";
+import { hold, stop } from "../actions/pause.js";
+import { deactivate } from "../actions/targets.js";
+import { type PlanContext, tell } from "../context.js";
+import type { ClusterStatus } from "../model/cluster-status.js";
+import type { Reason } from "../model/reasons.js";
+import { clustersIn, sequenceOf, targetOf } from "../model/rollout.js";
+import { isBehind } from "../model/targets.js";
+import { namesIn } from "../model/words.js";
+import { gatingClusters } from "./gates/health.js";
+
+/** A cluster that the app leaves drops out, so that it starts from the approved revision if it comes back. */
+export function followPlacement(context: PlanContext): void {
+  const { rollout, fleet } = context;
+  const placed = new Set(namesIn(fleet.clusters));
+  const isRescheduling =
+    fleet.objects.canary !== undefined && fleet.objects.placement !== sequenceOf(rollout, "placement");
+  const clusters = clustersIn(rollout);
+  for (const { name, spec, status } of clusters) {
+    if (!placed.has(name)) {
+      if (status.stable) rollout.status.leftAt = context.now;
+      deactivate(context, name);
+    } else if (status.canary?.leaving) {
+      const isGone = !fleet.canaries[name] && !fleet.canaryBinding?.clusters.includes(name) && !isRescheduling;
+      if (isGone || (spec.skipped !== undefined && rollout.spec.outcome)) status.canary = undefined;
+    }
+  }
+  for (const { name, spec, status } of clusters) {
+    if (placed.has(name) || spec.target.kind === "stable") continue;
+    tell(context, "decision", `${name} no longer runs the app and leaves the rollout.`);
+    if (rollout.status.phase === "open" && !rollout.spec.rollbackOf && spec.skipped === undefined)
+      followDeparture(context, name, status);
+  }
+}
+
+/** A cluster that takes its verdict on the release away with it must not open the way for the next. */
+function followDeparture(context: PlanContext, name: string, { stable, healthyAt }: ClusterStatus): void {
+  const { rollout, fleet, rules } = context;
+  if (stable?.revision && fleet.evictions?.some((eviction) => eviction.name === name && eviction.unhealthy)) {
+    const reason: Reason = { code: "ClusterFailed", clusters: [name], cause: { code: "EvictedByFailover" } };
+    rollout.status.cause = reason;
+    if (rules.onFailure === "rollback") return abortFor(context, reason, "Rolling back.");
+    return hold(context, reason, "Paused: resume or abort.");
+  }
+  const isUnproven = healthyAt === undefined || gatingClusters(context).length === 0;
+  const wouldSpread = rollout.spec.queue.some(({ clusters, to }) =>
+    fleet.clusters.some((other) => clusters.includes(other.name) && isBehind(targetOf(rollout, other.name), to)),
+  );
+  if (isUnproven && wouldSpread && !rollout.spec.paused)
+    stop(context, { code: "ClusterLeftUnproven", clusters: [name] });
+}

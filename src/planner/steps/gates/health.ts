@@ -1,0 +1,55 @@
+// A gate returns what it is waiting for, or nothing when it is open. It changes nothing.
+import { type ActiveCluster, activeClusters, clusterNames, type PlanContext } from "../../context.js";
+import { isHealthy, isSuspended } from "../../health/assess.js";
+import { inconclusiveCheck } from "../../health/checks.js";
+import { soakOf } from "../../model/pace.js";
+import type { Reason } from "../../model/reasons.js";
+import type { Step } from "../../model/spec.js";
+import type { Waiting } from "../../model/status.js";
+import { newPods } from "../../model/targets.js";
+
+const TROUBLES: [Reason["code"], (member: ActiveCluster) => unknown][] = [
+  ["Unreachable", ({ status }) => status.unreachableSince !== undefined],
+  ["DispatchSuspended", isSuspended],
+  ["Failed", ({ spec, status }) => status.failure && spec.target.kind !== "stable"],
+  ["ChecksInconclusive", inconclusiveCheck],
+  ["Stuck", ({ status }) => status.alerted],
+];
+
+/** The clusters whose health decides whether the release may spread. A share of no pods proves nothing. */
+export function gatingClusters(context: PlanContext): ActiveCluster[] {
+  return activeClusters(context).filter(
+    ({ cluster, spec: { target, skipped } }) =>
+      skipped === undefined && (target.kind === "promoted" || newPods(target, cluster, context.fleet.clusters) > 0),
+  );
+}
+
+export function heldBy(stuck: string[], cause: Reason | undefined): Waiting {
+  return { kind: "person", code: "ClustersHeld", clusters: stuck, cause, stuck };
+}
+
+export function troubleGate(members: ActiveCluster[]): Waiting | undefined {
+  const [code, applies] = TROUBLES.find(([, test]) => members.some(test)) ?? [];
+  return code && applies && heldBy(clusterNames(members.filter(applies)), { code });
+}
+
+export function podsGate(members: ActiveCluster[]): Waiting | undefined {
+  const unhealthy = members.filter((member) => !isHealthy(member));
+  const code = unhealthy.every(({ spec }) => spec.target.kind === "stable") ? "OldVersionNotBack" : "PodsNotReady";
+  return unhealthy.length > 0 ? { kind: "pods", code, clusters: clusterNames(unhealthy) } : undefined;
+}
+
+export function soakEnd({ rollout, rules }: PlanContext, step: Step, { spec, status }: ActiveCluster): number {
+  return (status.healthyAt ?? Infinity) + soakOf(rollout, rules, step, step.unasked === true || spec.step === step.id);
+}
+
+export function hasSucceeded(context: PlanContext, step: Step, member: ActiveCluster): boolean {
+  return isHealthy(member) && context.now >= soakEnd(context, step, member);
+}
+
+export function successGate(context: PlanContext, step: Step, members: ActiveCluster[]): Waiting | undefined {
+  const unfinished = members.filter((member) => !hasSucceeded(context, step, member));
+  if (unfinished.length === 0) return undefined;
+  const until = Math.max(...unfinished.map((member) => soakEnd(context, step, member)));
+  return podsGate(unfinished) ?? { kind: "soak", code: "Soaking", clusters: clusterNames(unfinished), until };
+}

@@ -1,0 +1,35 @@
+import { type ActiveCluster, clusterNames, type PlanContext, requestProbe, waitUntil } from "../../context.js";
+import type { Step } from "../../model/spec.js";
+import type { Waiting } from "../../model/status.js";
+import { resend } from "../../replicas/desired.js";
+import { soakEnd } from "./health.js";
+
+/** A probe is trusted for this long. */
+const FRESH_FOR = 10_000;
+const PROBE_AGAIN = 500;
+
+/** Status says nothing of a member that has died since, so each must answer now. */
+export function verifyAlive(context: PlanContext, step: Step, members: ActiveCluster[]): Waiting | undefined {
+  const unproven = members.filter((member) => !verify(context, step, member));
+  return unproven.length > 0 ? { kind: "pods", code: "Rechecking", clusters: clusterNames(unproven) } : undefined;
+}
+
+function verify(context: PlanContext, step: Step, member: ActiveCluster): boolean {
+  const { probe, checks, stable, canary, reachedAt = 0 } = member.status;
+  const withChecks = context.rules.checkInterval !== undefined;
+  const needed = Math.max(step.askedAt, soakEnd(context, step, member));
+  const isStale = ((withChecks ? checks?.at : probe?.at) ?? 0) < Math.max(needed, context.now - FRESH_FOR);
+  if (!isStale && withChecks && checks?.pendingSince !== undefined) return false;
+  // With a problem, the member knows of an unready pod that Karmada has not reported yet.
+  if (isStale || probe?.problem) {
+    if (isStale || waitUntil(context, (probe?.at ?? 0) + PROBE_AGAIN))
+      requestProbe(context, member.cluster.name, withChecks);
+    return false;
+  }
+  // Without the proxy, the proof is that it observes a fresh generation.
+  const desired = stable ?? canary;
+  if (probe?.reach !== "denied" || !desired) return true;
+  if (desired.sentAt >= needed && reachedAt >= context.now - FRESH_FOR) return true;
+  resend(context, desired);
+  return false;
+}

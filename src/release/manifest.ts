@@ -1,0 +1,166 @@
+// Reads a release out of manifests, as kubectl would understand them.
+import diff, { type Difference } from "microdiff";
+import { z } from "zod";
+import { Refusal } from "../common/refusal.js";
+import type { ControlPlane } from "../karmada/cache/control-plane.js";
+import { adapterOf } from "../karmada/workloads/index.js";
+import { isClusterScoped, pathOfAny, typeOf } from "../kube/kinds.js";
+import type { WorkloadSpec } from "../kube/types.js";
+import type { PodTemplate } from "../planner/model/pod-template.js";
+import type { Workload } from "../planner/model/rollout.js";
+import { listOf } from "../planner/model/words.js";
+
+export const RESTARTED_AT = "kubectl.kubernetes.io/restartedAt";
+const MOST_DOCUMENTS = 200;
+/** In a file that was exported with `kubectl get`, these are the server's and soon out of date. */
+const SERVERS_OWN =
+  /^(status|metadata\.(namespace|uid|resourceVersion|generation|creationTimestamp|managedFields|finalizers|selfLink|(labels|annotations)\..*(karmada|kubernetes)\.io\/(permanent-id|name|namespace|revision|change-cause|last-applied-configuration)$))/;
+
+const HOLDS_QUANTITY = /\.(requests|limits|hard|target|minAllowed|maxAllowed)\.|\.sizeLimit$/;
+
+const kubeObject = z.looseObject({
+  apiVersion: z.string().regex(/^[\w.-]+(\/\w+)?$/),
+  kind: z.string().regex(/^\w+$/),
+  metadata: z.looseObject({
+    name: z.string(),
+    namespace: z
+      .string()
+      .regex(/^[a-z0-9-]*$/)
+      .nullish(),
+  }),
+});
+const list = z.object({ kind: z.string().endsWith("List"), items: z.array(z.unknown()).nullable() });
+const container = z.looseObject({ name: z.string(), image: z.string() });
+const withPodTemplate = z.object({
+  spec: z.object({
+    template: z.looseObject({
+      spec: z.looseObject({ containers: z.array(container).min(1), initContainers: z.array(container).nullish() }),
+    }),
+  }),
+});
+
+type Document = z.output<typeof kubeObject>;
+
+export interface Manifest {
+  template: PodTemplate;
+  /** The workload without its pod template, and every other object. */
+  rest: Document[];
+}
+
+function itemsOf(document: unknown): unknown[] {
+  const { data } = list.safeParse(document);
+  return data ? (data.items ?? []).flatMap(itemsOf) : [document];
+}
+
+export function manifestFrom(documents: unknown[], source: string, workload: Workload, stable: PodTemplate): Manifest {
+  const invalid = (where: string, { issues: [issue] }: z.ZodError): Refusal =>
+    new Refusal(
+      "release",
+      `In ${source}, ${where} has a bad \`${z.core.toDotPath(issue?.path ?? []) || "value"}\`: ${issue?.message}.`,
+    );
+  const items = documents.flatMap(itemsOf);
+  if (items.length > MOST_DOCUMENTS)
+    throw new Refusal("limit", `There are over ${MOST_DOCUMENTS} objects in ${source}.`);
+  const objects = items.map((item, index) => {
+    const parsed = kubeObject.safeParse(item);
+    if (!parsed.success) throw invalid(`document ${index + 1}`, parsed.error);
+    return parsed.data;
+  });
+
+  const adapter = adapterOf(workload);
+  const type = typeOf(adapter.kind);
+  const matches = objects.filter(
+    ({ apiVersion, kind, metadata }) =>
+      kind === type.kind &&
+      apiVersion.includes("kruise") === type.apiVersion.includes("kruise") &&
+      metadata.name === workload.name &&
+      (isClusterScoped(kind) || (metadata.namespace || workload.namespace) === workload.namespace),
+  );
+  const [found] = matches;
+  const wanted = `${adapter.title} \`${workload.name}\``;
+  if (!found || matches.length > 1) {
+    const has =
+      listOf(
+        objects.map(({ kind, metadata: { namespace, name } }) => `${kind} ${namespace ? `${namespace}/` : ""}${name}`),
+      ) || "nothing";
+    throw new Refusal(
+      "release",
+      `Expected one ${wanted} of namespace ${workload.namespace} in ${source}, which has ${has}.`,
+    );
+  }
+  const given = (found.spec ?? {}) as WorkloadSpec;
+  const parsed = withPodTemplate.safeParse({ spec: { template: adapter.template.read(given) } });
+  if (!parsed.success) throw invalid(wanted, parsed.error);
+
+  const template = structuredClone(parsed.data.spec.template) as PodTemplate;
+  // `kubectl apply` would leave this in place too, and dropping it is no release.
+  const restartedAt = stable.metadata?.annotations?.[RESTARTED_AT];
+  if (restartedAt)
+    (template.metadata ??= {}).annotations = { [RESTARTED_AT]: restartedAt, ...template.metadata.annotations };
+  const spec = Object.fromEntries(Object.entries(given).filter(([key]) => `/spec/${key}` !== adapter.template.path));
+  return { template, rest: objects.map((object) => (object === found ? { ...found, spec } : object)) };
+}
+
+/** What else in the manifest differs from Karmada. Only field names are given, never values. */
+export async function changesLeftOut(
+  plane: ControlPlane,
+  { namespace }: Workload,
+  rest: Document[],
+): Promise<string[]> {
+  const differences = await Promise.all(
+    rest.map(async (object) => {
+      const { apiVersion, kind, metadata } = object;
+      const title = `${kind} ${metadata.name}`;
+      const path = pathOfAny(apiVersion, kind, metadata.namespace || namespace, metadata.name);
+      const find = (where: string): Promise<Document | undefined> => plane.client.find({ path: where });
+      // A kind such as PriorityClass has no namespace, which its document does not say.
+      const unscoped = (): Promise<Document | undefined> =>
+        find(path.replace(/\/namespaces\/[^/]+(?=\/)/, "")).catch(() => undefined);
+      const live = await find(path).then(
+        (found) => found ?? unscoped(),
+        () => null,
+      );
+      if (live === null) return `${title} (cannot be compared)`;
+      if (!live) return `${title} (new)`;
+      const fields = diff(withSecretText(live), object, { cyclesFix: false })
+        .filter((difference) => isChange(difference, object))
+        .map(({ path }) => path.join("."));
+      return fields.length > 0 ? `${title} (${listOf(fields, 4)})` : undefined;
+    }),
+  );
+  return differences.filter((difference) => difference !== undefined);
+}
+
+/** Whether `kubectl apply` would change anything by this difference. */
+function isChange(difference: Difference, object: Document): boolean {
+  const { path } = difference;
+  if (SERVERS_OWN.test(path.join("."))) return false;
+  const isContent = /^(data|stringData|binaryData|labels|annotations)$/.test(String(path.at(-2)));
+  if (difference.type === "REMOVE") {
+    // What only Karmada has is a default, unless it is a key of a ConfigMap or a list's item.
+    const isItem = typeof path.at(-1) === "number" && path.at(-2) !== "clusterTolerations";
+    return isItem || (path[0] === "data" && path.length > 1 && !object.stringData);
+  }
+  const { value } = difference as { value: unknown };
+  if (value === null || isContent) return value !== null;
+  // The server leaves out empty values, and respells quantities.
+  if (difference.type === "CREATE") return !["{}", "[]", '""', "0", "false"].includes(JSON.stringify(value));
+  return !HOLDS_QUANTITY.test(path.join(".")) || quantityOf(value) !== quantityOf(difference.oldValue);
+}
+
+/** NaN, which equals nothing, for what is no quantity. */
+function quantityOf(value: unknown): number {
+  const [, number, prefix, binary] =
+    /^([\d.]+(?:e[-+]?\d+)?)(?:([numkKMGTPE])(i)?)?$/.exec(JSON.stringify(value).replaceAll('"', "")) ?? [];
+  const power = prefix ? "num kMGTPE".indexOf(prefix.replace("K", "k")) - 3 : 0;
+  return Number((Number(number) * (binary ? 1024 : 1000) ** power).toPrecision(15));
+}
+
+function withSecretText(live: Document): Document {
+  if (live.kind !== "Secret") return live;
+  const data = Object.entries((live.data ?? {}) as Record<string, string>);
+  return {
+    ...live,
+    stringData: Object.fromEntries(data.map(([key, value]) => [key, Buffer.from(value, "base64").toString()])),
+  };
+}

@@ -1,0 +1,261 @@
+// What the commands do to the record, without Slack, roles or Redis, and what the judge hears of them.
+import { requirePartitionCan, requireReplaceable } from "../../../src/commands/kinds.js";
+import { type Command, parseCommand } from "../../../src/commands/parse/command.js";
+import { pathFor, requireProgress } from "../../../src/commands/path.js";
+import { Refusal } from "../../../src/common/refusal.js";
+import { abort, abortIn } from "../../../src/planner/actions/abort.js";
+import { retry, skip } from "../../../src/planner/actions/failures.js";
+import { lift, pause, resume } from "../../../src/planner/actions/pause.js";
+import { extendRollback } from "../../../src/planner/actions/rollback.js";
+import { approve, enqueue, newRollout } from "../../../src/planner/actions/targets.js";
+import { decide, type Draft } from "../../../src/planner/context.js";
+import type { Release } from "../../../src/planner/model/release.js";
+import { isPastAbort, targetOf } from "../../../src/planner/model/rollout.js";
+import { newPods, PROMOTED } from "../../../src/planner/model/targets.js";
+import { clusterStates } from "./clusters.js";
+import type { World } from "./world.js";
+
+const parsed = new Map<string, Command>();
+
+const appOf = ({ setup }: World): any => ({
+  name: "app",
+  workload: { namespace: "a", kind: setup.partitioned ? "StatefulSet" : "Deployment", name: "app" },
+});
+
+function releaseOf(version: number, { karmada, setup }: World): Release {
+  const template = { spec: { containers: [] } };
+  const newDependencies = setup.newDependencies ? [{ kind: "ConfigMap", name: "new" }] : [];
+  return {
+    template,
+    fingerprint: `v${version}`,
+    approved: { template, fingerprint: `v${karmada.seen.template.version}` },
+    by: "U1",
+    source: "typed",
+    changes: [],
+    newDependencies,
+    droppedDependencies: newDependencies,
+    notes: [],
+  };
+}
+
+class Refused extends Error {}
+const REFUSED = new Refused();
+
+function need(condition: unknown): asserts condition {
+  if (!condition) throw REFUSED;
+}
+
+/** False when the command is refused. `replace` stands for the Replace button, with the next version. */
+export function type(world: World, text: string, by: string) {
+  const { bot, clock, judge } = world;
+  const { ledger } = judge;
+  const opens = !bot.rollout || bot.rollout.status.phase === "closed";
+  const isRollback = text.startsWith("rollback");
+  if (opens && !(isRollback ? ledger.previous !== undefined : /^(canary|rolling|wave)/.test(text))) return false;
+  if (opens && !world.isAtRest) return false;
+  const version = isRollback ? ledger.previous! : world.versions + 1;
+  const identity = { id: `r${bot.rollouts + 1}`, app: "app", channel: "C1", workload: appOf(world).workload };
+  const rollout = opens ? newRollout(identity, releaseOf(version, world), clock.now) : structuredClone(bot.rollout!);
+  if (opens && isRollback) rollout.spec.rollbackOf = bot.rollout!.id;
+  const draft: Draft = { rollout, now: clock.now, events: [] };
+  const { lastStep } = rollout.spec;
+  let heard: () => void;
+  try {
+    heard = act(world, draft, text, by);
+  } catch (error) {
+    if (error instanceof Refused || error instanceof Refusal) return false;
+    throw error;
+  }
+  if (opens) {
+    judge.begin();
+    ledger.releases.add(version);
+    world.versions = Math.max(world.versions, version);
+    bot.open();
+  }
+  const { wait, surge, unavailable } = parsed.get(text)?.options ?? {};
+  for (const [index, { id }] of rollout.spec.queue.filter((step) => step.id > lastStep).entries()) {
+    const approvals = new Map(world.askingApproves ? [[by, clock.now]] : []);
+    const together = text === "promote" ? rollout.spec.queue[0].kind === "promote" : isRollback && wait === undefined;
+    ledger.asks.set(id, { by, at: clock.now, wait, approvals, together, unasked: index > 0 && text !== "retry" });
+  }
+  if (text.includes("--emergency"))
+    for (const ask of ledger.asks.values()) ask.passes = world.rules.freezes.map(({ id }) => id);
+  Object.assign(ledger.limits, surge !== undefined && { surge }, unavailable !== undefined && { unavailable });
+  heard();
+  bot.record(rollout, draft.events);
+  bot.wake();
+  return true;
+}
+
+/** Returns how to tell the judge, once the command has been taken. */
+function act(world: World, draft: Draft, text: string, by: string): () => void {
+  const { rules, clock } = world;
+  const { ledger } = world.judge;
+  const { rollout } = draft;
+  const { queue, paused } = rollout.spec;
+  const { waiting } = rollout.status;
+  const fleet = world.bot.observe().clusters;
+  const all = fleet.map(({ name }) => name);
+  const everywhere = world.members.map(({ name }) => name);
+  const passes = text.includes("--emergency")
+    ? { freezes: rules.freezes.map(({ id }) => id), approvals: false }
+    : undefined;
+  const signature = { by, selfApproved: world.askingApproves, passes };
+  need(
+    rollout.status.phase === "open" ||
+      /^(skip|resume)/.test(text) ||
+      (isPastAbort(rollout) && text.startsWith("rollback")),
+  );
+
+  if (text === "approve" || (text === "promote" && waiting?.kind === "approval" && queue[0].by !== by)) {
+    need(waiting?.kind === "approval");
+    const [step] = queue;
+    approve(draft, step, text, by);
+    return () => {
+      ledger.asks.get(step.id)?.approvals.set(by, clock.now);
+      const group = `${step.release?.fingerprint.slice(1) ?? world.versionOf(rollout)}/${waiting.cause?.name}`;
+      ledger.groupApprovals.set(group, (ledger.groupApprovals.get(group) ?? new Set()).add(by));
+    };
+  }
+  need(rules.freezes.length === 0 || passes || rollout.spec.rollbackOf || /^(abort|pause|skip|rollback)/.test(text));
+  if (text === "replace") {
+    need(!rollout.spec.rollbackOf);
+    requireReplaceable(appOf(world), rollout);
+    const release = releaseOf(world.versions + 1, world);
+    rollout.spec.queue = [];
+    enqueue(draft, { ...signature, kind: "replace", to: PROMOTED, clusters: [], release });
+    decide(draft, "command", text, by);
+    return () => {
+      ledger.releases.add(++world.versions);
+      ledger.wantsFinalize = false;
+    };
+  }
+
+  const command = parsed.get(text) ?? parseCommand(text);
+  parsed.set(text, command);
+  const { verb, clusters: terms, options } = command;
+  const pick = terms[0]?.startsWith("any") ? Number(terms[0].slice(4) || 1) : undefined;
+  const names = terms[0] === "all" || pick ? all : terms;
+  need(names.every((name) => all.includes(name)) && !(pick && world.setup.partitioned));
+  const states = clusterStates(rollout).filter(({ skipped }) => skipped === undefined);
+  const { surge, unavailable, deadline } = rollout.spec.options;
+  rollout.spec.options = {
+    surge: options.surge ?? surge,
+    unavailable: options.unavailable ?? unavailable,
+    deadline: options.deadline ?? deadline,
+  };
+  if (passes) for (const step of queue) step.passes = passes;
+
+  if (verb === "rollback") {
+    need(
+      rollout.spec.rollbackOf
+        ? rollout.status.phase === "open" && !paused?.drift
+        : isPastAbort(rollout) && !rollout.spec.rollbackAsked,
+    );
+    const asked = { by, clusters: names.length > 0 ? names : undefined, wait: options.wait };
+    if (rollout.spec.rollbackOf) extendRollback(draft, all, asked);
+    else rollout.spec.rollbackAsked = asked;
+    decide(draft, "command", text, by);
+    return () => {
+      Object.assign(ledger, { isRollback: true, isPaused: false, wantsFinalize: true });
+      ledger.releases.add(Number(rollout.spec.releases.at(-1)!.approved.fingerprint.slice(1)));
+      ledger.allow(
+        asked.clusters && all.some((name) => !names.includes(name) && !ledger.named.has(name)) ? names : everywhere,
+        PROMOTED,
+      );
+      // The planner queues the move itself, as it turns the rollout round.
+      if (!rollout.spec.rollbackOf)
+        ledger.asks.set(rollout.spec.lastStep + 1, {
+          by,
+          at: clock.now,
+          wait: options.wait,
+          approvals: new Map(),
+          together: options.wait === undefined,
+        });
+    };
+  }
+  if (verb === "abort") {
+    if (names.length === 0) {
+      abort(draft, text, by);
+      return () => ledger.furthest.clear();
+    }
+    const involved = names.filter(
+      (name) => targetOf(rollout, name).kind !== "stable" || queue.some((step) => step.clusters.includes(name)),
+    );
+    need(involved.length > 0);
+    const holdsOthers = queue.some(
+      (step) => step.kind !== "finalize" && step.clusters.some((name) => !names.includes(name)),
+    );
+    abortIn(draft, involved, text, by);
+    return () => {
+      for (const name of involved) ledger.furthest.delete(name);
+      ledger.isPaused ||= holdsOthers;
+      ledger.wantsFinalize = false;
+    };
+  }
+  if (verb === "pause") {
+    need(!paused);
+    pause(draft, text, by);
+    return () => (ledger.isPaused = true);
+  }
+  if (verb === "resume") {
+    need(paused && !paused.drift && !states.some(({ failure, target }) => failure && target.kind !== "stable"));
+    resume(draft, text, by);
+    return () => (ledger.isPaused = false);
+  }
+  if (verb === "retry") {
+    need(!paused?.drift && states.some(({ failure }) => failure));
+    retry(draft, text, signature);
+    return () => {};
+  }
+  if (verb === "skip") {
+    skip(draft, names, options.reason ?? "", text, by);
+    return () => {};
+  }
+
+  const goesOn = verb === "finalize" && paused?.afterAbort && !paused.drift;
+  if (goesOn) lift(draft);
+  need(!rollout.spec.paused && !rollout.status.awaitsGit && !queue.some(({ kind }) => kind === "finalize"));
+  let heard: () => void;
+  if (verb === "finalize") {
+    enqueue(draft, { ...signature, kind: "finalize", to: PROMOTED, clusters: all, wait: options.wait });
+    heard = () => {
+      Object.assign(ledger, { wantsFinalize: true, isPaused: false });
+      ledger.allow(everywhere, PROMOTED);
+    };
+  } else if (names.length === 0) {
+    const { next } = rollout.status;
+    need(next && waiting?.kind === "click");
+    const kind = next.to.kind === "wave" ? "wave" : "promote";
+    enqueue(draft, { ...signature, ...next, kind, together: kind === "promote" });
+    heard = () => ledger.allow(next.clusters, next.to);
+  } else {
+    const selection = { clusters: names, pick };
+    const path = pathFor({ rollout, fleet, rules }, command, selection, signature);
+    const steps = path.steps.slice(0, path.queued);
+    requirePartitionCan(appOf(world), { rollout, fleet, rules }, steps);
+    requireProgress(rollout, path, selection);
+    for (const step of steps) enqueue(draft, step);
+    rollout.spec.waveTargets = path.waveTargets ?? rollout.spec.waveTargets;
+    heard = () =>
+      ledger.allow(
+        names,
+        targetNamedBy(
+          command,
+          fleet.filter(({ name }) => names.includes(name)),
+        ),
+      );
+  }
+  decide(draft, "command", text, by);
+  return heard;
+}
+
+/** Its first step, or one that comes to the same pods; with `--wait`, its last. */
+function targetNamedBy({ verb, percentages, options }: Command, clusters: { name: string; size: number }[]) {
+  if (verb !== "wave")
+    return verb === "canary" && options.wait === undefined ? ({ kind: "canary", replicas: 1 } as const) : PROMOTED;
+  const across = options["across-fleet"] ? clusters.map(({ name }) => name) : undefined;
+  const targets = percentages.map((percent) => ({ kind: "wave" as const, percent, across }));
+  const pods = (target: (typeof targets)[0]) => clusters.map((cluster) => newPods(target, cluster, clusters)).join();
+  return targets.findLast((target) => options.wait !== undefined || pods(target) === pods(targets[0]))!;
+}

@@ -1,0 +1,117 @@
+// Races that only one random story in thousands runs into, each with a seed that brings it about.
+import type { Setup } from "./model/world.js";
+import type { Story } from "./stories.js";
+
+/** A line may end in `+SECONDS`, which then pass; otherwise the rollout comes to rest. */
+function story(setup: Setup, ending: Story["ending"], ...lines: string[]): Story {
+  const parts = lines.map((line) => line.split(" +"));
+  return { setup, ending, lines: parts.map(([text, seconds]) => [text!, seconds ? Number(seconds) : undefined]) };
+}
+
+const ONE_DOWN = { surge: 0, unavailable: 1 };
+const QUARTERS = { surge: "25%", unavailable: "25%" };
+
+export const RACES: Record<string, Story> = {
+  "a scale-up overtakes the first order to the base": story(
+    { allow: ["scaling"], seed: 1092916392, sizes: [1, 4] },
+    "finalize",
+    "wave all 50,100 --wait 0 +2.5",
+    "scale 5 5 +2.5",
+  ),
+  "an undo is scaled down and up again before the copy has gone": story(
+    { allow: ["scaling"], seed: 2067412978, sizes: [1, 0] },
+    "abort",
+    "canary member1",
+    "scale 4 4",
+    "wave all 50,100 --wait 0",
+    "abort member1 +0.3",
+    "pause +2.5",
+    "scale 2 1 +0.3",
+    "scale 4 0",
+  ),
+  "a soaking cluster dies where there is no proxy to tell": story(
+    {
+      seed: 1820292191,
+      sizes: [5, 4, 2],
+      proxy: false,
+      rules: { strategy: { type: "Progressive", mandatoryGroups: [], maxConcurrency: 2, maxFailures: 1 } },
+    },
+    "abort",
+    "rolling all +25",
+    "cut member1 +90",
+  ),
+  "an unreachable copy is scaled down and replaced": story(
+    { seed: 0, sizes: [4, 0] },
+    "abort",
+    "wave member1 50",
+    "cut member1",
+    "scale 2 0",
+    "replace",
+  ),
+  "a copy in mid-roll is scaled down": story(
+    { allow: ["scaling"], seed: 319663837, sizes: [4, 1], faults: { 2: { kind: "missing" } }, ...QUARTERS },
+    "finalize",
+    "wave all 75",
+    "replace +0",
+    "scale 2 2",
+  ),
+  "a base in mid-roll is scaled down and undone": story(
+    { seed: 2, sizes: [5, 1], ...ONE_DOWN },
+    "abort",
+    "scale 1 4",
+    "wave member2 50,100 --wait 0 +6",
+    "scale 2 3 +0.3",
+  ),
+  "the scheduler cuts a base that is being undone": story(
+    { allow: ["scaling"], seed: 1593413667, sizes: [3, 0], surge: "100%" },
+    "abort",
+    "wave member1 50,100 --wait 0",
+    "rolling member1 --wait 1 +2.5",
+    "abort member1 +0.03",
+    "scale 1 0",
+  ),
+  "a stuck roll loses its room and is replaced": story(
+    {
+      allow: ["scaling"],
+      seed: 970895595,
+      sizes: [3, 3],
+      rules: { onFailure: "pause" },
+      faults: { 1: { kind: "crash", after: 7000, only: "member1" }, 2: { kind: "missing" } },
+      ...QUARTERS,
+    },
+    "abort",
+    "wave member1 50,100 --wait 0",
+    "scale 1 6 +1.2",
+    "replace +2.5",
+  ),
+  "a cluster is promoted while its dependencies are leaving": story(
+    { seed: 6, sizes: [2, 3], surge: 3, unavailable: 1, newDependencies: true },
+    "finalize",
+    "wave member2 30,60,100 --wait 1",
+    "promote +6",
+    "abort member1 +6",
+    "promote",
+  ),
+  "the scheduler's pick dies before the bot has heard of it": story(
+    { seed: 135084620, sizes: [3, 4], ...ONE_DOWN },
+    "abort",
+    "canary any +0",
+    "abort member1 +2.5",
+    "abort +0.03",
+    "cut member2 +6",
+    "template foreign",
+  ),
+  "someone else's update rolls during an undo": story(
+    { seed: 21, sizes: [5, 2], ...ONE_DOWN },
+    "abort",
+    "wave all 25,50,100 +6",
+    "template foreign",
+  ),
+  "a cluster leaves and comes back during an undo": story(
+    { seed: 1527875823, sizes: [5, 4], ...QUARTERS },
+    "abort",
+    "wave member2 25,50,100 +6",
+    "scale 5 0 +0.3",
+    "scale 2 3 +0",
+  ),
+};
