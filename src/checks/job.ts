@@ -1,4 +1,4 @@
-// A check that is a Job: run once for a cluster and its stage, in that cluster alone, and removed afterwards.
+// A check that is a Job: run once for a cluster and its target, in that cluster alone, and removed afterwards.
 import { hash } from "node:crypto";
 import { redactorFor } from "../common/redact.js";
 import type { Check } from "../config/checks.js";

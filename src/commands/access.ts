@@ -60,7 +60,7 @@ export async function askerOf(context: AppContext, { emergency }: Options): Prom
   return { by: request.user, isApprover, passes: { freezes, approvals } };
 }
 
-/** The part of a move that says who asks. `author` is who brought the release. */
+/** The part of a step that says who asks. `author` is who brought the release. */
 export function signed(
   { by, passes, isApprover }: Asker,
   app: App,

@@ -113,7 +113,7 @@ export function optionsAfter({ spec }: Rollout, { surge, unavailable, deadline }
   };
 }
 
-/** An emergency covers the moves that are queued too. */
+/** An emergency covers the steps that are queued too. */
 export function applyOptions(draft: Draft, options: Options, asker?: Asker): void {
   const { rollout } = draft;
   rollout.spec.options = optionsAfter(rollout, options);

@@ -1,4 +1,4 @@
-// Turns a strategy and its clusters into moves.
+// Turns a strategy and its clusters into steps.
 import { Refusal } from "../common/refusal.js";
 import type { StepRequest } from "../planner/actions/targets.js";
 import type { FleetCluster } from "../planner/model/fleet.js";

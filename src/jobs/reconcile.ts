@@ -17,7 +17,7 @@ import { RETRY_MS } from "./queue.js";
 import { recorderOf } from "./recorder.js";
 import { adopt } from "./recover.js";
 
-/** The job that answers a watch may die with its worker, so a rollout on the move is due again after this long. */
+/** The job that answers a watch may die with its worker, so a rollout on the step is due again after this long. */
 const MOVING_MS = 2000;
 const CATCH_UP_MS = 25;
 const COUNTS_MS = 500;

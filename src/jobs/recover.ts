@@ -36,7 +36,7 @@ export async function adopt(services: Services, app: App, id: string, before: St
   if (before) keepAhead(rollout, before.rollout);
   if (rollout.status.abortedOffline) {
     const by = rollout.spec.outcome?.by ?? "Someone";
-    // The command line may have written more than its last snapshot knows.
+    // The command line may have written more than its last record knows.
     abortOffline(draft, by);
     const state =
       rollout.status.phase === "closed" ? "The old version is back." : "That was interrupted, so the bot finishes it.";

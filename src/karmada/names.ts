@@ -5,7 +5,7 @@ import type { BotObject } from "../planner/model/status.js";
 
 /** On each object of the bot's: the id of its rollout. */
 export const ROLLOUT_LABEL = "rollout-bot/rollout";
-/** On the copy's pods, and the one way in which they differ from the base's. */
+/** On the canary workload's pods, and the one way in which they differ from the stable workload's. */
 export const CANARY_LABEL = "rollout-bot/copy";
 /** On a policy of the bot's that has no namespace: that of its app. */
 export const NAMESPACE_ANNOTATION = "rollout-bot/namespace";

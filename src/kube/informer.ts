@@ -10,7 +10,7 @@ const WATCH_SECONDS = 20;
 const SILENCE_GRACE_MS = 5000;
 /** A watch that another replica's is ahead of, and that brings nothing for this long, has gone silent too. */
 const BEHIND_MS = 1000;
-/** After this many failures in a row, what was missed is listed rather than replayed to a mirror that counts as live. */
+/** After this many failures in a row, what was missed is listed rather than replayed to a informer that counts as live. */
 const RESUMES = 4;
 const SHORTEST_WATCH_MS = 200;
 /** A Work holds whatever Karmada propagates, up to a megabyte of it, so pages are kept to a size and not to a count. */

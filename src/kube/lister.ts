@@ -6,7 +6,7 @@ export type Lister<Value> = Pick<
   "get" | "entries" | "values" | "indexed" | "put" | "forget"
 >;
 
-/** Several mirrors as one. No two of them may keep the same group and key. */
+/** Several informers as one. No two of them may keep the same group and key. */
 export function joined<Value>(...parts: Lister<Value>[]): Lister<Value> {
   return {
     get: (group, key) => parts.reduce<Value | undefined>((found, part) => found ?? part.get(group, key), undefined),

@@ -43,7 +43,7 @@ export function helmRelease({ annotations }: Metadata): string | undefined {
   return annotations?.["meta.helm.sh/release-name"];
 }
 
-/** On a copy, such a label or annotation would have Karmada take it for claimed, or a tool prune it. */
+/** On a canary workload, such a label or annotation would have Karmada take it for claimed, or a tool prune it. */
 export function isOwnershipMark(key: string): boolean {
   const domain = `.${key.slice(0, Math.max(0, key.indexOf("/")))}`;
   return MARK_KEYS.includes(key) || MARK_DOMAINS.some((each) => domain.endsWith(`.${each}`));

@@ -49,7 +49,7 @@ export class Rollouts {
     };
   }
 
-  /** For readers that change nothing: a hundred clusters' inspections then share one parsed record. */
+  /** For readers that change nothing: a hundred clusters' probes then share one parsed record. */
   async peek(id: string): Promise<Rollout | undefined> {
     const json = await this.redis.hget(key("rollout", id), "record");
     if (!json) return undefined;

@@ -87,7 +87,7 @@ describe.skipIf(!PROMETHEUS)("a query (needs prometheus on PATH)", () => {
   }
   beforeAll(async () => {
     const [dir, port] = await Promise.all([mkdtemp(join(tmpdir(), "prometheus-")), freePort()]);
-    const job = { job_name: "a", scrape_interval: "200ms", static_configs: [{ selection: [new URL(origin).host] }] };
+    const job = { job_name: "a", scrape_interval: "200ms", static_configs: [{ targets: [new URL(origin).host] }] };
     await writeFile(join(dir, "config.yml"), JSON.stringify({ scrape_configs: [job] }));
     const args = [
       `--config.file=${dir}/config.yml`,

@@ -14,7 +14,7 @@ describe("a command", () => {
       verb: "wave",
       preview: true,
       clusters: ["a", "b"],
-      steps: [10, 50, 100],
+      percentages: [10, 50, 100],
       options: { tag: "1.10", wait: 90_000, deadline: 5_400_000, surge: "100%" },
     });
     expect(parseCommand("wave region = eu").clusters).toEqual(["region=eu"]);

@@ -28,7 +28,7 @@ it("keeps secrets out of Slack, the audit log and the process log, and lets no t
   const release =
     "--env DB_PASSWORD='hunter2c x' --env DB_URL=postgres://app:hunter2d@db/shop --env ROLLOUT_LABEL=<!here>";
   await expectAnswers(world, {
-    "plan canary member1": /--port[^]*kind: OverridePolicy/,
+    "plan canary member1 --policies": /--port[^]*kind: OverridePolicy/,
     [`plan rolling member1 ${release}`]: /DB_PASSWORD[^]*postgres:\/\/app:\[hidden\]@db/,
     "canary member1 --env DB_PASSWORD hunter2e": "NAME=VALUE",
     "canary member1 --env DB_PASSWORD=correct hunter2f": "with any spaces in quotes",

@@ -54,7 +54,7 @@ describe("the manifest", () => {
     };
 
     const same = await plan(objects[3], autoscaler("0.5Gi", 1));
-    expect(buttonsOf(same), textOf(same)).toEqual(["Start"]);
+    expect(buttonsOf(same), textOf(same)).toEqual(["Start", "Show policies"]);
     exported.spec.replicas = 9;
     const secret = { apiVersion: "v1", kind: "Secret", metadata: { name: "db" }, stringData: { a: "hunter2" } };
     expect(textOf(await plan(configMap("settings", { ratio: "1.0" }), autoscaler("500M", 1), secret))).toContain(
@@ -100,7 +100,7 @@ it("plans every form of CLUSTERS without a change, and starts only a plan that s
     rest: "member2, member3",
   }))
     expect(await world.ask(`plan canary ${clusters} --tag v2`)).toContain(`• ${names} (1 new, 2 old)`);
-  const wave = await prompted(world, "plan wave member1 25,50,100 --tag v2 --wait 1m");
+  const wave = await prompted(world, "plan wave member1 25,50,100 --tag v2 --wait 1m --policies");
   expect(textOf(wave)).toMatch(
     /`v1` → `v2`[^]*1 new, 1 old[^]*Step 2: 100%[^]*after 1m in good health[^]*kind: OverridePolicy/,
   );

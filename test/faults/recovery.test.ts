@@ -144,7 +144,7 @@ describe("rollout-bot abort", () => {
     expect([world.fleetPods(), await world.leftovers()]).toEqual([STABLE, [expect.stringMatching(/-aborted$/)]]);
     expect(Object.values(witness.report()).map(({ fewestReady }) => fewestReady)).toEqual([2, 2, 2]);
     await world.runBot();
-    await expectRecorded(world, "The stable version is back");
+    await expectRecorded(world, "The old version is back");
   });
 
   it("is left alone by workers that are in the middle of a step", async () => {
@@ -155,7 +155,7 @@ describe("rollout-bot abort", () => {
 
     const cli = abortByHand(world);
     expect(await cli.exited, cli.output()).toBe(0);
-    await expectRecorded(world, "The stable version is back");
+    await expectRecorded(world, "The old version is back");
     expect(MEMBERS.flatMap((member) => witness.report()[member]!.started.map(({ image }) => image.slice(-2)))).toEqual([
       "v1",
       "v1",

@@ -22,7 +22,7 @@ describe("the card", () => {
       ["starting canary", "Pause, Abort"],
       ["healthy at canary", "Promote member1, Finalize, Abort"],
       ["healthy at 50%", "Shift member1, member2, member3 to 100%, Finalize, Abort"],
-      ["promoting", "Pause, Abort"],
+      ["updating pods", "Pause, Abort"],
       ["soaking", "Pause, Abort"],
       ["needs approval", "Approve, Pause, Abort"],
       ["frozen", "Pause, Abort"],

@@ -18,7 +18,9 @@ const saved = fixtures();
 const stored = (prefix: string, keys = saved.flatMap(({ content }) => Object.entries<any>(content.redis))) =>
   keys.filter(([name]) => name.startsWith(`rollout-bot:${prefix}`)).map(([, value]) => value);
 const policies = saved
-  .flatMap(({ content }) => content.objects)
+  .flatMap(({ content: { objects, namespace } }) =>
+    objects.map(({ metadata }) => ({ metadata: { ...metadata, namespace } })),
+  )
   .filter(({ metadata }) => metadata.annotations?.[RECORD_ANNOTATION]);
 const records: string[] = [
   ...stored("rollout:").map(({ hash }) => hash.record),

@@ -5,7 +5,7 @@ import type { Command } from "../parse/command.js";
 import type { HistoryRow, Reply } from "../reply.js";
 
 const PAGE = 10;
-/** How many later endings are searched for a release's rollback. */
+/** How many later entries are searched for a release's rollback. */
 const LOOK_AHEAD = 100;
 
 export async function showHistory(

@@ -61,7 +61,7 @@ export async function start(
   if (replaces) requireReplaceable(app, open);
   const signature = signed(asker, app, release.by);
   const blank = blankRollout(context, release);
-  /** For a replacement, the first move is the replacement itself. */
+  /** For a replacement, the first step is the replacement itself. */
   const route = (before: Rollout): Path => {
     const rollout = replaces ? withSpec(before, { queue: [] }) : before;
     const path = pathFor({ ...seen, rollout }, command, selection, signature);

@@ -147,7 +147,7 @@ export class ControlPlane {
     if (this.informers.every((informer) => informer.live || this.onlyFor.has(informer))) this.listener(namespace, name);
   }
 
-  /** The workload that a name stands for: an app's own, or a copy or Job of the bot's. No other is kept. */
+  /** The workload that a name stands for: an app's own, or a canary workload or Job of the bot's. No other is kept. */
   private workloadAt(namespace = "", name: string): Workload | undefined {
     const isOurs = this.namespaces.has(namespace) && /-rollout-\w{6}(-\w{7})?$/.test(name);
     return this.named.get(`${namespace}/${name}`) ?? (isOurs ? { namespace, name, kind: "Deployment" } : undefined);

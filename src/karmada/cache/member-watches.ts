@@ -1,4 +1,4 @@
-// Where Karmada reflects no token, the proof of arrival comes from the member's own object, through the cluster proxy.
+// Where Karmada reflects no generation, the proof of arrival comes from the member's own object, through the cluster proxy.
 import type { Logger } from "pino";
 import type { KarmadaClient } from "../../kube/client.js";
 import { Informer } from "../../kube/informer.js";

@@ -12,7 +12,7 @@ export const MEMBER_TIMEOUT_MS = 3000;
 export type ListInMember = <T>(kind: Kind, query: Record<string, string>) => Promise<T[]>;
 
 export interface ProbeResult {
-  /** Those that the bot's orders call for. Old pods are left out: a hotfix is not to blame for what it replaces. */
+  /** Those that the desired workloads call for. Old pods are left out: a hotfix is not to blame for what it replaces. */
   pods: Pod[];
   /** Of a Deployment: the pods that have stayed on the stable version. */
   stable?: Pod[];

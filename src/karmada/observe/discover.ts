@@ -34,7 +34,7 @@ export async function discoverApps(client: KarmadaClient, namespace?: string): P
   return Object.fromEntries(apps);
 }
 
-/** Without the bot's own copies. Of two with one name in one namespace, the configuration takes only the first. */
+/** Without the bot's canary workloads. Of two with one name in one namespace, the configuration takes only the first. */
 async function findWorkloads(client: KarmadaClient, only: string | undefined): Promise<Found[]> {
   const list = async <T>(kind: Kind): Promise<T[]> =>
     (await client.request<List<T>>({ path: pathOf(kind, only), timeoutMs: 60_000 })).items;

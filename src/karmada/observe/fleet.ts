@@ -1,4 +1,4 @@
-// Turns the mirrors into what the planner is told.
+// Turns the informers into what the planner is told.
 import { gitOpsOwner } from "../../kube/owners.js";
 import { changesBetween, fingerprintOf } from "../../kube/pod-template.js";
 import type { Metadata } from "../../kube/types.js";
@@ -99,7 +99,7 @@ export function observe(plane: ControlPlane, rollout: Rollout, gitops: boolean |
     isCanary: boolean,
   ): boolean => {
     const revision = desired && (desired.revision > 0 || isCanary) ? revisionFor(rollout, desired) : undefined;
-    // What a field overrider makes of a string cannot be predicted to the byte; there the token has to do.
+    // What a field overrider makes of a string cannot be predicted to the byte; there the generation has to do.
     if (!revision || userOverrides.replay.some(({ overriders }) => overriders.fieldOverrider)) return true;
     const expected = once(`${revision.fingerprint} ${userOverrides.fingerprint} ${isCanary}`, () => {
       const pods = render(revision.template, userOverrides.replay).template;

@@ -23,7 +23,7 @@ type Replayed = MatchedOverriders & { kind: string };
 export interface UserOverrides {
   /** The overriders that touch the pod template, in Karmada's order. */
   replay: Replayed[];
-  /** The others, which a copy gets too. */
+  /** The others, which a canary workload gets too. */
   outside: Overriders[];
   /** The workload with all of the user's overriders applied. */
   object: WorkloadObject;

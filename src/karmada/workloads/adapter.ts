@@ -27,7 +27,7 @@ export interface Adapter {
   kind: Kind;
   /** As people call it. */
   title: string;
-  /** Whether new pods can run in a copy. A workload that owns volumes or nodes is never copied. */
+  /** Whether new pods can run in a canary workload. A workload that owns volumes or nodes is never copied. */
   hasCanaryWorkload?: true;
   /** The field that says how many pods stay old. */
   partition?: string;
@@ -38,7 +38,7 @@ export interface Adapter {
     write(template: PodTemplate): unknown;
   };
   counts(status: Status): Counts;
-  /** Karmada reflects neither token nor generation, so the bot watches the object in each member. */
+  /** Karmada reflects no generation, so the bot watches the object in each member. */
   unreflected?: true;
   ownLimits(spec: WorkloadSpec): { surge: Amount; unavailable: Amount };
   /** Missing where `--surge` and `--unavailable` are refused. */
@@ -49,7 +49,7 @@ export interface Adapter {
   obstacle(spec: WorkloadSpec): string | undefined;
   /** Why it cannot roll out a change to this field of the template. */
   refuseChange?(path: string[], spec: WorkloadSpec): string | undefined;
-  /** Tells the pods of the newest revision. A Deployment's go by ReplicaSet, as its copy's do. */
+  /** Tells the pods of the newest revision. A Deployment's go by ReplicaSet, as its canary workload's do. */
   newest?(member: InMember): Promise<(pod: Pod) => boolean>;
   /** Whether the controller waits for this pod to be ready before it would replace it. */
   waitsFor?(pod: Pod, object: WorkloadObject): boolean;

@@ -37,7 +37,7 @@ function locate(plane: ControlPlane, rollout: Rollout, object: Write["object"]):
   return { informer: listerOf(plane, like), kind, namespace, name, path: pathOf(kind, namespace, name) };
 }
 
-/** Reads one object past the watch, and brings the mirror up to date with it. */
+/** Reads one object past the watch, and brings the informer up to date with it. */
 async function reread(plane: ControlPlane, rollout: Rollout, object: Write["object"]): Promise<Metadata | undefined> {
   const { informer, namespace, name, path } = locate(plane, rollout, object);
   const known = informer.get(namespace, name);
@@ -122,7 +122,7 @@ async function send(
     return;
   }
   const built = build(write.object, rollout, plane.workloads.get(namespace, rollout.workload.name), targetClusters);
-  // The copy's annotations would travel on to the members.
+  // The canary workload's annotations would travel on to the members.
   const record = write.object === "canary" ? undefined : encodeRecord(rollout);
   // One that has outgrown an annotation must not block an undo. The policy then keeps the last that fitted.
   const isRequired = write.action === "create" && !rollout.spec.rollbackOf && !rollout.spec.outcome;

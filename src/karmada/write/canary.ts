@@ -1,4 +1,4 @@
-// The copy of a Deployment, and what the user's overrides make of it outside its pod template.
+// The canary workload of a Deployment, and what the user's overrides make of it outside its pod template.
 import jsonPatch from "fast-json-patch";
 import type { Labels } from "../../planner/model/labels.js";
 import { currentRelease, type Rollout } from "../../planner/model/rollout.js";
@@ -27,7 +27,7 @@ function edited(workload: WorkloadObject | undefined, overriders: Overriders[], 
 }
 
 /**
- * An override that selects by label or by kind reaches the copy too, and stops its Work if it cannot apply. So the copy
+ * An override that selects by label or by kind reaches the canary workload too, and stops its Work if it cannot apply. So the canary workload
  * has every key that one edits: empty, where the value would mark it as some tool's own.
  */
 export function canaryMetadata(
@@ -54,7 +54,7 @@ function canarySelector({ id }: Rollout, selector: WorkloadSpec["selector"] = {}
 }
 
 /**
- * A paused Deployment starts no pod, so wherever the copy lands, it runs only where its override unpauses it.
+ * A paused Deployment starts no pod, so wherever the canary workload lands, it runs only where its override unpauses it.
  * It asks for one replica because Karmada schedules none nowhere.
  */
 export function canarySpec(rollout: Rollout, workload: WorkloadObject | undefined): object {
@@ -67,7 +67,7 @@ export function canarySpec(rollout: Rollout, workload: WorkloadObject | undefine
   };
 }
 
-/** As with the pod template: start from the workload's own values, and replay. What reached the copy already is undone so. */
+/** As with the pod template: start from the workload's own values, and replay. What reached the canary workload already is undone so. */
 export function canaryOverriders(
   rollout: Rollout,
   workload: WorkloadObject | undefined,

@@ -199,7 +199,7 @@ function canaryRules(
   const desiredByCluster = desiredWorkloads(rollout, "canary");
   const label = set(`/spec/template/metadata/labels/${CANARY_LABEL.replace("/", "~1")}`, rollout.id);
   return [
-    // For every cluster, because a selector cannot change once the member has the copy.
+    // For every cluster, because a selector cannot change once the member has the canary workload.
     ...rulesBy(
       targetClusters.map(({ cluster, userOverrides }) => [cluster.metadata.name, userOverrides]),
       (_, { outside }) => outside,

@@ -16,7 +16,7 @@ export interface Pods {
 type Counts = NonNullable<DesiredWorkload["pods"]>;
 type Template = Pick<NonNullable<Fleet["template"]>, "fingerprint" | "generation"> | undefined;
 
-/** The release of the order that a member's status is about, which need not be the latest. */
+/** The revision that a member's status is about, which need not be the latest. */
 export function observedRevision(
   rollout: Rollout,
   desired: DesiredWorkload,

@@ -5,16 +5,16 @@ import type { Labels } from "./labels.js";
 import type { Change } from "./release.js";
 import type { BotObject } from "./status.js";
 
-/** A token is never a real generation. */
+/** The generations that the bot sets begin here, far above any real one. */
 export const FIRST_BOT_GENERATION = 1_000_000_000;
 
-/** The base or the copy in one cluster, from its Work. */
+/** The stable workload or the canary workload in one cluster, from its Work. */
 export interface ObservedWorkload {
-  /** The token, or the template's generation, in the spec that the Work holds. */
+  /** The bot's or the template's, in the spec that the Work holds. */
   dispatchedGeneration: number;
-  /** The Work's pod template is the one that was ordered. */
+  /** The Work's pod template is the desired one. */
   intact: boolean;
-  /** The token or generation that the member's status is about; 0 while its controller has not caught up. */
+  /** The one that the member's status is about; 0 while its controller has not caught up. */
   observedGeneration: number;
   healthy: boolean;
   replicas: number;
@@ -40,7 +40,7 @@ export interface FleetCluster {
   suspended?: boolean;
   /** Karmada's application failover evicts the workload once it has been unhealthy for so long. */
   evictsAfter?: number;
-  /** The workload splits by a partition, and has no copy. */
+  /** The workload splits by a partition, and has no canary workload. */
   partitioned?: boolean;
   stable?: ObservedWorkload;
   dependenciesArrived: boolean;
@@ -52,18 +52,18 @@ export interface Fleet {
   template?: { fingerprint: string; generation: number; changes: Change[]; hasBotsFields?: boolean };
   /** The clusters that run the app, by name. */
   clusters: FleetCluster[];
-  /** Those that Karmada is evicting the app from. `frozen`: the Work, no longer rewritten, holds an order of the bot's. */
+  /** Those that Karmada is evicting the app from. `frozen`: the Work, no longer rewritten, holds a generation of the bot's. */
   evictions?: { name: string; unhealthy: boolean; frozen: boolean }[];
   /** By cluster, including those that the app has left. */
   canaries: Record<string, ObservedWorkload>;
-  /** The revision that each of the bot's objects was written for. */
+  /** The sequence number that each of the bot's objects carries. */
   objects: Partial<Record<BotObject, number>>;
   /** Objects that checks have made. The rollout does not close while there are any. */
   checkObjects?: number;
   canaryBinding?: { clusters: string[]; scheduled: boolean };
-  /** Somebody else's policy has claimed the copy. */
+  /** Somebody else's policy has claimed the canary workload. */
   claimedByOtherPolicy: boolean;
-  /** The base's own binding now keeps what the copy carried. */
+  /** The stable workload's own binding now keeps what the canary workload carried. */
   dependenciesHandedOver: boolean;
   /** Argo CD or Flux would revert a write to the template. */
   gitops: boolean;

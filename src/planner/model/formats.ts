@@ -76,13 +76,13 @@ function fromFormat1(json: string): Rollout {
     ...rest
   }: Old = renamed(JSON.parse(json), "record");
   const target = (old: Old): Target => (old.kind === "shifted" ? { ...old, kind: "wave" } : old);
-  const step = (old: Old): Step => old && { ...old, to: target(old.to), release: renamed(old.release, "release") };
+  const step = (old: Old): Step => ({ ...old, to: target(old.to), release: renamed(old.release, "release") });
   const reasoned = (old: Old): Old => old && { ...old, reason: message(old.reason) };
   const status: Old = {
     ...rest,
     releases: rest.releases.map((old: Old) => renamed(old, "release")),
     queue: rest.queue.map(step),
-    next: step(rest.next),
+    next: rest.next && { ...rest.next, to: target(rest.next.to) },
     waveTargets: rest.waveTargets.map(target),
     paused: reasoned(rest.paused),
     outcome: reasoned(rest.outcome),

@@ -1,4 +1,4 @@
-// What earlier rollouts say about a release. Lists of endings are newest first.
+// What earlier rollouts say about a release. Lists of entries are newest first.
 import { explain } from "./reasons.js";
 import type { Change } from "./release.js";
 import { currentRelease, type Rollout, withSpec } from "./rollout.js";
@@ -19,7 +19,7 @@ export interface HistoryEntry {
   cause?: string;
   changes: Change[];
   isRollback: boolean;
-  /** False if it ended before anything was ordered, which says nothing against the release. */
+  /** False if it ended before anything was written, which says nothing against the release. */
   started: boolean;
   /** Fingerprints: the template before, the last release, and those that it replaced in mid-rollout. */
   from: string;
@@ -90,7 +90,7 @@ export function rollbackTarget(history: HistoryEntry[], current: string): Histor
   return undefined;
 }
 
-/** The rollback that took this finalized release back, among the endings after it. */
+/** The rollback that took this finalized release back, among the entries after it. */
 export function rollbackOf(
   { outcome, to }: Pick<HistoryEntry, "outcome" | "to">,
   later: HistoryEntry[],

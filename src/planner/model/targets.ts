@@ -15,7 +15,7 @@ export function isBehind(target: Target, goal: Target): boolean {
   return rank(target) < rank(goal);
 }
 
-/** The pods of the release that a stage calls for in one cluster. */
+/** The pods of the release that a target calls for in one cluster. */
 export function newPods(target: Target, cluster: Sized, fleet: Sized[]): number {
   if (target.kind === "stable") return 0;
   if (target.kind === "canary") return target.replicas;
@@ -24,7 +24,7 @@ export function newPods(target: Target, cluster: Sized, fleet: Sized[]): number 
   return sharesOf(target.percent, target.across, fleet)[target.across.indexOf(cluster.name)] ?? 0;
 }
 
-/** Every cluster asks for its share several times in a pass, and sharing out takes the whole fleet. */
+/** Every cluster asks for its share several times in a plan, and sharing out takes the whole fleet. */
 const knownShares = new WeakMap<Sized[], Map<string, number[]>>();
 
 function sharesOf(percent: number, across: string[], fleet: Sized[]): number[] {
@@ -38,7 +38,7 @@ function sharesOf(percent: number, across: string[], fleet: Sized[]): number[] {
   return known.get(key) ?? [];
 }
 
-/** No old pod is left at this stage. */
+/** No old pod is left at this target. */
 export function isAllNew(target: Target, cluster: Sized, fleet: Sized[]): boolean {
   return (target.kind === "wave" || target.kind === "promoted") && newPods(target, cluster, fleet) === cluster.size;
 }

@@ -24,7 +24,7 @@ export function targetName(target: Target): string {
   return target.kind === "wave" ? `${target.percent}%` : target.kind;
 }
 
-/** For people, where `stageName` is for programs. */
+/** For people, where `targetName` is for programs. */
 export function targetWords(target: Target): string {
   return { stable: "old version", promoted: "all pods updated" }[target.kind as string] ?? targetName(target);
 }

@@ -12,13 +12,13 @@ import { partitionFor } from "../replicas/partition.js";
 import { approvalGroupsOf, stepNeedsApproval } from "../steps/gates/approval.js";
 
 export interface PreviewStep {
-  /** Missing for a replacement, which leaves each cluster at its stage. */
+  /** Missing for a replacement, which leaves each cluster at its target. */
   to?: Target;
   gates: string[];
   batches: { concurrency: number; clusters: { name: string; oldPods: number; newPods: number }[] }[];
 }
 
-/** `queued` of the moves start without a click. */
+/** `queued` of the steps start without a click. */
 export function previewSteps(
   rollout: Rollout,
   steps: StepRequest[],
@@ -64,7 +64,7 @@ export function previewSteps(
   });
 }
 
-/** The record as it would stand once the move is done, from which its policies can be built. */
+/** The record as it would stand once the step is done, from which its policies can be built. */
 export function recordAfter(rollout: Rollout, step: StepRequest, fleet: FleetCluster[]): Rollout {
   const after = structuredClone(rollout);
   if (step.pick !== undefined) return withSpec(after, { queue: [{ ...step, id: 0, askedAt: 0, approvals: [] }] });

@@ -23,7 +23,7 @@ export function droppedBy({ plane, app: { workload } }: PlacedApp, release: Rele
     .filter(({ kind, name }) => plane.bindings.get(namespace, bindingName(kind, name))?.requiredBy.includes(own));
 }
 
-/** Returns what the copy has to carry. */
+/** Returns what the canary workload has to carry. */
 export async function checkDependencies(
   { plane, app, targetClusters }: PlacedApp,
   release: Release,
