@@ -67,7 +67,7 @@ program
 
 program
   .command("status")
-  .description("print the state of an app's staged or open release")
+  .description("print the state of an app's held, staged or open release")
   .requiredOption("--app <name>", "the app")
   .option("--id <id>", "the release that `stage` printed (default: the latest)")
   .option("--wait", "wait for its result")
@@ -84,6 +84,16 @@ program
   .option("--context <name>", "default: the current one")
   .option("--skip <clusters>", "do not wait for these clusters, separated by commas")
   .action(async (options) => (await import("./cli/abort.js")).abort(options));
+
+program
+  .command("unguard")
+  .description("remove an app's guard with only a kubeconfig, which ships whatever it holds")
+  .requiredOption("--app <name>", "the app")
+  .option("--yes", "go ahead although a revision will ship or a rollout is open")
+  .option("--kubeconfig <file>", "default: KUBECONFIG")
+  .option("--context <name>", "default: the current one")
+  .option("--skip <clusters>", "do not wait for these clusters, separated by commas")
+  .action(async (options) => (await import("./cli/unguard.js")).unguard(options));
 
 program
   .command("audit")

@@ -37,7 +37,7 @@ export function apiRoutes(services: Services, tokens: Token[]): Routes {
     [`POST ${STAGE_PATH}`]: route((request, token) => answerStage(services, request, token)),
     [`GET ${STATUS_PATH}`]: route((request, token) => {
       const { app, id } = checked(statusRequest, Object.fromEntries(queryOf(request)));
-      return statusOf(services, appFor(services, token, app).name, id);
+      return statusOf(services, appFor(services, token, app), id);
     }),
   };
 }

@@ -1,14 +1,13 @@
 // Checks a release as a command would, stores it as the app's candidate, and offers it in the channel.
 import { randomBytes } from "node:crypto";
 import { type AppState, appState } from "../commands/app-state.js";
+import { changeList, startButton } from "../commands/offers.js";
+import { defaultStep } from "../commands/steps.js";
 import { Refusal } from "../common/refusal.js";
 import type { App } from "../config/schema.js";
-import { batchesOf, inGroupOrder } from "../planner/model/pace.js";
-import type { Change } from "../planner/model/release.js";
 import { currentRelease, type Rollout } from "../planner/model/rollout.js";
 import { listOf } from "../planner/model/words.js";
 import { preflight } from "../release/preflight/index.js";
-import { checkStrategy } from "../release/preflight/strategy.js";
 import { type Proposal, propose } from "../release/propose.js";
 import type { Services } from "../services.js";
 import { setCandidate } from "../store/candidates.js";
@@ -17,8 +16,6 @@ import { channelOutbox } from "../store/deliveries.js";
 import { originOf, withoutSecrets } from "./origin.js";
 import { ApiError, type StageAnswer, type StageRequest } from "./protocol.js";
 import { setStaging, stagingOf } from "./stagings.js";
-
-const MOST_CHANGES = 8;
 
 export async function stage(services: Services, app: App, by: string, request: StageRequest): Promise<StageAnswer> {
   const { redis, rollouts, queues } = services;
@@ -45,12 +42,12 @@ export async function stage(services: Services, app: App, by: string, request: S
   const isUnderWay = open?.status.phase === "open" && currentRelease(open).fingerprint === release.fingerprint;
   const text = announcement(app, id, { ...proposal, release }, open, isUnderWay);
   const during = open && { rollout: open.id, past: open.spec.releases.length - (isUnderWay ? 1 : 0) };
-  const offer = isUnderWay ? undefined : await startButton(seen, id);
+  const offer = isUnderWay ? undefined : [buttonFor(seen, id)];
   const at = Date.now();
   const outbox = channelOutbox(app.channel);
   const result = await commit(redis, {
     operations: [
-      setCandidate(app.name, { ...candidate, id, at }),
+      setCandidate(app.name, { ...candidate, id, at, mayStart: app.autoStart && !isUnderWay }),
       ...setStaging(app.name, { id, source, fingerprint: release.fingerprint, text, after: last?.id, during }),
     ],
     entries: entriesOf([{ kind: "command", text, by }], { app: app.name, context: app.context }, at).map((entry) => ({
@@ -62,7 +59,24 @@ export async function stage(services: Services, app: App, by: string, request: S
   });
   if (result === "late") throw new ApiError(503, "unavailable", "The store was too busy. Nothing was staged.");
   queues.deliver.add(outbox);
+  if (app.autoStart) queues.reconcile.add(app.name);
   return { id, text };
+}
+
+/** Without `steps`, it is named for the one step that it takes. */
+function buttonFor(seen: AppState, candidate: string): NonNullable<AuditEntry["offer"]>[0] {
+  const { app } = seen;
+  if (app.steps) return startButton(app, false, { candidate });
+  const {
+    verb,
+    clusters: [cluster],
+  } = defaultStep(seen);
+  const [label, confirm] =
+    verb === "canary"
+      ? [`Start a canary in ${cluster}`, `Run one pod of this release of ${app.name} in ${cluster}.`]
+      : [`Start rolling in ${cluster}`, `Replace every pod of ${app.name} in ${cluster} with this release.`];
+  const value = { app: app.name, candidate, verb, cluster };
+  return { action: "staged", label, value, confirm: `${confirm} No other cluster changes.` };
 }
 
 function announcement(
@@ -72,34 +86,13 @@ function announcement(
   open: Rollout | undefined,
   isUnderWay: boolean,
 ): string {
-  const quoted = (value: string): string => `\`${value.replaceAll("`", "'").replace(/\s/g, " ").slice(0, 200)}\``;
-  const line = ({ field, from, to }: Change): string =>
-    `• ${field} ${from === undefined ? "added" : `${quoted(from)} →`} ${to === undefined ? "removed" : quoted(to)}`;
   return [
     `staged a release of ${app.name}${app.context ? ` (${app.context})` : ""} as ${id}:`,
-    ...changes.slice(0, MOST_CHANGES).map(line),
-    changes.length > MOST_CHANGES && `and ${changes.length - MOST_CHANGES} more changes`,
+    ...changeList(changes),
     leftOut.length > 0 && `These differ in the manifest too and will stay as they are: ${listOf(leftOut, 12)}.`,
     open && (isUnderWay ? `Rollout ${open.id} carries it already.` : `It can start once rollout ${open.id} has ended.`),
     ...notes,
   ]
     .filter(Boolean)
     .join("\n");
-}
-
-async function startButton(seen: AppState, candidate: string): Promise<AuditEntry["offer"]> {
-  const { app, rules, fleet } = seen;
-  const verb = await checkStrategy(seen, "canary").then(
-    () => "canary" as const,
-    (error: unknown) => (error instanceof Refusal ? ("rolling" as const) : Promise.reject(error)),
-  );
-  const first = batchesOf(rules, verb, inGroupOrder(rules, fleet))[0]?.clusters ?? [];
-  const cluster = (first.find(({ ready, size, suspended }) => ready && !suspended && size > 0) ?? first[0])?.name;
-  if (!cluster) return undefined;
-  const [label, confirm] =
-    verb === "canary"
-      ? [`Start a canary in ${cluster}`, `Run one pod of this release of ${app.name} in ${cluster}.`]
-      : [`Start rolling in ${cluster}`, `Replace every pod of ${app.name} in ${cluster} with this release.`];
-  const value = { app: app.name, candidate, verb, cluster };
-  return [{ action: "staged", label, value, confirm: `${confirm} No other cluster changes.` }];
 }

@@ -1,9 +1,12 @@
 // What became of a release. It is all read from the store, so any replica can answer, also after a restart.
+import type { App } from "../config/schema.js";
+import { standingOf } from "../planner/model/guard.js";
 import { rollbackOf } from "../planner/model/history.js";
 import { explain } from "../planner/model/reasons.js";
 import { currentRelease, type Rollout } from "../planner/model/rollout.js";
 import { listOf, targetName } from "../planner/model/words.js";
 import type { Services } from "../services.js";
+import { HELD_PREFIX, liveStanding, statusOfRevision } from "./held.js";
 import { ApiError, type Status } from "./protocol.js";
 import { type Staging, stagingOf } from "./stagings.js";
 
@@ -12,8 +15,26 @@ const LOOK_BACK = 100;
 type Store = Pick<Services, "redis" | "rollouts">;
 
 /** `id` is a staging's, or a rollout's with the number of one of its releases: `k3x9qa.1`. */
-export async function statusOf(store: Store, app: string, id?: string): Promise<Status> {
-  if (id === undefined) return latest(store, app);
+export async function statusOf(store: Services, configured: App, id?: string): Promise<Status> {
+  const app = configured.name;
+  const guarded = id === undefined || id.startsWith(HELD_PREFIX) ? await liveStanding(store, configured) : undefined;
+  const ofRevision = async ({ guard, live }: NonNullable<typeof guarded>, fingerprint = live): Promise<Status> => {
+    const [last] = await store.rollouts.history(app, 0, 1);
+    const stored =
+      (await store.rollouts.open(app)) ?? (last?.to === fingerprint ? await store.rollouts.get(last.id) : undefined);
+    const number = (stored?.rollout.spec.releases.findLastIndex((each) => each.fingerprint === fingerprint) ?? -1) + 1;
+    // One that was withdrawn and written again is held anew.
+    const isPast = stored?.rollout.status.phase === "closed" && standingOf(guard, fingerprint) === "held";
+    return stored && number > 0 && !isPast
+      ? ofRollout(store, stored.rollout, number)
+      : statusOfRevision(configured, guard, live, fingerprint);
+  };
+  if (guarded && id !== undefined) return ofRevision(guarded, id.slice(HELD_PREFIX.length));
+  if (guarded && standingOf(guarded.guard, guarded.live) === "held") return ofRevision(guarded);
+  if (id === undefined) {
+    const status = await latest(store, app);
+    return guarded && status.state === "idle" ? ofRevision(guarded) : status;
+  }
   const [, rolloutId, number] = /^(\w+)\.(\d+)$/.exec(id) ?? [];
   const rollout = rolloutId ? (await store.rollouts.get(rolloutId))?.rollout : undefined;
   if (rollout?.app === app && rollout.spec.releases[Number(number) - 1])

@@ -9,8 +9,8 @@ import { ControlPlane } from "../karmada/cache/control-plane.js";
 import { probe } from "../karmada/members/probe.js";
 import { leaseName } from "../karmada/names.js";
 import { observe } from "../karmada/observe/fleet.js";
+import { rereadAll } from "../karmada/observe/reread.js";
 import { adapterOf } from "../karmada/workloads/index.js";
-import { rereadAll } from "../karmada/write/apply.js";
 import { removeLease, renewLease } from "../karmada/write/lease.js";
 import { progress, recordsIn } from "../karmada/write/records.js";
 import { hasStatus, KarmadaClient } from "../kube/client.js";
@@ -22,7 +22,7 @@ import { currentRelease, type Rollout } from "../planner/model/rollout.js";
 import type { Rules } from "../planner/model/rules.js";
 import { plan } from "../planner/plan.js";
 
-interface AbortOptions {
+export interface AbortOptions {
   app: string;
   kubeconfig?: string;
   context?: string;
@@ -59,17 +59,29 @@ export async function abort(options: AbortOptions): Promise<void> {
       const plane = new ControlPlane(client, new Set([rollout.workload.namespace]), pino({ level: "silent" }), [
         rollout.workload,
       ]);
-      await undo(plane, rollout, options.skip?.split(",") ?? []).finally(() => plane.close());
+      await watch(plane)
+        .then((changes) => undo(plane, changes, rollout, options.skip?.split(",") ?? []))
+        .finally(() => plane.close());
     }
   } finally {
     client.close();
   }
 }
 
-async function undo(plane: ControlPlane, found: Rollout, skipped: string[]): Promise<void> {
+/** Emits "change". */
+export async function watch(plane: ControlPlane): Promise<EventEmitter> {
   const changes = new EventEmitter();
   await plane.start(() => changes.emit("change"));
   if (plane.problemFor()) throw new Error(`cannot watch Karmada: ${plane.problemFor()}`);
+  return changes;
+}
+
+export async function undo(
+  plane: ControlPlane,
+  changes: EventEmitter,
+  found: Rollout,
+  skipped: string[],
+): Promise<void> {
   const { fleet } = observe(plane, found, undefined);
   const isFinal = (record: Rollout): boolean =>
     record.spec.outcome?.kind === "finalized" ||

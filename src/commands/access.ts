@@ -2,8 +2,9 @@ import { Refusal } from "../common/refusal.js";
 import { freezesInForce } from "../config/rules.js";
 import type { App } from "../config/schema.js";
 import type { StepRequest } from "../planner/actions/targets.js";
+import { listOf } from "../planner/model/words.js";
 import { freezesOf } from "../store/freezes.js";
-import type { AppContext, Context, Request } from "./context.js";
+import { type AppContext, AUTO_START, type Context, type Request } from "./context.js";
 import type { Options } from "./parse/command.js";
 
 export type Role = "deployers" | "approvers" | "emergency";
@@ -15,6 +16,7 @@ export async function hasRole(
   role: Role,
 ): Promise<boolean> {
   if (app[role].includes(user)) return true;
+  if (user === AUTO_START) return role === "deployers" || (role === "approvers" && asksForNoApproval(app));
   const groups = app[role].filter((id) => id.startsWith("S"));
   try {
     const lists = groups.map((group) => directory.membersOf(group, undoes));
@@ -30,6 +32,11 @@ export async function hasRole(
       `Slack could not say who is among the \`${role}\` of ${app.name} (${cause}), so the bot refuses. Try again shortly.`,
     );
   }
+}
+
+/** By default, any deployer's request is its own approval. */
+function asksForNoApproval({ approvals, selfApproval, deployers, approvers }: App): boolean {
+  return approvals === 1 && selfApproval && deployers.every((id) => approvers.includes(id));
 }
 
 export async function requireRole(context: AppContext, ...roles: Role[]): Promise<void> {
@@ -67,4 +74,19 @@ export function signed(
   author: string,
 ): Pick<StepRequest, "by" | "passes" | "selfApproved"> {
   return { by, passes, selfApproved: isApprover && (app.selfApproval || by !== author) };
+}
+
+export async function appsWithRole(context: Context, apps: App[]): Promise<App[]> {
+  const roles = await Promise.all(
+    apps.map(async (app) => (await hasRole(context, app, "deployers")) || hasRole(context, app, "approvers")),
+  );
+  const mine = apps.filter((_, index) => roles[index]);
+  if (mine.length === 0)
+    throw new Refusal(
+      "forbidden",
+      `You are not among the \`deployers\` or \`approvers\` of ${listOf(apps.map(({ name }) => name))}.`,
+    ).with({
+      mayAct: apps.length === 1 ? apps.flatMap(({ deployers, approvers }) => [...deployers, ...approvers]) : [],
+    });
+  return mine;
 }

@@ -1,12 +1,15 @@
 // Where an app stands, for `status`, `clusters` and the App Home. It changes nothing.
 import { freezesInForce } from "../config/rules.js";
 import type { App } from "../config/schema.js";
+import type { ControlPlane } from "../karmada/cache/control-plane.js";
 import { clustersOf, evictionsOf, observe } from "../karmada/observe/fleet.js";
-import { render, targetClustersOf, type UserOverrides } from "../karmada/observe/placement.js";
+import { approvedRevision, changesOf, guardOf, liveRevision } from "../karmada/observe/guard.js";
+import { render, replayFor, type TargetCluster, targetClustersOf } from "../karmada/observe/placement.js";
 import { ageOf, podsIn } from "../planner/health/running.js";
+import { type Standing, standingOf } from "../planner/model/guard.js";
 import type { Labels } from "../planner/model/labels.js";
 import type { PodTemplate } from "../planner/model/pod-template.js";
-import type { Revision } from "../planner/model/release.js";
+import type { Change, Revision } from "../planner/model/release.js";
 import { currentRelease, latestRelease, type Rollout } from "../planner/model/rollout.js";
 import { groupOf, type Rules } from "../planner/model/rules.js";
 import type { ClusterSummary } from "../planner/model/status.js";
@@ -40,6 +43,8 @@ export interface AppStatus {
   /** The open rollout, or else a finalized one whose pods fail. */
   shown?: { rollout: Rollout; permalink?: string };
   freezes: Rules["freezes"];
+  /** How the revision in Karmada stands, and how it differs from the approved one. `unset`: there is no guard yet. */
+  guard?: { standing: Standing | "unset"; changes: Change[] };
   waitsForMe?: boolean;
 }
 
@@ -58,17 +63,22 @@ function rowsOf({ planes }: Services, app: App, rollout: Rollout | undefined): C
   if (!workload) return [];
   const observed = rollout && observe(plane, rollout, app.gitops);
   const targetClusters = observed?.targetClusters ?? targetClustersOf(plane, app.workload);
-  const template = { fingerprint: workload.fingerprint, generation: workload.metadata.generation ?? 0 };
+  const approved = approvedRevision(plane, app.workload, workload);
+  const generation = guardOf(plane, app.workload)?.generation ?? workload.metadata.generation ?? 0;
+  const template = { fingerprint: approved.fingerprint, generation };
   const known: Revision[] = [
-    { fingerprint: workload.fingerprint, template: workload.spec.template },
+    approved,
     ...(rollout?.spec.releases.flatMap((release) => [release, release.approved]) ?? []),
   ];
-  const versions = new Map<UserOverrides | undefined, Map<string, string>>(
-    [...new Set(targetClusters.map(({ userOverrides }) => userOverrides))].map((userOverrides) => [
-      userOverrides,
-      new Map(known.map((each) => [each.fingerprint, versionOf(render(each.template, userOverrides.replay).template)])),
-    ]),
-  );
+  const versions = new Map<string, string>();
+  const versionIn = (target: TargetCluster | undefined, fingerprint: string): string | undefined => {
+    const revision = known.find((each) => each.fingerprint === fingerprint);
+    if (!revision || !target) return undefined;
+    const replay = replayFor(revision, target);
+    const key = `${fingerprint} ${replay.length > 0 && JSON.stringify(replay)}`;
+    if (!versions.has(key)) versions.set(key, versionOf(render(revision.template, replay).template));
+    return versions.get(key);
+  };
   const summaries = new Map(rollout?.status.summary.map((summary) => [summary.name, summary]));
   const rank = { old: 0, replaced: 1, new: 2 };
   return (observed?.fleet.clusters ?? clustersOf(plane, app.workload, targetClusters)).map((cluster, index) => {
@@ -76,12 +86,20 @@ function rowsOf({ planes }: Services, app: App, rollout: Rollout | undefined): C
     const pods = podsIn(rollout, cluster, observed?.fleet.canaries[name], template)
       .map(({ fingerprint, ...counts }) => ({
         ...counts,
-        version: versions.get(targetClusters[index]?.userOverrides)?.get(fingerprint),
+        version: versionIn(targetClusters[index], fingerprint),
         age: rollout ? ageOf(rollout, fingerprint) : ("old" as const),
       }))
       .sort((a, b) => rank[a.age] - rank[b.age] || Number(Boolean(a.version)) - Number(Boolean(b.version)));
     return { name, ready, labels, group: groupOf(app, cluster)?.name, size, pods, summary: summaries.get(name) };
   });
+}
+
+function guardStatus(plane: ControlPlane, { guard: isWanted, workload }: App): AppStatus["guard"] {
+  const guard = guardOf(plane, workload);
+  const live = guard && liveRevision(plane, workload);
+  if (!live) return isWanted ? { standing: "unset", changes: [] } : undefined;
+  const standing = standingOf(guard, live.fingerprint);
+  return { standing, changes: standing === "approved" ? [] : changesOf(plane, workload, guard.approved, live) };
 }
 
 export async function statusOf(services: Services, app: App): Promise<AppStatus> {
@@ -94,7 +112,8 @@ export async function statusOf(services: Services, app: App): Promise<AppStatus>
   const problem = isLive ? "Karmada has scheduled it to no cluster." : "The bot cannot see Karmada just now.";
   const finalized = open ? undefined : (await rollouts.lastFinalized(app.name, Infinity))?.rollout;
   const template = plane.workloads.get(app.workload.namespace, app.workload.name);
-  const isFailing = finalized?.status.degraded && currentRelease(finalized).fingerprint === template?.fingerprint;
+  const running = template && approvedRevision(plane, app.workload, template).fingerprint;
+  const isFailing = finalized?.status.degraded && currentRelease(finalized).fingerprint === running;
   const rollout = isFailing ? finalized : open;
   return {
     name: app.name,
@@ -105,6 +124,7 @@ export async function statusOf(services: Services, app: App): Promise<AppStatus>
     problem: clusters.length > 0 ? undefined : problem,
     shown: rollout && { rollout, permalink: (await deliveries.get(rollout.id)).permalink },
     freezes: freezesInForce(app, freezes, Date.now()),
+    guard: isLive ? guardStatus(plane, app) : undefined,
   };
 }
 

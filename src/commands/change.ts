@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Refusal } from "../common/refusal.js";
 import { freezesInForce } from "../config/rules.js";
+import { isOnPath, withoutPath } from "../planner/actions/path.js";
 import { type Draft, draftOf, tell } from "../planner/context.js";
 import { explain } from "../planner/model/reasons.js";
 import { isFinalizing, type Rollout } from "../planner/model/rollout.js";
@@ -136,6 +137,15 @@ export function requireOpen({ app, spec, status }: Rollout): void {
       ? "undone. Start again when its card says so; `skip CLUSTERS --reason TEXT` ends it without a cluster that is stuck"
       : "finalized. Start again when its card says so; `/rollout rollback` goes back now";
   throw new Refusal("state", `The rollout of ${app} is being ${entry}.`);
+}
+
+/** A typed step takes the place of the app's own. Returns what to tell the person of that. */
+export function takeOver({ rollout }: Draft): string {
+  const notice = isOnPath(rollout)
+    ? " The rest of the app's steps is cancelled; `/rollout start` takes them up again."
+    : "";
+  Object.assign(rollout.spec, withoutPath(rollout.spec));
+  return notice;
 }
 
 export function requireMovable(rollout: Rollout): void {

@@ -3,7 +3,7 @@ import { Refusal } from "../common/refusal.js";
 import { fingerprintOf } from "../kube/pod-template.js";
 import type { Rollout } from "../planner/model/rollout.js";
 import { saveDraft } from "../store/drafts.js";
-import type { AppContext, Context } from "./context.js";
+import type { AppContext, Context, Offer } from "./context.js";
 import type { Command } from "./parse/command.js";
 import type { Reply } from "./reply.js";
 
@@ -13,14 +13,15 @@ export interface Pending {
   act: string;
   responseUrl?: string;
   agreed?: string;
+  offer?: Offer;
 }
 
 export function pending(
-  { redis, request: { channel, act, responseUrl } }: Context,
+  { redis, request: { channel, act, responseUrl, offer } }: Context,
   command: Command,
   agreed?: string,
 ): Promise<string> {
-  return saveDraft(redis, { command, channel, act, responseUrl, agreed } satisfies Pending);
+  return saveDraft(redis, { command, channel, act, responseUrl, agreed, offer } satisfies Pending);
 }
 
 type Question = Omit<Extract<Reply, { kind: "confirm" }>, "kind" | "app" | "draft">;

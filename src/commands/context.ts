@@ -3,7 +3,17 @@ import type { App } from "../config/schema.js";
 import type { ControlPlane } from "../karmada/cache/control-plane.js";
 import type { Services } from "../services.js";
 
+/** The user of a request that nobody made. */
+export const AUTO_START = "autoStart";
+
+/** The held revision or the staged release that a button was drawn for. */
+export interface Offer {
+  revision?: string;
+  candidate?: string;
+}
+
 export interface Request {
+  offer?: Offer;
   user: string;
   channel: string;
   /** The same when Slack delivers it again. */
@@ -44,6 +54,7 @@ export function livePlane({ planes, app }: Pick<AppContext, "planes" | "app">): 
 export interface Directory {
   /** With `orLastKnown`, an earlier answer stands in where Slack gives none. */
   membersOf(group: string, orLastKnown?: boolean): Promise<string[]>;
+  timeZoneOf(user: string): Promise<string | undefined>;
   /** A guest, or someone of another organisation. */
   isOutsider(user: string, orLastKnown?: boolean): Promise<boolean>;
 }

@@ -20,23 +20,32 @@ import { approveStep } from "./verbs/approve.js";
 import { clusters } from "./verbs/clusters.js";
 import { finalize } from "./verbs/finalize.js";
 import { freeze } from "./verbs/freeze.js";
-import { showHistory } from "./verbs/history.js";
+import { setGuard } from "./verbs/guard.js";
+import { showChanges, showHistory } from "./verbs/history.js";
 import { logs } from "./verbs/logs.js";
 import { pauseRollout } from "./verbs/pause.js";
 import { promote } from "./verbs/promote.js";
+import { restart } from "./verbs/restart.js";
 import { resumeRollout } from "./verbs/resume.js";
 import { retryClusters } from "./verbs/retry.js";
 import { rollback } from "./verbs/rollback.js";
 import { skipClusters } from "./verbs/skip.js";
+import { startSteps } from "./verbs/start.js";
 import { showStatus } from "./verbs/status.js";
-import { start } from "./verbs/strategy.js";
+import { runStrategy } from "./verbs/strategy.js";
 import { unfreeze } from "./verbs/unfreeze.js";
 
 export const REQUESTS_A_MINUTE = 120;
 
 type Handler = (context: AppContext, command: Command) => Promise<Reply>;
 
-const HANDLERS: Partial<Record<Verb, Handler>> = {
+const HANDLERS: Record<Exclude<Verb, "help" | "status" | "freeze" | "unfreeze">, Handler> = {
+  canary: runStrategy,
+  rolling: runStrategy,
+  wave: runStrategy,
+  start: startSteps,
+  restart,
+  guard: setGuard,
   promote,
   finalize,
   approve: approveStep,
@@ -117,6 +126,7 @@ async function run(context: Context, command: Command, about: { app?: App }): Pr
   const here = appsHere(context, options.app);
   if (here.length === 1) about.app = here[0];
   if (verb === "status") return showStatus(context, here);
+  if (options.all && verb === "history") return showChanges(context, [...context.apps.values()], command);
   if (options.all) return (verb === "freeze" ? freeze : unfreeze)(context, [...context.apps.values()], command);
 
   const app = (about.app ??= await onlyCandidate(context, here, command));
@@ -138,15 +148,13 @@ async function run(context: Context, command: Command, about: { app?: App }): Pr
   }
   if (verb === "freeze" || verb === "unfreeze") return (verb === "freeze" ? freeze : unfreeze)(context, [app], command);
   const handler = HANDLERS[verb];
-  if (handler && context.request.undoes) {
+  if (context.request.undoes) {
     const { usable, note } = withUsableLimits({ ...context, app }, command);
     const reply = await handler({ ...context, app }, usable);
     return reply.kind === "text" && note ? { ...reply, text: `${reply.text}\n${note}` } : reply;
   }
   requireKindCan(app, command);
-  return handler
-    ? handler({ ...context, app }, command)
-    : start({ ...context, app }, command as Parameters<typeof start>[1]);
+  return handler({ ...context, app }, command);
 }
 
 /** An app is operated in its own channel and nowhere else. */

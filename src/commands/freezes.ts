@@ -1,10 +1,7 @@
 // What `freeze` and `unfreeze` share.
-import { Refusal } from "../common/refusal.js";
 import type { App } from "../config/schema.js";
-import { listOf } from "../planner/model/words.js";
 import { commit, entriesOf, type Operation } from "../store/commit.js";
 import { channelOutbox } from "../store/deliveries.js";
-import { hasRole } from "./access.js";
 import { requireDone } from "./change.js";
 import type { Context } from "./context.js";
 
@@ -27,19 +24,4 @@ export async function recordFreeze(
   requireDone(await commit(redis, { operations, entries, outbox, request: id }));
   queues.deliver.add(outbox);
   queues.reconcile.add(app.name);
-}
-
-export async function appsToFreeze(context: Context, apps: App[]): Promise<App[]> {
-  const roles = await Promise.all(
-    apps.map(async (app) => (await hasRole(context, app, "deployers")) || hasRole(context, app, "approvers")),
-  );
-  const mine = apps.filter((_, index) => roles[index]);
-  if (mine.length === 0)
-    throw new Refusal(
-      "forbidden",
-      `You are not among the \`deployers\` or \`approvers\` of ${listOf(apps.map(({ name }) => name))}.`,
-    ).with({
-      mayAct: apps.length === 1 ? apps.flatMap(({ deployers, approvers }) => [...deployers, ...approvers]) : [],
-    });
-  return mine;
 }

@@ -25,7 +25,7 @@ export async function requireNoLostRollout({ app, rollouts, queues }: AppContext
   }
 }
 
-export function blankRollout({ app }: AppContext, release: Release): Rollout {
+export function blankRollout({ app }: Pick<AppContext, "app">, release: Release): Rollout {
   const id = randomInt(36 ** 5, 36 ** 6).toString(36);
   return newRollout({ id, app: app.name, channel: app.channel, workload: app.workload }, release, Date.now());
 }

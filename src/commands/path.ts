@@ -22,6 +22,8 @@ export interface Path {
   steps: StepRequest[];
   /** How many of them go without a click. */
   queued: number;
+  /** They are the app's `steps`, so the rollout keeps those that wait for a click too. */
+  isConfigured?: boolean;
   /** A wave's steps, for later clicks. */
   waveTargets?: Target[];
 }

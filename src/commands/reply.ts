@@ -3,7 +3,7 @@ import type { Change } from "../planner/model/release.js";
 import type { RolloutStatus } from "../planner/model/status.js";
 import type { PreviewStep } from "../planner/output/preview.js";
 import type { AppStatus } from "./app-status.js";
-import type { Verb } from "./parse/command.js";
+import type { TypedVerb } from "./parse/command.js";
 
 export interface Preview {
   steps: PreviewStep[];
@@ -33,14 +33,15 @@ export type Reply =
   | { kind: "clusters"; app: AppStatus }
   | ({ kind: "history" } & HistoryPage)
   | { kind: "logs"; title: string; text: string }
-  | { kind: "help"; topic?: Verb };
+  | { kind: "help"; topic?: TypedVerb };
 
 export const NO_REPLY: Reply = { kind: "none" };
 
 export interface HistoryRow extends Pick<
   HistoryEntry,
-  "id" | "at" | "by" | "changes" | "isRollback" | "reason" | "cause" | "endedBy"
+  "id" | "at" | "by" | "changes" | "isRollback" | "reason" | "cause" | "endedBy" | "isOutside"
 > {
+  app: string;
   outcome: HistoryEntry["outcome"] | "open";
   /** The rollout that took it back. */
   rolledBackIn?: string;
@@ -50,6 +51,8 @@ export interface HistoryRow extends Pick<
 export interface HistoryPage {
   app: string;
   page: number;
+  /** Set where it lists a span of time, and not a page. */
+  since?: number;
   hasMore: boolean;
   entries: HistoryRow[];
 }

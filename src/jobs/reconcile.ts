@@ -2,6 +2,7 @@
 import { rulesOf } from "../config/rules.js";
 import type { App } from "../config/schema.js";
 import { hasReached } from "../karmada/cache/resource-versions.js";
+import { guardPolicyOf } from "../karmada/observe/guard.js";
 import { isOn, objectsAhead, rolloutIdsOn } from "../karmada/observe/leftovers.js";
 import { leaseOf, removeLease } from "../karmada/write/lease.js";
 import { planAfterFinalize, WATCH_FOR } from "../planner/after-finalize.js";
@@ -16,6 +17,7 @@ import { type Input, runLoop } from "./loop.js";
 import { RETRY_MS } from "./queue.js";
 import { recorderOf } from "./recorder.js";
 import { adopt } from "./recover.js";
+import { watchApp } from "./watch-app.js";
 
 /** The job that answers a watch may die with its worker, so a rollout on the step is due again after this long. */
 const MOVING_MS = 2000;
@@ -46,6 +48,9 @@ export async function reconcile(services: Services, name: string): Promise<void>
       if (stored.rollout.status.phase === "closed" && busyUntil !== undefined) await removeLease(plane, stored.rollout);
     }
   }
+  const isWatching = !open || app.guard || app.autoStart || guardPolicyOf(plane, app.workload);
+  // Last, so that nothing of it holds up an abort.
+  if (isWatching) await watchApp(services, app, (await rollouts.open(name))?.rollout);
   const finalized = open ? undefined : await rollouts.lastFinalized(name, Date.now() - WATCH_FOR);
   if (finalized && isOn(finalized.rollout, app.workload)) await drive(services, app, finalized, planAfterFinalize);
 }

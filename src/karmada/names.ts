@@ -1,5 +1,7 @@
 // Names, labels and API paths of what the bot reads and writes.
+import { hash } from "node:crypto";
 import { apiKind, isClusterScoped, type Kind, pathOf } from "../kube/kinds.js";
+import type { Metadata } from "../kube/types.js";
 import type { Rollout, Workload } from "../planner/model/rollout.js";
 import type { BotObject } from "../planner/model/status.js";
 
@@ -11,6 +13,10 @@ export const CANARY_LABEL = "rollout-bot/copy";
 export const NAMESPACE_ANNOTATION = "rollout-bot/namespace";
 export const SEQUENCE_ANNOTATION = "rollout-bot/revision";
 export const RECORD_ANNOTATION = "rollout-bot/record";
+
+/** On a guard, with its record. */
+export const GUARD_LABEL = "rollout-bot/guard";
+export const GUARD_ANNOTATION = "rollout-bot/guard";
 
 export const FIELD_MANAGER = "rollout-bot";
 
@@ -48,12 +54,21 @@ export function namesOf({ id, workload }: Pick<Rollout, "id" | "workload">): Rec
   };
 }
 
+/** It sorts after the user's overrides and before a rollout's. The hash keeps apart names that are shortened alike. */
+export function guardName({ kind, name }: Pick<Workload, "kind" | "name">): string {
+  return `${SORTS_LAST}-${name.slice(0, STEM_LENGTH).replace(/\.$/, "")}-guard-${hash("sha1", `${kind}/${name}`).slice(0, 6)}`;
+}
+
+export function isBots({ labels }: Metadata): boolean {
+  return (labels?.[ROLLOUT_LABEL] ?? labels?.[GUARD_LABEL]) !== undefined;
+}
+
 export function leaseName(rollout: Pick<Rollout, "id" | "workload">): string {
   return `${namesOf(rollout).canary}-aborted`;
 }
 
 /** The same for a workload and all that the bot names after it. Other workloads may share it, so it is no identity. */
 export function stemOf(name: string): string {
-  const stem = name.replace(`${SORTS_LAST}-`, "").replace(/(-rollout-[a-z0-9]{6}(-[a-z0-9]{4,7})?)+$/, "");
+  const stem = name.replace(`${SORTS_LAST}-`, "").replace(/(-(rollout|guard)-[a-z0-9]{6}(-[a-z0-9]{4,7})?)+$/, "");
   return stem.slice(0, STEM_LENGTH).replace(/\.$/, "");
 }

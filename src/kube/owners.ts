@@ -1,12 +1,14 @@
 // Which other tools manage a workload, going by the marks that they leave on it and by who has written its spec.
 import type { Labels } from "../planner/model/labels.js";
-import type { Metadata } from "./types.js";
+import type { Metadata, WorkloadObject } from "./types.js";
 
 const FLUX = /^(kustomize|helm)\.toolkit\.fluxcd\.io\//;
 const ARGO = /^argocd\.argoproj\.io\/(tracking-id|instance)$/;
 /** Argo CD 2 tracks by `app.kubernetes.io/instance` alone, which Helm and people set too. */
 const ARGO_MANAGER = /^argocd-(application-)?controller$/;
 const FLUX_MANAGER = /^(kustomize|helm)-controller$/;
+
+const COMMIT_KEY = /(commit([-_.]?(id|sha|hash))?|git[-_.]?sha|revision)$/i;
 
 const MARK_DOMAINS = [
   "karmada.io",
@@ -54,4 +56,15 @@ export function labelsToInherit(labels: Labels = {}, ofPods: Labels = {}): Label
   const describes = (key: string): boolean =>
     !key.includes("/") || key.startsWith("app.kubernetes.io/") || Object.hasOwn(ofPods, key);
   return Object.fromEntries(Object.entries(labels).filter(([key]) => describes(key) && !isOwnershipMark(key)));
+}
+
+/** Who last wrote the spec, and from which commit, as far as the object tells. */
+export function writerOf({ metadata, spec, writer = "someone" }: WorkloadObject & { writer?: string }): string {
+  const marks = [metadata, spec.template.metadata].flatMap((each) =>
+    Object.entries({ ...each?.annotations, ...each?.labels }),
+  );
+  const commit = marks.flatMap(
+    ([key, value]) => (COMMIT_KEY.test(key) && /\b[\da-f]{7,40}$/.exec(value)?.[0]) || [],
+  )[0];
+  return `${writer.slice(0, 60)}${commit ? ` (commit ${commit.slice(0, 12)})` : ""}`;
 }

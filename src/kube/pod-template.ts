@@ -15,8 +15,10 @@ export function fingerprintOf(value: unknown): string {
   return hash("sha256", canonical, "base64url").slice(0, 22);
 }
 
-export function revisionOf(template: PodTemplate): Revision {
-  return { template, fingerprint: fingerprintOf(template) };
+/** Without overrides, its fingerprint is the same with a guard as without. A policy's name is no part of it. */
+export function revisionOf(template: PodTemplate, overrides?: Revision["overrides"]): Revision {
+  const rules = overrides?.map(({ targetCluster, overriders }) => [targetCluster ?? {}, overriders]) ?? [];
+  return { template, overrides, fingerprint: fingerprintOf(rules.length > 0 ? [template, rules] : template) };
 }
 
 /** Lists of named things become maps, so that an insertion is one difference and not a shift of all that follow. */

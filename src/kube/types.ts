@@ -14,7 +14,7 @@ export interface Metadata {
   labels?: Labels;
   annotations?: Labels;
   creationTimestamp?: string;
-  managedFields?: { manager?: string; subresource?: string; fieldsV1?: Record<string, unknown> }[];
+  managedFields?: { manager?: string; time?: string; subresource?: string; fieldsV1?: Record<string, unknown> }[];
   ownerReferences?: { apiVersion?: string; kind: string; name: string; uid?: string }[];
 }
 

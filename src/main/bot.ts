@@ -3,11 +3,12 @@ import { pino } from "pino";
 import { serve } from "../api/http.js";
 import { apiRoutes } from "../api/routes.js";
 import { readTokens } from "../api/tokens.js";
+import { loadConfig } from "../commands/steps.js";
 import { assembled, type Defer } from "../common/assembly.js";
 import { Metrics } from "../common/metrics.js";
 import { redactText } from "../common/redact.js";
 import { type Environment, readSettings } from "../config/environment.js";
-import { ConfigError, loadApps } from "../config/load.js";
+import { ConfigError } from "../config/load.js";
 import { workQueues } from "../jobs/queue.js";
 import { startWorkers } from "../jobs/workers.js";
 import { Planes } from "../karmada/cache/planes.js";
@@ -36,7 +37,7 @@ async function assemble(
   role: ProcessRole | undefined,
   defer: Defer,
 ): Promise<{ port: number }> {
-  const apps = loadApps(environment.ROLLOUT_CONFIG || undefined);
+  const apps = loadConfig(environment.ROLLOUT_CONFIG || undefined);
   const settings = readSettings(environment);
   const tokens = readTokens(environment, apps);
   const log = pino({

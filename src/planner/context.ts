@@ -114,4 +114,6 @@ export function requestProbe({ probes }: PlanContext, name: string, withChecks =
 
 export type Write =
   /** An OverridePolicy is created without rules, so that one from a late worker starts no pod. */
-  { action: "create" | "update" | "delete"; object: BotObject } | { action: "commit" | "disown"; object: "template" };
+  | { action: "create" | "update" | "delete"; object: BotObject }
+  | { action: "commit" | "disown"; object: "template" }
+  | { action: "approve" | "reject"; object: "guard" };

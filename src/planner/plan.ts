@@ -9,6 +9,7 @@ import { planWrites } from "./output/writes.js";
 import { advanceQueue } from "./steps/advance.js";
 import { assessClusters, reconcileClusters } from "./steps/clusters.js";
 import { endRollout } from "./steps/end.js";
+import { followGuard } from "./steps/follow-guard.js";
 import { followObjects, followRejection } from "./steps/follow-objects.js";
 import { followPlacement } from "./steps/follow-placement.js";
 import { followTemplate } from "./steps/follow-template.js";
@@ -18,6 +19,7 @@ import { announceWait, bookWakeUps } from "./steps/wait.js";
 
 /** In this order, so that whatever is decided is written in the same plan. One that returns "replan" is the last. */
 const STEPS: ((context: PlanContext) => "replan" | void)[] = [
+  followGuard,
   followTemplate,
   followObjects,
   followRejection,

@@ -7,10 +7,10 @@ import { adapterOf } from "../karmada/workloads/index.js";
 import { isClusterScoped, pathOfAny, typeOf } from "../kube/kinds.js";
 import type { WorkloadSpec } from "../kube/types.js";
 import type { PodTemplate } from "../planner/model/pod-template.js";
+import { RESTARTED_AT } from "../planner/model/release.js";
 import type { Workload } from "../planner/model/rollout.js";
 import { listOf } from "../planner/model/words.js";
 
-export const RESTARTED_AT = "kubectl.kubernetes.io/restartedAt";
 const MOST_DOCUMENTS = 200;
 /** In a file that was exported with `kubectl get`, these are the server's and soon out of date. */
 const SERVERS_OWN =

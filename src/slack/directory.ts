@@ -41,7 +41,9 @@ export function slackDirectory(slack: WebClient, identify: () => Promise<Identit
   });
   // The workspace's list may lack a group of its organisation.
   const unlisted = remembering(async (usergroup) => (await slack.usergroups.users.list({ usergroup })).users ?? []);
+  const users = remembering(async (id) => (await slack.users.info({ user: id })).user);
   return {
+    timeZoneOf: async (id) => (await users(id))?.tz,
     membersOf: async (group, orLastKnown) => (await groups("", orLastKnown)).get(group) ?? unlisted(group, orLastKnown),
     isOutsider: remembering(async (id) => {
       const [{ user }, { teamId, enterpriseId }] = await Promise.all([slack.users.info({ user: id }), identify()]);

@@ -7,13 +7,15 @@ import { key } from "./redis.js";
 
 const CANDIDATE_FORMAT = 1;
 
-export type Candidate = Origin & { format: typeof CANDIDATE_FORMAT; id: string; at: number };
+/** `mayStart`: `autoStart` has yet to start it. */
+type Staged = Origin & { id: string; at: number; mayStart?: boolean };
+export type Candidate = Staged & { format: typeof CANDIDATE_FORMAT };
 
 export async function candidateOf(redis: Redis, app: string): Promise<Candidate | undefined> {
   const json = await redis.hget(key("candidates"), app);
   return json ? parseRecord<Candidate>(json, CANDIDATE_FORMAT) : undefined;
 }
 
-export function setCandidate(app: string, candidate: Origin & { id: string; at: number }): Operation {
+export function setCandidate(app: string, candidate: Staged): Operation {
   return ["HSET", key("candidates"), app, JSON.stringify({ format: CANDIDATE_FORMAT, ...candidate })];
 }

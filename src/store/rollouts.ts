@@ -25,6 +25,7 @@ export interface Saving {
   resourceVersions?: number[];
   request?: string;
   also?: Operation[];
+  expect?: Commit["expect"];
 }
 
 export class Rollouts {
@@ -70,7 +71,7 @@ export class Rollouts {
   /** Compare-and-set. With nothing changed it still proves that the record is current. */
   async save(
     rollout: Rollout,
-    { before, events, now, due, resourceVersions, request, also = [] }: Saving,
+    { before, events, now, due, resourceVersions, request, also = [], expect: others = [] }: Saving,
   ): Promise<CommitResult | "unchanged"> {
     const { id, app } = rollout;
     const json = JSON.stringify(rollout);
@@ -85,7 +86,7 @@ export class Rollouts {
       operations.push(["HSET", key("degraded"), app, id]);
     if (entry?.outcome === "finalized" || (before?.rollout.status.degraded && !rollout.status.degraded))
       operations.push(["HDEL", key("degraded"), app]);
-    const expect: Commit["expect"] = [[key("rollout", id), "version", String(before?.version ?? "")]];
+    const expect: Commit["expect"] = [...others, [key("rollout", id), "version", String(before?.version ?? "")]];
     // One that is closed, or first recorded when it has ended, must leave the app's next rollout alone.
     if ((before?.rollout ?? rollout).status.phase !== "closed") {
       if (!before) expect.push([key("open"), app, ""]);

@@ -1,8 +1,11 @@
+import { resolveSelection } from "../../commands/parse/clusters.js";
+import { commandsOf } from "../../commands/steps.js";
 import { Refusal } from "../../common/refusal.js";
 import type { App } from "../../config/schema.js";
 import type { ControlPlane } from "../../karmada/cache/control-plane.js";
 import { proxied } from "../../karmada/names.js";
 import { clustersOf } from "../../karmada/observe/fleet.js";
+import { approvedRevision } from "../../karmada/observe/guard.js";
 import { type TargetCluster, targetClustersOf } from "../../karmada/observe/placement.js";
 import { adapterOf } from "../../karmada/workloads/index.js";
 import { hasStatus } from "../../kube/client.js";
@@ -14,6 +17,7 @@ import type { PlacedApp } from "../../release/preflight/placed.js";
 import { autoscalerOf } from "../../release/preflight/strategy.js";
 import { manifestOrigin, propose, releaseOf, requireWorkload } from "../../release/propose.js";
 import { fault, type Finding, ok, warning } from "./finding.js";
+import { checkGuard } from "./guard.js";
 
 const PROXY_TIMEOUT_MS = 3000;
 
@@ -49,17 +53,26 @@ async function* findings(plane: ControlPlane, app: App, known: ProxyAnswers): As
     yield warning(`not ready: ${namesOf(unreachable)}.`, "Bring it back, or go on without it with `/rollout skip`.");
   yield* checkOverrides(targetClusters);
   yield* checkOwners(placed);
+  yield* checkGuard(placed);
+  yield* checkSteps(placed);
   yield* checkProxy(placed, known);
   if (targetClusters.some(({ userOverrides }) => userOverrides.problem)) return;
 
   // A release that changes nothing takes the same path as any other, dry run included.
-  const unchanged = await releaseOf(plane, app, workload.spec.template, "doctor", "doctor");
+  const unchanged = await releaseOf(plane, app, approvedRevision(plane, app.workload, workload), "doctor", "doctor");
   const { notes } = await preflight({ ...placed, app: { ...app, gitops: true } }, unchanged);
   for (const note of notes) yield warning(note, "If it takes requests, propagate its Service with it.");
   const origin = manifestOrigin(app);
   if (!origin) return;
   const { release } = await propose(plane, app, origin, "doctor");
   yield ok(`its ${origin.source} ${release.changes.length > 0 ? "holds a release" : "matches the template"}.`);
+}
+
+function* checkSteps({ plane, app }: PlacedApp): Generator<Finding> {
+  const known = plane.clusters.values("").map(({ metadata }) => metadata.name);
+  const named = commandsOf(app)?.filter(({ clusters }) => clusters.length > 0);
+  for (const { clusters } of named ?? []) resolveSelection(clusters, app, clustersOf(plane, app.workload), known);
+  if (named) yield ok("its steps name clusters that it runs in.");
 }
 
 function* checkOverrides(targetClusters: TargetCluster[]): Generator<Finding> {
@@ -83,8 +96,11 @@ async function* checkOwners(placed: PlacedApp): AsyncGenerator<Finding> {
   const helm = helmRelease(workload.metadata);
   if (owner && app.gitops === false)
     yield warning(`${owner} manages it and may undo what finalize writes.`, "Remove `gitops: false` from the app.");
-  else if (owner || app.gitops) yield ok(`${owner ?? "Git"} owns its template, so finalize will wait for your commit.`);
-  else if (helm)
+  else if (owner || app.gitops)
+    yield ok(
+      `${owner ?? "Git"} owns its template, so ${app.guard ? "the bot never writes it" : "finalize will wait for your commit"}.`,
+    );
+  else if (helm && !app.guard)
     yield warning(
       `Helm release ${helm} manages it, and its next upgrade undoes a finalized release.`,
       "Carry each release into its values, or set `gitops: true`.",

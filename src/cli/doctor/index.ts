@@ -1,8 +1,8 @@
 // Checks all that the bot depends on, with the bot's own environment. It changes nothing.
 import { readTokens } from "../../api/tokens.js";
-import { loadApps } from "../../config/load.js";
-import type { App } from "../../config/schema.js";
+import { loadConfig } from "../../commands/steps.js";
 import { redactText } from "../../common/redact.js";
+import type { App } from "../../config/schema.js";
 import { count } from "../../planner/model/words.js";
 import { fault, type Finding, ok } from "./finding.js";
 import { checkKarmada } from "./karmada.js";
@@ -28,7 +28,7 @@ export async function doctor(): Promise<void> {
 
   const apps: App[] = [];
   async function* checkConfiguration(): AsyncGenerator<Finding> {
-    const loaded = loadApps(env.ROLLOUT_CONFIG || undefined);
+    const loaded = loadConfig(env.ROLLOUT_CONFIG || undefined);
     apps.push(...loaded.values());
     const tokens = readTokens(env, loaded).length;
     yield ok(

@@ -1,14 +1,12 @@
 // Buttons and forms become the commands that could have been typed, so that one set of rules covers all three.
 import { z } from "zod";
-import { candidateOf } from "../../store/candidates.js";
+import { Refusal } from "../../common/refusal.js";
+import { hasEdits } from "../../release/edit.js";
 import { loadDraft } from "../../store/drafts.js";
 import { staleButton } from "../change.js";
 import type { Pending } from "../confirm.js";
 import type { Context } from "../context.js";
-import { hasEdits } from "../../release/edit.js";
 import { bare, checkOptions, type Command, type Options } from "./command.js";
-import { Refusal } from "../../common/refusal.js";
-
 import { asRecorded, tidy } from "./text.js";
 
 const onCard = z.object({
@@ -36,6 +34,7 @@ const staged = z.object({
   verb: z.enum(["canary", "rolling"]),
   cluster: z.string(),
 });
+const offered = z.object({ app: z.string(), revision: z.string().optional(), candidate: z.string().optional() });
 const drafted = z.object({ draft: z.string() });
 
 /** Also notes on the request what the button was drawn for. */
@@ -44,13 +43,19 @@ export async function commandOfClick(context: Context, action: string, value: st
   const carried = JSON.parse(value ?? "null") as unknown;
   if (action === "older" || action === "newer") return bare("history", { options: paging.parse(carried) });
   if (action === "confirm") {
-    const { command, agreed, act } = await requirePending(context, drafted.parse(carried).draft);
-    Object.assign(request, { agreed, act: `${act} and ${request.act}` });
+    const { command, agreed, act, offer } = await requirePending(context, drafted.parse(carried).draft);
+    Object.assign(request, { agreed, offer, act: `${act} and ${request.act}` });
     return command;
   }
   if (action === "policies") {
-    const { command } = await requirePending(context, drafted.parse(carried).draft);
+    const { command, offer } = await requirePending(context, drafted.parse(carried).draft);
+    request.offer = offer;
     return { ...command, preview: true, options: { ...command.options, policies: true } };
+  }
+  if (action === "start" || action === "guard") {
+    const { app, ...offer } = offered.parse(carried);
+    request.offer = offer;
+    return bare(action, { options: { app } });
   }
   if (action === "staged") {
     const { app, candidate, verb, cluster } = staged.parse(carried);
@@ -61,8 +66,7 @@ export async function commandOfClick(context: Context, action: string, value: st
         `${app} has an open rollout, so the staged release was not started.`,
         open.status.lastDecision,
       );
-    if ((await candidateOf(context.redis, app))?.id !== candidate)
-      throw new Refusal("stale", "A newer release has been staged since, so nothing was started.");
+    request.offer = { candidate };
     return bare(verb, { clusters: [cluster], options: { app } });
   }
   const verb = cardVerb.parse(action);

@@ -1,9 +1,9 @@
 import { parseArgs } from "node:util";
 import { z } from "zod";
 import { isSecretName, redactText } from "../../common/redact.js";
-import { isZero } from "../../planner/model/amounts.js";
-import { amount, didYouMean, duration, UNIT } from "../../common/values.js";
 import { Refusal } from "../../common/refusal.js";
+import { amount, didYouMean, duration, looksLikeTag, UNIT } from "../../common/values.js";
+import { isZero } from "../../planner/model/amounts.js";
 import { asRecorded, wordsOf } from "./text.js";
 
 export const COMMAND_LIMITS = { length: 2000, steps: 20 };
@@ -32,6 +32,8 @@ const options = z
     reason: text.trim().min(1, "expected a value").max(300, "expected at most 300 characters").transform(redactText),
     for: duration.refine((value) => value >= 1000, "expected at least 1s"),
     page: whole(100_000),
+    since: duration.refine((value) => value >= 1000, "expected at least 1s"),
+    at: z.string().regex(/^([01]?\d|2[0-3]):[0-5]\d$/, "expected a time of day on the 24-hour clock, such as 02:00"),
     "across-fleet": z.boolean(),
     emergency: z.boolean(),
     all: z.boolean(),
@@ -52,6 +54,8 @@ const GRAMMAR = {
   canary: ["required", [...STARTING, "replicas"]],
   rolling: ["required", STARTING],
   wave: ["required", [...STARTING, "across-fleet"]],
+  start: ["none", ["tag", "image", "env", "container", "at", "emergency", "policies"]],
+  restart: ["optional", GOING_ON],
   promote: ["optional", GOING_ON],
   finalize: ["none", GOING_ON],
   abort: ["optional", ["surge", "unavailable"]],
@@ -64,13 +68,15 @@ const GRAMMAR = {
   freeze: ["none", ["for", "all"]],
   unfreeze: ["none", ["all"]],
   status: ["none", []],
-  history: ["none", ["page"]],
+  history: ["none", ["page", "all", "since"]],
   clusters: ["none", []],
   logs: ["required", []],
   help: ["none", []],
 } satisfies Record<string, ["required" | "optional" | "none", Option[]]>;
 
-export type Verb = keyof typeof GRAMMAR;
+export type TypedVerb = keyof typeof GRAMMAR;
+/** `guard` has only a button. */
+export type Verb = TypedVerb | "guard";
 
 /** What other tools call them. They are offered, never run. */
 const OTHER_NAMES = new Map([
@@ -78,8 +84,8 @@ const OTHER_NAMES = new Map([
   ["revert", "`abort` for an open rollout, or `rollback` for a finalized one"],
   ["stop", "`pause`, or `abort`"],
   ["cancel", "`abort`"],
-  ["deploy", "`canary`, `rolling` or `wave`"],
-  ["start", "`canary`, `rolling` or `wave`"],
+  ["deploy", "`start`, `canary`, `rolling` or `wave`"],
+
   ["continue", "`promote`, or `resume`"],
 ]);
 
@@ -99,15 +105,17 @@ export interface Command {
   percentages: number[];
   options: Options;
   /** The verb that `help` is asked about. */
-  topic?: Verb;
+  topic?: TypedVerb;
 }
 
-export function optionsOf(verb: Verb): Option[] {
+export function optionsOf(verb: TypedVerb): Option[] {
   return [...GRAMMAR[verb][1], "app", "reason"];
 }
 
 function help(topic = ""): Command {
-  return bare("help", { topic: Object.keys(GRAMMAR).find((verb) => verb === topic.toLowerCase()) as Verb | undefined });
+  return bare("help", {
+    topic: Object.keys(GRAMMAR).find((verb) => verb === topic.toLowerCase()) as TypedVerb | undefined,
+  });
 }
 
 export function isStrategy(verb: string | undefined): verb is "canary" | "rolling" | "wave" {
@@ -135,9 +143,9 @@ export function parseCommand(input: string): Command {
   const [typedVerb, ...rest] = positionals.slice(hasPlan ? 1 : 0);
   const verb = typedVerb?.toLowerCase() ?? "help";
   if (given.has("help")) return help(verb);
-  if (preview && !isStrategy(verb)) {
+  if (preview && !isStrategy(verb) && verb !== "start" && verb !== "restart") {
     const near = typedVerb ? didYouMean(verb, ["canary", "rolling", "wave"]) : "";
-    if (!hasPlan) refuse("`--dry-run` is for `canary`, `rolling` and `wave`. Nothing was changed.");
+    if (!hasPlan) refuse("`--dry-run` is for `start`, `restart`, `canary`, `rolling` and `wave`. Nothing was changed.");
     refuse(`\`plan\` goes before \`canary\`, \`rolling\` or \`wave\`, as in \`/rollout plan canary CLUSTERS\`.${near}`);
   }
   if (verb === "help") return help(rest[0]);
@@ -147,14 +155,14 @@ export function parseCommand(input: string): Command {
     refuse(`There is no command \`${typedVerb}\`.${near} \`/rollout help\` lists them all.`);
   }
 
-  const [takesClusters] = GRAMMAR[verb as Verb];
+  const [takesClusters] = GRAMMAR[verb as TypedVerb];
   for (const name of ["cluster", "clusters"]) {
     if (given.get(name)?.some((value) => !value)) refuse(`\`--${name}\` needs a value.`);
     rest.push(...(given.get(name) ?? []).map(String));
     given.delete(name);
   }
   // First, because the value of a mistyped option would pass for a cluster or a step.
-  const checked = parseOptions(verb, optionsOf(verb as Verb), given);
+  const checked = parseOptions(verb, optionsOf(verb as TypedVerb), given);
   if (checked.policies && !preview) refuse("`--policies` goes with `plan`, so nothing was started.");
   const terms = rest
     .join(" ")
@@ -170,6 +178,15 @@ export function parseCommand(input: string): Command {
       "syntax",
       "`finalize` takes every cluster, and `promote` some of them. To name an app, use `--app`.",
     ).correcting(/finalize/, "promote");
+  if (verb === "start" && clusters.length > 0) {
+    const refusal = new Refusal(
+      "syntax",
+      "`start` runs the app's steps, which name their own clusters. A release is given with `--tag`.",
+    );
+    throw clusters.length === 1 && looksLikeTag(clusters[0] ?? "")
+      ? refusal.correcting(clusters[0] ?? "", `--tag ${clusters[0]}`)
+      : refusal;
+  }
   if (takesClusters === "none" && clusters.length > 0)
     refuse(`\`${verb}\` takes no \`${clusters[0]}\`. To name an app, use \`--app\`.`);
   if ((takesClusters === "required" || rest.length > 0) && takesClusters !== "none" && clusters.length === 0) {
@@ -218,7 +235,7 @@ function separate(words: string[]): { positionals: string[]; given: Map<string, 
       if (secret) refuse(`Write \`--env ${secret}\` as NAME=VALUE, with any spaces in quotes, after the clusters.`);
       const before = tokens[place - 1];
       const number =
-        before?.kind === "option" && /^(wait|deadline|for)$/.test(before.name) && /\d$/.test(before.value ?? "");
+        before?.kind === "option" && /^(wait|deadline|for|since)$/.test(before.name) && /\d$/.test(before.value ?? "");
       const values = number && new RegExp(`^(${UNIT})$`, "i").test(token.value) ? given.get(before.name) : undefined;
       if (values) values.push(`${values.pop()}${token.value}`);
       else positionals.push(token.value);

@@ -5,7 +5,7 @@ import { isAllNew, PROMOTED } from "../../planner/model/targets.js";
 import { listOf } from "../../planner/model/words.js";
 import { signed } from "../access.js";
 import { appState } from "../app-state.js";
-import { requireMovable } from "../change.js";
+import { requireMovable, takeOver } from "../change.js";
 import type { AppContext } from "../context.js";
 import { goingOn, releasesHold } from "../forward.js";
 import type { Command } from "../parse/command.js";
@@ -18,6 +18,7 @@ export async function finalize(context: AppContext, command: Command): Promise<R
     if (isFinalizing(rollout) && releasesHold(rollout, asker, context.app)) return "Going on.";
     // It asks for all that the abort of one cluster has held, and more.
     if (rollout.spec.paused?.afterAbort && !rollout.spec.paused.drift) lift(draft);
+    takeOver(draft);
     requireMovable(rollout);
     rollout.spec.reason = command.options.reason ?? rollout.spec.reason;
     const clusters = fleet.map(({ name }) => name);

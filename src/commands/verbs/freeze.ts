@@ -2,8 +2,9 @@ import { Refusal } from "../../common/refusal.js";
 import type { App } from "../../config/schema.js";
 import { duration, listOf } from "../../planner/model/words.js";
 import { setFreeze } from "../../store/freezes.js";
+import { appsWithRole } from "../access.js";
 import type { Context } from "../context.js";
-import { appsToFreeze, recordFreeze } from "../freezes.js";
+import { recordFreeze } from "../freezes.js";
 import type { Command } from "../parse/command.js";
 import type { Reply } from "../reply.js";
 
@@ -13,7 +14,7 @@ export async function freeze(
   { options: { reason, for: lasts } }: Command,
 ): Promise<Reply> {
   if (!reason) throw new Refusal("syntax", "`freeze` needs a `--reason`, so that others know why.");
-  const mine = await appsToFreeze(context, apps);
+  const mine = await appsWithRole(context, apps);
   const until = lasts === undefined ? undefined : Date.now() + lasts;
   const span = lasts === undefined ? "until it is lifted" : `for ${duration(lasts)}`;
   for (const app of mine) {

@@ -1,4 +1,5 @@
 import { Refusal } from "../../common/refusal.js";
+import { continuePath, isOnPath } from "../../planner/actions/path.js";
 import { enqueue } from "../../planner/actions/targets.js";
 import { explain } from "../../planner/model/reasons.js";
 import { latestRelease } from "../../planner/model/rollout.js";
@@ -6,7 +7,7 @@ import { PROMOTED } from "../../planner/model/targets.js";
 import { stepName } from "../../planner/model/words.js";
 import { signed } from "../access.js";
 import { appState, selectClusters } from "../app-state.js";
-import { requireMovable } from "../change.js";
+import { requireMovable, takeOver } from "../change.js";
 import type { AppContext } from "../context.js";
 import { goingOn, releasesHold } from "../forward.js";
 import type { Command } from "../parse/command.js";
@@ -35,13 +36,14 @@ export async function promote(context: AppContext, command: Command): Promise<Re
   return goingOn(context, command, (draft, asker) => {
     const { rollout } = draft;
     if (isBare && releasesHold(rollout, asker, app)) return "Going on.";
+    const cancelled = selection ? takeOver(draft) : "";
     requireMovable(rollout);
     const signature = signed(asker, app, latestRelease(rollout).by);
     if (selection) {
       const path = pathFor({ ...seen, rollout }, command, selection, signature);
       requireProgress(rollout, path, selection);
       for (const step of path.steps) enqueue(draft, step);
-      return `${stepName({ to: PROMOTED, clusters: selection.clusters })}.`;
+      return `${stepName({ to: PROMOTED, clusters: selection.clusters })}.${cancelled}`;
     }
     const { queue, waveTargets } = rollout.spec;
     const { next } = rollout.status;
@@ -51,7 +53,11 @@ export async function promote(context: AppContext, command: Command): Promise<Re
         "state",
         `${rollout.status.waiting?.kind === "person" ? "No step is on offer" : "A step is still under way"}. ${explain(rollout.status.waiting)} Promote again when the card offers it, or name the clusters.`,
       );
-    if (!next) throw new Refusal("idle", "Every cluster runs the release. `/rollout finalize` makes it permanent.");
+    if (!next)
+      throw new Refusal(
+        "idle",
+        `${isOnPath(rollout) ? "The next step is to finalize" : "Every cluster runs the release"}. \`/rollout finalize\` makes it permanent.`,
+      );
     // Someone who sees an earlier step on a card that lags does not mean this one.
     if (offered && offered !== String(rollout.status.turn)) {
       const named =
@@ -61,6 +67,10 @@ export async function promote(context: AppContext, command: Command): Promise<Re
         `The card has yet to offer the next step. To take it now, name it: \`/rollout ${named}\`.`,
         rollout.status.lastDecision,
       );
+    }
+    if (isOnPath(rollout)) {
+      continuePath(draft, signature);
+      return `${stepName(next)}.`;
     }
     const kind = next.to.kind === "wave" ? "wave" : "promote";
     enqueue(draft, { ...signature, ...next, kind, wait, together: kind === "promote" });

@@ -1,15 +1,16 @@
 // `rollback`: goes back from whatever state the app is in, and asks only where that may be further than was meant.
+import { isDeepStrictEqual } from "node:util";
 import { Refusal } from "../../common/refusal.js";
+import { approvedRevision } from "../../karmada/observe/guard.js";
 import { differencesOf } from "../../kube/pod-template.js";
 import { extendRollback } from "../../planner/actions/rollback.js";
 import type { Draft } from "../../planner/context.js";
 import { type HistoryEntry, rollbackTarget } from "../../planner/model/history.js";
 import type { PodTemplate } from "../../planner/model/pod-template.js";
 import { explain } from "../../planner/model/reasons.js";
-import type { Release } from "../../planner/model/release.js";
+import { isRestart, type Release, RESTARTED_AT, type Revision } from "../../planner/model/release.js";
 import { isPastAbort, type Rollout, withSpec } from "../../planner/model/rollout.js";
 import { changeWords, listOf } from "../../planner/model/words.js";
-import { RESTARTED_AT } from "../../release/manifest.js";
 import { preflight } from "../../release/preflight/index.js";
 import { releaseOf } from "../../release/propose.js";
 import { requireRole } from "../access.js";
@@ -61,7 +62,7 @@ function extend(context: AppContext, command: Command, draft: Draft): string {
 async function toEarlierRelease(context: AppContext, command: Command, open: Rollout | undefined): Promise<Reply> {
   const { app, rollouts, request } = context;
   const [seen, history] = await Promise.all([appState(context), rollouts.history(app.name)]);
-  const last = history.find(({ outcome }) => outcome === "finalized");
+  const last = history.find((entry) => entry.outcome === "finalized" && !isRestart(entry));
   if (request.button && request.button.rollout !== last?.id)
     throw staleButton(open ?? (await rollouts.get(last?.id ?? ""))?.rollout);
   if (!open) await requireNoLostRollout(context, seen);
@@ -69,8 +70,8 @@ async function toEarlierRelease(context: AppContext, command: Command, open: Rol
     open && !open.spec.outcome
       ? "`/rollout abort` undoes the open rollout."
       : "To ship a version, name it: `/rollout rolling CLUSTERS --tag TAG`.";
-  const { template, source, changedOutside } = await rollbackTargetOf(context, seen, history, last, instead);
-  const unchecked = await releaseOf(seen.plane, app, template, source, request.user);
+  const { revision, source, changedOutside } = await rollbackTargetOf(context, seen, history, last, instead);
+  const unchecked = await releaseOf(seen.plane, app, revision, source, request.user);
   const release: Release = { ...(await preflight(seen, unchecked)), reason: command.options.reason };
   const asked = requestOf(context, command);
 
@@ -81,6 +82,11 @@ async function toEarlierRelease(context: AppContext, command: Command, open: Rol
     last?.isRollback &&
       !changedOutside &&
       `${app.name} has been rolled back already, in rollout ${last.id}. This goes back one release further.`,
+    last?.isOutside &&
+      !last.isRollback &&
+      !changedOutside &&
+      !request.button &&
+      `The workload in Karmada was changed outside the bot, by ${last.by}. This overwrites that change.`,
     changedOutside &&
       `The workload in Karmada has changed outside the bot since rollout ${last?.id}. This overwrites that change.`,
   ].filter((text) => typeof text === "string");
@@ -111,11 +117,11 @@ async function toEarlierRelease(context: AppContext, command: Command, open: Rol
 /** After a change from outside, the last good version is the one that the bot finalized. */
 async function rollbackTargetOf(
   { app, rollouts }: AppContext,
-  { workload }: AppState,
+  { plane, workload }: AppState,
   history: HistoryEntry[],
   last: HistoryEntry | undefined,
   instead: string,
-): Promise<{ template: PodTemplate; source: string; changedOutside: boolean }> {
+): Promise<{ revision: Revision; source: string; changedOutside: boolean }> {
   const releaseIn = async ({ id, to }: HistoryEntry): Promise<Release | undefined> =>
     (await rollouts.get(id))?.rollout.spec.releases.findLast(({ fingerprint }) => fingerprint === to);
   const finalized = last && (await releaseIn(last));
@@ -124,12 +130,13 @@ async function rollbackTargetOf(
       "state",
       `The bot has finalized no release of ${app.name}, so it knows none to return to. ${instead}`,
     );
-  const isSame = (template: PodTemplate): boolean =>
-    differencesOf(withoutRestart(template), withoutRestart(workload.spec.template)).length === 0;
-  if (!last.isRollback && isSame(finalized.approved.template))
+  const running = approvedRevision(plane, app.workload, workload);
+  const isSame = ({ template, overrides }: Revision): boolean =>
+    differencesOf(withoutRestart(template), withoutRestart(running.template)).length === 0 &&
+    (!overrides || !running.overrides || isDeepStrictEqual(overrides, running.overrides));
+  if (!last.isRollback && isSame(finalized.approved))
     throw new Refusal("idle", `In Karmada, ${app.name} is back to what it was before rollout ${last.id} already.`);
-  if (!isSame(finalized.template))
-    return { template: finalized.template, source: `after rollout ${last.id}`, changedOutside: true };
+  if (!isSame(finalized)) return { revision: finalized, source: `after rollout ${last.id}`, changedOutside: true };
 
   const target = rollbackTarget(history, last.to);
   const earlier = target && (await releaseIn(target));
@@ -138,7 +145,7 @@ async function rollbackTargetOf(
       "state",
       `There is no earlier release of ${app.name} that was not itself rolled back. ${instead}`,
     );
-  return { template: earlier.approved.template, source: `before rollout ${target.id}`, changedOutside: false };
+  return { revision: earlier.approved, source: `before rollout ${target.id}`, changedOutside: false };
 }
 
 /** `kubectl rollout restart` is the first thing that people try in an incident, and it changes no version. */

@@ -2,9 +2,9 @@ import { Refusal } from "../../common/refusal.js";
 import { freezesInForce } from "../../config/rules.js";
 import type { App } from "../../config/schema.js";
 import { freezesOf, liftFreeze } from "../../store/freezes.js";
-import { hasRole } from "../access.js";
+import { appsWithRole, hasRole } from "../access.js";
 import type { Context } from "../context.js";
-import { appsToFreeze, recordFreeze } from "../freezes.js";
+import { recordFreeze } from "../freezes.js";
 import type { Reply } from "../reply.js";
 
 /** People lift their own freezes; approvers lift anyone's. A recurring window is configuration and stays. */
@@ -13,7 +13,7 @@ export async function unfreeze(context: Context, apps: App[]): Promise<Reply> {
   const now = Date.now();
   const lines: string[] = [];
   let liftedAny = false;
-  for (const app of await appsToFreeze(context, apps)) {
+  for (const app of await appsWithRole(context, apps)) {
     const freezes = (await freezesOf(redis, app.name)).filter(({ until = Infinity }) => until > now);
     const isApprover = await hasRole(context, app, "approvers");
     const lifted = freezes.filter(({ by }) => isApprover || by === request.user);

@@ -6,7 +6,7 @@ import { isClusterScoped, isOfKind, type Kind, pathOf } from "../../kube/kinds.j
 import { joined, type Lister } from "../../kube/lister.js";
 import type { Cluster, Metadata, OverridePolicy, ResourceBinding, Work, WorkloadObject } from "../../kube/types.js";
 import type { Workload } from "../../planner/model/rollout.js";
-import { NAMESPACE_ANNOTATION, ROLLOUT_LABEL, stemOf } from "../names.js";
+import { isBots, NAMESPACE_ANNOTATION, ROLLOUT_LABEL, stemOf } from "../names.js";
 import type { Adapter } from "../workloads/adapter.js";
 import { adapterOf, ADAPTERS } from "../workloads/index.js";
 import { MemberWatches } from "./member-watches.js";
@@ -16,8 +16,6 @@ import * as transforms from "./transforms.js";
 export type ChangeListener = (namespace?: string, name?: string) => void;
 
 type Indexing<Raw, Value> = Omit<Source<Raw, Value>, "path">;
-
-const isBots = ({ labels }: Metadata): boolean => labels?.[ROLLOUT_LABEL] !== undefined;
 
 /**
  * One Karmada: its client, and the watches that all rollouts share. What belongs to a workload without a namespace is
@@ -68,7 +66,8 @@ export class ControlPlane {
     });
     const overrides = this.informer("OverridePolicy", {
       ...this.namespaced(transforms.transformPolicy),
-      onChange: (namespace, name) => this.changed(namespace, /-rollout-\w{6}(-copy)?$/.test(name) ? name : undefined),
+      onChange: (namespace, name) =>
+        this.changed(namespace, /-(rollout|guard)-\w{6}(-copy)?$/.test(name) ? name : undefined),
     });
     this.clusterOverrides = this.informer("ClusterOverridePolicy", {
       transform: (policy: OverridePolicy) => {

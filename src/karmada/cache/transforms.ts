@@ -15,7 +15,7 @@ import type { ObservedWorkload } from "../../planner/model/fleet.js";
 import { RECORD_ANNOTATION } from "../names.js";
 import type { Adapter } from "../workloads/adapter.js";
 
-const GENERATION_ANNOTATION = "resourcetemplate.karmada.io/generation";
+export const GENERATION_ANNOTATION = "resourcetemplate.karmada.io/generation";
 
 const DEFAULT_TOLERATION = 300;
 
@@ -60,6 +60,8 @@ export interface CachedWorkload extends WorkloadObject {
   fingerprint: string;
   /** The field managers of its spec. */
   managers: string[];
+  /** The latest of them. */
+  writer?: string;
 }
 
 export function transformMetadata(metadata: Metadata): Metadata {
@@ -70,14 +72,17 @@ export function transformMetadata(metadata: Metadata): Metadata {
 
 export function transformWorkload(adapter: Adapter, { metadata, spec }: WorkloadObject): CachedWorkload {
   const template = adapter.template.read(spec);
+  const managers = (metadata.managedFields ?? [])
+    .filter(({ subresource, fieldsV1 }) => !subresource && fieldsV1?.["f:spec"])
+    .toSorted((a, b) => (a.time ?? "").localeCompare(b.time ?? ""))
+    .map(({ manager = "" }) => manager);
   return {
     ...typeOf(adapter.kind),
     metadata: transformMetadata(metadata),
     spec: { ...spec, template },
     fingerprint: fingerprintOf(template),
-    managers: (metadata.managedFields ?? [])
-      .flatMap(({ manager = "", subresource, fieldsV1 }) => (!subresource && fieldsV1?.["f:spec"] ? manager : []))
-      .sort(),
+    managers: managers.toSorted(),
+    writer: managers.at(-1),
   };
 }
 
@@ -114,8 +119,9 @@ export function transformBinding({ metadata, spec, status = {} }: ResourceBindin
   };
 }
 
+/** Under a guard, the bot's own generations are negative in Karmada. */
 export function generationOf({ metadata }: WorkloadObject): number {
-  return Number(metadata.annotations?.[GENERATION_ANNOTATION] ?? 0);
+  return Math.abs(Number(metadata.annotations?.[GENERATION_ANNOTATION] ?? 0));
 }
 
 function rejectionOf({ status }: Work): string | undefined {
@@ -141,7 +147,7 @@ export function transformWork(adapter: Adapter, work: Work, manifest: WorkloadOb
     ...counts,
     dispatchedGeneration: generationOf(manifest),
     template: fingerprintOf(adapter.template.read(manifest.spec)),
-    observedGeneration: isObserved ? (status.resourceTemplateGeneration ?? 0) : 0,
+    observedGeneration: isObserved ? Math.abs(status.resourceTemplateGeneration ?? 0) : 0,
     // Karmada calls a workload unhealthy for as long as a partition keeps a pod old.
     healthy: health === "Healthy" || (isPartitioned(adapter, manifest) && updated < replicas),
     error: rejectionOf(work),

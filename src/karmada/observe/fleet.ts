@@ -2,6 +2,7 @@
 import { gitOpsOwner } from "../../kube/owners.js";
 import { changesBetween, fingerprintOf } from "../../kube/pod-template.js";
 import type { Metadata } from "../../kube/types.js";
+import type { Write } from "../../planner/context.js";
 import type { DesiredWorkload } from "../../planner/model/cluster-status.js";
 import {
   FIRST_BOT_GENERATION,
@@ -9,22 +10,26 @@ import {
   type FleetCluster,
   type ObservedWorkload,
 } from "../../planner/model/fleet.js";
+import { mayOverwrite } from "../../planner/model/guard.js";
 import type { PodTemplate } from "../../planner/model/pod-template.js";
 import { currentRelease, revisionFor, type Rollout, type Workload } from "../../planner/model/rollout.js";
-import { BOT_OBJECTS, type BotObject } from "../../planner/model/status.js";
+import { BOT_OBJECTS } from "../../planner/model/status.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import type { CachedWork } from "../cache/transforms.js";
 import { bindingName, CANARY_LABEL, FIELD_MANAGER, KIND_OF, namesOf } from "../names.js";
 import { adapterOf } from "../workloads/index.js";
+import { approvedRevision, guardIn, guardPolicyOf, liveRevision } from "./guard.js";
 import { checkPolicies, metadataOf, sequenceIn } from "./leftovers.js";
-import { conflictOf, render, type TargetCluster, targetClustersOf, type UserOverrides } from "./placement.js";
+import { conflictOf, render, replayFor, type TargetCluster, targetClustersOf } from "./placement.js";
 import { redactorOf } from "./secrets.js";
 
 export interface Observation {
   fleet: Fleet;
   targetClusters: TargetCluster[];
   /** The preconditions of this plan's writes. */
-  metadata: Partial<Record<BotObject | "template", Metadata>>;
+  metadata: Partial<Record<Write["object"], Metadata>>;
+  /** Under a guard: the template that the release is to be written over once it is approved. */
+  overwrites?: string;
 }
 
 export function retainsReplicas(metadata: Metadata | undefined): boolean {
@@ -92,17 +97,30 @@ export function observe(plane: ControlPlane, rollout: Rollout, gitops: boolean |
     if (!memo.has(key)) memo.set(key, compute());
     return memo.get(key);
   };
+  const revisions = rollout.spec.releases.flatMap((each) => [each.approved, each]);
+  /** Changes whenever the user's overrides would give this cluster other pods. */
+  const overridesKey = (target: TargetCluster): string => {
+    const { fingerprint, outside } = target.userOverrides;
+    if (!release.overrides) return fingerprint;
+    const matching = revisions.map((each) => replayFor(each, target).map((rule) => each.overrides?.indexOf(rule)));
+    return (
+      once(`${fingerprint} ${matching.join(" ")}`, () =>
+        fingerprintOf([outside, [...matching.entries()].filter(([, rules]) => rules.length > 0)]),
+      ) ?? ""
+    );
+  };
   const isIntact = (
     work: CachedWork,
     desired: DesiredWorkload | undefined,
-    userOverrides: UserOverrides,
+    target: TargetCluster,
     isCanary: boolean,
   ): boolean => {
     const revision = desired && (desired.revision > 0 || isCanary) ? revisionFor(rollout, desired) : undefined;
+    const replay = revision ? replayFor(revision, target) : [];
     // What a field overrider makes of a string cannot be predicted to the byte; there the generation has to do.
-    if (!revision || userOverrides.replay.some(({ overriders }) => overriders.fieldOverrider)) return true;
-    const expected = once(`${revision.fingerprint} ${userOverrides.fingerprint} ${isCanary}`, () => {
-      const pods = render(revision.template, userOverrides.replay).template;
+    if (!revision || replay.some(({ overriders }) => overriders.fieldOverrider)) return true;
+    const expected = once(`${revision.fingerprint} ${overridesKey(target)} ${isCanary}`, () => {
+      const pods = render(revision.template, replay).template;
       return fingerprintOf(isCanary ? withCanaryLabel(pods, rollout.id) : pods);
     });
     return work.template === expected;
@@ -113,36 +131,44 @@ export function observe(plane: ControlPlane, rollout: Rollout, gitops: boolean |
     if ("dispatchedGeneration" in work) canaries[cluster] = observed(work);
   const clusters = clustersOf(plane, rollout.workload, targetClusters);
   for (const [index, cluster] of clusters.entries()) {
-    const userOverrides = targetClusters[index]?.userOverrides;
-    if (!userOverrides) continue;
+    const target = targetClusters[index];
+    if (!target) continue;
+    cluster.overrides = overridesKey(target);
     const state = rollout.status.clusters[cluster.name];
     const [stable, canary] = [name, names.canary].map((owner) =>
       plane.workOf({ namespace, kind, name: owner }, cluster.name),
     );
     // A size that only the member knows is missing while its Work is made anew. No partition may be dropped for that.
-    if (cluster.size === 0 && stable?.size === undefined && targetClusters[index]?.scheduled === 0)
+    if (cluster.size === 0 && stable?.size === undefined && target.scheduled === 0)
       cluster.size = state?.stable?.replicas ?? 0;
-    if (stable) cluster.stable = observed(stable, isIntact(stable, state?.stable, userOverrides, false));
-    if (canary) canaries[cluster.name] = observed(canary, isIntact(canary, state?.canary, userOverrides, true));
+    if (stable) cluster.stable = observed(stable, isIntact(stable, state?.stable, target, false));
+    if (canary) canaries[cluster.name] = observed(canary, isIntact(canary, state?.canary, target, true));
     cluster.conflict =
-      userOverrides.problem ??
-      once(userOverrides.fingerprint, () => conflictOf(release.approved, release, userOverrides));
+      target.userOverrides.problem ?? once(cluster.overrides, () => conflictOf(release.approved, release, target));
     cluster.dependenciesArrived = dependencies.every((binding) => binding?.applied.includes(cluster.name));
   }
 
-  const metadata: Observation["metadata"] = { template: template?.metadata };
+  const policy = guardPolicyOf(plane, rollout.workload);
+  const metadata: Observation["metadata"] = { template: template?.metadata, guard: policy?.metadata };
   const objects: Fleet["objects"] = {};
   for (const object of BOT_OBJECTS) {
     metadata[object] = metadataOf(plane, rollout, object);
     if (metadata[object]) objects[object] = sequenceIn(metadata[object]);
   }
   const canaryBinding = plane.bindings.get(namespace, bindingName(KIND_OF.canary, names.canary));
-  const isKnown = [release.fingerprint, release.approved.fingerprint].includes(template?.fingerprint ?? "");
+  const live = policy && liveRevision(plane, rollout.workload)?.fingerprint;
+  const guard = policy && live ? { record: guardIn(policy), live } : undefined;
+  const approved = template && approvedRevision(plane, rollout.workload, template);
+  const isKnown = [release.fingerprint, release.approved.fingerprint].includes(approved?.fingerprint ?? "");
+  const isGits = gitops ?? gitOpsOwner(template) !== undefined;
+  const differs = guard && guard.live !== release.fingerprint;
+  const overwrites = differs && !isGits && mayOverwrite(guard.record, rollout, guard.live) ? guard.live : undefined;
   const fleet: Fleet = {
-    template: template && {
-      fingerprint: template.fingerprint,
-      generation: template.metadata.generation ?? 0,
-      changes: isKnown ? [] : changesBetween(release.approved.template, template.spec.template, hide),
+    guard,
+    template: approved && {
+      fingerprint: approved.fingerprint,
+      generation: guard?.record.generation ?? template.metadata.generation ?? 0,
+      changes: isKnown ? [] : changesBetween(release.approved.template, approved.template, hide),
       hasBotsFields: template.managers.includes(FIELD_MANAGER),
     },
     clusters,
@@ -155,11 +181,12 @@ export function observe(plane: ControlPlane, rollout: Rollout, gitops: boolean |
     },
     claimedByOtherPolicy: canaryBinding !== undefined && canaryBinding.policy !== names.placement,
     dependenciesHandedOver: dependencies.every((binding) => binding?.requiredBy.includes(bindingName(kind, name))),
-    gitops: gitops ?? gitOpsOwner(template) !== undefined,
+    // A guard keeps a release in force by itself, but only the template keeps its new dependencies in the members.
+    gitops: guard ? differs === true && !overwrites && dependencies.length > 0 : isGits,
     checkObjects: checkPolicies(plane, rollout).length,
     confirmed: false,
   };
-  return { fleet, targetClusters, metadata };
+  return { fleet, targetClusters, metadata, overwrites };
 }
 
 function observedWorkload(

@@ -20,6 +20,7 @@ import type {
 export interface MatchedOverriders {
   policy: string;
   scope: "cluster" | "namespace";
+  targetCluster?: ClusterAffinity;
   overriders: Overriders;
 }
 
@@ -50,7 +51,6 @@ export function clusterMatches({ metadata, spec = {} }: Cluster, affinity: Clust
 /** In the order of application: cluster policies first, then by specificity, then by name. */
 export function matchingOverriders(
   object: KubeObject,
-  cluster: Cluster,
   clusterPolicies: Iterable<OverridePolicy>,
   namespacedPolicies: Iterable<OverridePolicy>,
 ): MatchedOverriders[] {
@@ -64,9 +64,12 @@ export function matchingOverriders(
       .filter(({ rank }) => rank > 0)
       .sort((a, b) => a.rank - b.rank || (a.policy < b.policy ? -1 : 1))
       .flatMap(({ policy, spec }) =>
-        (spec.overrideRules?.length ? spec.overrideRules : [spec])
-          .filter((rule) => clusterMatches(cluster, rule.targetCluster))
-          .map((rule) => ({ policy, scope, overriders: rule.overriders ?? {} })),
+        (spec.overrideRules?.length ? spec.overrideRules : [spec]).map(({ targetCluster, overriders = {} }) => ({
+          policy,
+          scope,
+          ...(targetCluster && { targetCluster }),
+          overriders,
+        })),
       );
   return [...matches(clusterPolicies, "cluster"), ...matches(namespacedPolicies, "namespace")];
 }

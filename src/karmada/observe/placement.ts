@@ -9,15 +9,15 @@ import type { Revision } from "../../planner/model/release.js";
 import type { Workload } from "../../planner/model/rollout.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import type { CachedCluster, CachedWorkload } from "../cache/transforms.js";
-import { bindingName, namesOf, ROLLOUT_LABEL } from "../names.js";
+import { bindingName, guardName, isBots } from "../names.js";
 import type { Adapter } from "../workloads/adapter.js";
 import { adapterOf } from "../workloads/index.js";
-import { applyOverriders, type MatchedOverriders, matchingOverriders } from "./overrides.js";
+import { applyOverriders, clusterMatches, type MatchedOverriders, matchingOverriders } from "./overrides.js";
 
 const byName = new Intl.Collator("en", { numeric: true });
 
 /** What an overrider does depends on the kind that it is applied to. */
-type Replayed = MatchedOverriders & { kind: string };
+export type Replayed = MatchedOverriders & { kind: string };
 
 /** The user's overrides in one cluster. Clusters with the same overrides share one. */
 export interface UserOverrides {
@@ -41,20 +41,46 @@ export interface TargetCluster {
   userOverrides: UserOverrides;
 }
 
-export function targetClustersOf(plane: ControlPlane, { namespace, kind, name }: Workload): TargetCluster[] {
+function userRules(plane: ControlPlane, { namespace, kind }: Workload, object: CachedWorkload): MatchedOverriders[] {
+  const inReach = isClusterScoped(kind) ? [] : plane.overrides.values(namespace);
+  return matchingOverriders(
+    object,
+    plane.clusterOverrides.values(""),
+    inReach.filter(({ metadata }) => !isBots(metadata)),
+  );
+}
+
+function insideOf({ kind, template }: Adapter, rules: MatchedOverriders[]): Replayed[] {
+  return rules.flatMap((rule) => {
+    const { inside } = split(template.path, rule.overriders);
+    return inside ? [{ ...rule, overriders: inside, kind }] : [];
+  });
+}
+
+/** The user's overrides of the pod template, each under its own selector of clusters. */
+export function podOverridesOf(plane: ControlPlane, workload: Workload, object: CachedWorkload): Replayed[] {
+  return insideOf(adapterOf(workload), userRules(plane, workload, object));
+}
+
+/** Under a guard, a revision has overrides of its own. Otherwise the user's count as they are now. */
+export function replayFor({ overrides }: Revision, { cluster, userOverrides }: TargetCluster): Replayed[] {
+  const own = overrides as Replayed[] | undefined;
+  return own?.filter(({ targetCluster }) => clusterMatches(cluster, targetCluster)) ?? userOverrides.replay;
+}
+
+export function targetClustersOf(plane: ControlPlane, workload: Workload): TargetCluster[] {
+  const { namespace, kind, name } = workload;
   const template = plane.workloads.get(namespace, name);
   const binding = plane.bindings.get(namespace, bindingName(kind, name));
   if (!template || !binding) return [];
-  const clusterPolicies = plane.clusterOverrides.values("");
-  const inReach = isClusterScoped(kind) ? [] : plane.overrides.values(namespace);
-  const policies = inReach.filter(({ metadata }) => !metadata.labels?.[ROLLOUT_LABEL]);
+  const rules = userRules(plane, workload, template);
   const overridesByCluster = new Map<string, UserOverrides>();
   return binding.clusters
     .toSorted((a, b) => byName.compare(a.name, b.name))
     .map(({ name: clusterName, replicas }) => {
       const cluster = plane.clusters.get("", clusterName) ?? { metadata: { name: clusterName }, ready: false };
-      const matched = matchingOverriders(template, cluster, clusterPolicies, policies);
-      const key = JSON.stringify(matched);
+      const matched = rules.filter(({ targetCluster }) => clusterMatches(cluster, targetCluster));
+      const key = JSON.stringify(matched.map(({ policy, overriders }) => [policy, overriders]));
       const userOverrides = overridesByCluster.get(key) ?? userOverridesOf(adapterOf({ kind }), template, matched);
       overridesByCluster.set(key, userOverrides);
       return { cluster, scheduled: replicas, userOverrides };
@@ -63,13 +89,14 @@ export function targetClustersOf(plane: ControlPlane, { namespace, kind, name }:
 
 function userOverridesOf(adapter: Adapter, template: CachedWorkload, matched: MatchedOverriders[]): UserOverrides {
   const { kind } = adapter;
-  const parts = matched.map((match) => ({ match, ...split(adapter.template.path, match.overriders) }));
-  const replay = parts.flatMap(({ match, inside }) => (inside ? [{ ...match, overriders: inside, kind }] : []));
-  const outside = adapter.hasCanaryWorkload ? parts.flatMap((part) => part.outside ?? []) : [];
+  const replay = insideOf(adapter, matched);
+  const outside = adapter.hasCanaryWorkload
+    ? matched.flatMap(({ overriders }) => split(adapter.template.path, overriders).outside ?? [])
+    : [];
   const unscheduled = { ...template, spec: { ...template.spec, replicas: -1 } };
   const { object, problem } = tryOverriders(unscheduled, matched);
   const { spec } = object;
-  const ours = namesOf({ id: "000000", workload: { ...template.metadata, namespace: "", kind } }).stableOverride;
+  const ours = guardName({ kind, name: template.metadata.name });
   const later = matched.find(({ scope, policy }) => (scope === "namespace" || isClusterScoped(kind)) && policy > ours);
   const obstacle = adapter.obstacle(spec);
   return {
@@ -134,12 +161,9 @@ export function render(template: PodTemplate, replay: Replayed[]): { template: P
 }
 
 /** Why a release would not run as written under these overrides. */
-export function conflictOf(
-  stable: Revision,
-  release: Revision,
-  { replay, problem }: UserOverrides,
-): string | undefined {
-  if (problem) return problem;
+export function conflictOf(stable: Revision, release: Revision, cluster: TargetCluster): string | undefined {
+  if (cluster.userOverrides.problem) return cluster.userOverrides.problem;
+  const replay = replayFor(release, cluster);
   const wanted = replay.length > 0 ? differencesOf(stable.template, release.template) : [];
   for (const [index, match] of replay.entries()) {
     const before = render(stable.template, replay.slice(0, index + 1));

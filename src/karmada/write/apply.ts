@@ -1,58 +1,24 @@
 // Carries out the planner's writes. Each names the version that it was planned against, so a late one fails.
 import { hasStatus } from "../../kube/client.js";
-import { type Kind, pathOf } from "../../kube/kinds.js";
+import { pathOf } from "../../kube/kinds.js";
 import type { Metadata, WorkloadObject } from "../../kube/types.js";
 import type { Write } from "../../planner/context.js";
+import { approving, type Guard, newlyRejected, rejecting } from "../../planner/model/guard.js";
 import { currentRelease, type Rollout } from "../../planner/model/rollout.js";
-import { BOT_OBJECTS, type BotObject } from "../../planner/model/status.js";
 import type { ControlPlane } from "../cache/control-plane.js";
-import { FIELD_MANAGER, kindOf, namesOf, RECORD_ANNOTATION, SEQUENCE_ANNOTATION } from "../names.js";
+import { FIELD_MANAGER, RECORD_ANNOTATION } from "../names.js";
 import type { Observation } from "../observe/fleet.js";
-import { listerOf, sequenceIn } from "../observe/leftovers.js";
+import { sequenceIn } from "../observe/leftovers.js";
+import { locate, reread } from "../observe/reread.js";
 import { redactorOf } from "../observe/secrets.js";
 import { adapterOf } from "../workloads/index.js";
+import { writeGuard } from "./guard.js";
+import { annotate, rewriting, testUid } from "./patch.js";
 import { build, inert } from "./policies.js";
 import { encodeRecord } from "./records.js";
 
 /** All annotations of an object share 256 KiB. */
 const LARGEST_ANNOTATION = 250 * 1024;
-
-function annotationPath(key: string): string {
-  return `/metadata/annotations/${key.replace("/", "~1")}`;
-}
-
-interface Location {
-  informer: ReturnType<typeof listerOf>;
-  kind: Kind;
-  namespace: string;
-  name: string;
-  path: string;
-}
-
-function locate(plane: ControlPlane, rollout: Rollout, object: Write["object"]): Location {
-  const { namespace } = rollout.workload;
-  const like: BotObject = object === "template" ? "canary" : object;
-  const name = object === "template" ? rollout.workload.name : namesOf(rollout)[object];
-  const kind = object === "template" ? adapterOf(rollout.workload).kind : kindOf(object, rollout.workload);
-  return { informer: listerOf(plane, like), kind, namespace, name, path: pathOf(kind, namespace, name) };
-}
-
-/** Reads one object past the watch, and brings the informer up to date with it. */
-async function reread(plane: ControlPlane, rollout: Rollout, object: Write["object"]): Promise<Metadata | undefined> {
-  const { informer, namespace, name, path } = locate(plane, rollout, object);
-  const known = informer.get(namespace, name);
-  const live = await plane.client.find<WorkloadObject>({ path });
-  if (live) informer.put(live);
-  else informer.forget(namespace, name, known);
-  return live?.metadata;
-}
-
-export async function rereadAll(plane: ControlPlane, rollout: Rollout): Promise<void> {
-  const objects: readonly BotObject[] = adapterOf(rollout.workload).hasCanaryWorkload
-    ? BOT_OBJECTS
-    : ["stableOverride"];
-  await Promise.all([...objects, "template" as const].map((object) => reread(plane, rollout, object)));
-}
 
 /** Returns the reason where Karmada refuses for good. After a conflict the next plan sees what is there instead. */
 export async function apply(
@@ -71,7 +37,7 @@ export async function apply(
     if (hasStatus(error, 400, 403)) return reason();
     if (!hasStatus(error, 404, 409, 422)) throw error;
     const planned = observation.metadata[write.object];
-    const live = await reread(plane, rollout, write.object);
+    const live = await reread(plane, { ...rollout.workload, id: rollout.id }, write.object);
     // A failed test in a JSON Patch and an invalid object are both answered 422.
     const unchanged =
       live?.uid === planned?.uid &&
@@ -84,22 +50,32 @@ export async function apply(
 async function send(
   plane: ControlPlane,
   rollout: Rollout,
-  { metadata, targetClusters }: Observation,
+  { metadata, targetClusters, fleet, overwrites }: Observation,
   write: Write,
 ): Promise<void> {
   const { client } = plane;
-  const { informer, kind, namespace, name, path } = locate(plane, rollout, write.object);
+  const owner = { ...rollout.workload, id: rollout.id };
+  const { namespace } = owner;
+  const { lister, kind, name, path } = locate(plane, owner, write.object);
   const planned = metadata[write.object];
   const patch = async (operations: object[]): Promise<void> => {
-    const body = [{ op: "test", path: "/metadata/uid", value: planned?.uid }, ...operations];
-    informer.put(
+    const body = [testUid(planned), ...operations];
+    lister.put(
       await client.request<WorkloadObject>({ method: "PATCH", path: `${path}?fieldManager=${FIELD_MANAGER}`, body }),
     );
   };
 
+  if (write.object === "guard") {
+    const guard = fleet.guard?.record as Guard;
+    const next =
+      write.action === "approve"
+        ? approving(guard, rollout, overwrites)
+        : rejecting(guard, newlyRejected(guard, rollout));
+    return writeGuard(plane, next, planned);
+  }
   if (write.action === "commit") return patch(commitOperations(rollout, planned));
   if (write.object === "template") {
-    const entries = (await reread(plane, rollout, "template"))?.managedFields ?? [];
+    const entries = (await reread(plane, owner, "template"))?.managedFields ?? [];
     const index = entries.findIndex(({ manager }) => manager === FIELD_MANAGER);
     const entry = `/metadata/managedFields/${index}`;
     const removal = [
@@ -112,13 +88,13 @@ async function send(
       : patch(removal).catch((error: unknown) => (hasStatus(error, 422) ? undefined : Promise.reject(error)));
   }
   if (write.action === "delete") {
-    const known = informer.get(namespace, name);
+    const known = lister.get(namespace, name);
     // Status updates raise the resource version all the time, so it is read now and the revision compared instead.
-    const live = await reread(plane, rollout, write.object);
+    const live = await reread(plane, owner, write.object);
     if (!live || live.uid !== planned?.uid || sequenceIn(live) !== sequenceIn(planned)) return;
     const preconditions = { uid: live.uid, resourceVersion: live.resourceVersion };
     await client.request({ method: "DELETE", path, body: { preconditions, propagationPolicy: "Background" } });
-    if (!live.finalizers?.length) informer.forget(namespace, name, known);
+    if (!live.finalizers?.length) lister.forget(namespace, name, known);
     return;
   }
   const built = build(write.object, rollout, plane.workloads.get(namespace, rollout.workload.name), targetClusters);
@@ -129,19 +105,11 @@ async function send(
   const fits = record && (isRequired || record.length < LARGEST_ANNOTATION);
   Object.assign((built.metadata.annotations ??= {}), fits && { [RECORD_ANNOTATION]: record });
   if (write.action === "create") {
-    return informer.put(
+    return lister.put(
       await client.request<WorkloadObject>({ method: "POST", path: pathOf(kind, namespace), body: inert(built) }),
     );
   }
-  return patch([
-    { op: "test", path: annotationPath(SEQUENCE_ANNOTATION), value: String(sequenceIn(planned)) },
-    ...Object.entries(built.metadata.annotations).map(([key, value]) => ({
-      op: "add",
-      path: annotationPath(key),
-      value,
-    })),
-    { op: "replace", path: "/spec", value: built.spec },
-  ]);
+  return patch(rewriting(planned, built.metadata.annotations, built.spec));
 }
 
 function commitOperations(rollout: Rollout, planned: Metadata | undefined): object[] {
@@ -153,6 +121,6 @@ function commitOperations(rollout: Rollout, planned: Metadata | undefined): obje
     { op: "test", path: "/metadata/generation", value: planned?.generation },
     { op: "replace", path: template.path, value: template.write(release.template) },
     // Karmada stamps every template that it propagates, so the map is there.
-    { op: "add", path: annotationPath("kubernetes.io/change-cause"), value: cause },
+    annotate("kubernetes.io/change-cause", cause),
   ];
 }

@@ -1,6 +1,6 @@
 // Builds the bot's four objects from a rollout's record.
 import { isClusterScoped, typeOf } from "../../kube/kinds.js";
-import type { KubeObject, OverrideRule, PlaintextOverrider, WorkloadObject } from "../../kube/types.js";
+import type { KubeObject, Overriders, OverrideRule, PlaintextOverrider, WorkloadObject } from "../../kube/types.js";
 import type { DesiredWorkload } from "../../planner/model/cluster-status.js";
 import {
   currentRelease,
@@ -11,8 +11,9 @@ import {
 } from "../../planner/model/rollout.js";
 import type { BotObject } from "../../planner/model/status.js";
 import { desiredWorkloads, placementOf } from "../../planner/output/objects.js";
+import { GENERATION_ANNOTATION } from "../cache/transforms.js";
 import { CANARY_LABEL, kindOf, namesOf, NAMESPACE_ANNOTATION, ROLLOUT_LABEL, SEQUENCE_ANNOTATION } from "../names.js";
-import type { TargetCluster } from "../observe/placement.js";
+import { replayFor, type TargetCluster } from "../observe/placement.js";
 import type { Fields } from "../workloads/adapter.js";
 import { adapterOf } from "../workloads/index.js";
 import { canaryMetadata, canaryOverriders, canarySpec } from "./canary.js";
@@ -89,7 +90,7 @@ export function confinedTo(clusters: string[], pick?: number): object {
   };
 }
 
-function set(path: string, value: unknown): PlaintextOverrider {
+export function set(path: string, value: unknown): PlaintextOverrider {
   return { path, operator: "add", value };
 }
 
@@ -135,9 +136,11 @@ function templateRules(
   desiredByCluster: [string, DesiredWorkload][],
   targetClusters: TargetCluster[],
 ): OverrideRule[] {
-  const overridesByCluster = new Map(
-    targetClusters.map(({ cluster, userOverrides }) => [cluster.metadata.name, userOverrides]),
-  );
+  const byName = new Map(targetClusters.map((target) => [target.cluster.metadata.name, target]));
+  const replayed = (name: string, desired: DesiredWorkload): Overriders[] => {
+    const target = byName.get(name);
+    return target ? replayFor(revisionFor(rollout, desired), target).map(({ overriders }) => overriders) : [];
+  };
   const { template } = adapterOf(rollout.workload);
   return [
     ...rulesBy(
@@ -145,11 +148,7 @@ function templateRules(
       (_, { revision }) => revision,
       (_, desired) => [{ plaintext: [set(template.path, template.write(revisionFor(rollout, desired).template))] }],
     ),
-    ...rulesBy(
-      desiredByCluster,
-      (name) => overridesByCluster.get(name)?.fingerprint ?? "",
-      (name) => overridesByCluster.get(name)?.replay.map(({ overriders }) => overriders) ?? [],
-    ),
+    ...rulesBy(desiredByCluster, replayed, replayed),
   ];
 }
 
@@ -160,6 +159,7 @@ function replicaRules(
   always: PlaintextOverrider[] = [],
 ): OverrideRule[] {
   const adapter = adapterOf(rollout.workload);
+  const isGuarded = always.length === 0 && currentRelease(rollout).overrides !== undefined;
   const specs = new Map(
     targetClusters.map(({ cluster, userOverrides }) => [cluster.metadata.name, userOverrides.object.spec]),
   );
@@ -168,8 +168,12 @@ function replicaRules(
     { generation, pinned, replicas, limits, partition }: DesiredWorkload,
   ): PlaintextOverrider[] => [
     ...always,
-    // Karmada stamps this on the member's object, which reports it back with its status.
-    set("/metadata/generation", generation),
+    // Karmada stamps this on the member's object, which reports it back with its status. It stamps no 0.
+    set("/metadata/generation", isGuarded ? 0 : generation),
+    // A negative one keeps `kubectl rollout status` on Karmada waiting, where a high one would end it.
+    ...(isGuarded
+      ? [set(`/metadata/annotations/${GENERATION_ANNOTATION.replace("/", "~1")}`, String(-generation))]
+      : []),
     ...setAll(
       { spec: specs.get(name) ?? {} },
       {

@@ -1,19 +1,14 @@
 // Each policy of the bot's carries its rollout's record, so that Karmada alone is enough to continue or undo it.
-import { gunzipSync, gzipSync } from "node:zlib";
 import { pathOf } from "../../kube/kinds.js";
 import type { List, Metadata } from "../../kube/types.js";
 import { parseRollout } from "../../planner/model/formats.js";
 import { type Rollout, totalSequence } from "../../planner/model/rollout.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import { namesOf, NAMESPACE_ANNOTATION, RECORD_ANNOTATION, ROLLOUT_LABEL } from "../names.js";
+import { pack, unpack } from "../packing.js";
 
-const LARGEST_RECORD = 32 * 1024 * 1024;
-
-/** Compressed, because all annotations of an object share 256 KiB. */
 export function encodeRecord(rollout: Rollout): string {
-  return gzipSync(JSON.stringify({ ...rollout, status: { ...rollout.status, summary: [] } }), { level: 1 }).toString(
-    "base64",
-  );
+  return pack({ ...rollout, status: { ...rollout.status, summary: [] } });
 }
 
 /** Of two records of one rollout, the later has more. */
@@ -44,9 +39,7 @@ export async function recordsIn(
     const home = metadata.namespace ?? metadata.annotations?.[NAMESPACE_ANNOTATION];
     if (!encoded || metadata.name === except || (namespace && home !== namespace)) continue;
     try {
-      const rollout = parseRollout(
-        gunzipSync(Buffer.from(encoded, "base64"), { maxOutputLength: LARGEST_RECORD }).toString(),
-      );
+      const rollout = parseRollout(unpack(encoded));
       // A policy speaks only for the namespace and the workload that it is named after.
       const isOwn = rollout.workload.namespace === home && metadata.name.includes(namesOf(rollout).canary);
       const known = latest.get(rollout.id);

@@ -6,7 +6,7 @@ import { undo } from "./targets.js";
 
 /** Fixes how the rollout ends. */
 export function settle({ rollout: { spec, status } }: Draft, outcome: RolloutSpec["outcome"]): void {
-  Object.assign(spec, { outcome, queue: [], paused: undefined });
+  Object.assign(spec, { outcome, queue: [], path: undefined, paused: undefined });
   Object.assign(status, { phase: "settling", awaitsGit: undefined, recovered: undefined });
 }
 
@@ -34,7 +34,8 @@ export function abortIn(draft: Draft, names: string[], text: string, by: string,
   spec.queue = spec.queue.filter(
     ({ kind, clusters }) => kind === "replace" || (kind !== "finalize" && clusters.length > 0),
   );
-  status.awaitsGit = undefined;
+  // Steps that wait for a click would bring it back too.
+  status.awaitsGit = spec.path = undefined;
   spec.reason = reason ?? spec.reason;
   const others = clustersIn(rollout).filter((cluster) => cluster.spec.target.kind !== "stable");
   if (spec.queue.length === 0 && others.length === 0) {

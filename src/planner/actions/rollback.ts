@@ -27,9 +27,14 @@ export function extendRollback(draft: Draft, placed: string[], request: Rollback
 
 /** What takes a release back, once the template has it. */
 function reverseOf(rollout: Rollout, { by, reason }: RollbackRequest): Release {
-  const { template, fingerprint, approved, changes, droppedDependencies = [] } = currentRelease(rollout);
+  const { template, overrides, fingerprint, approved, changes, droppedDependencies = [] } = currentRelease(rollout);
   const about = { by, reason, source: `before rollout ${rollout.id}`, changes: reversed(changes), notes: [] };
-  return { ...approved, ...about, approved: { template, fingerprint }, newDependencies: droppedDependencies };
+  return {
+    ...approved,
+    ...about,
+    approved: { template, overrides, fingerprint },
+    newDependencies: droppedDependencies,
+  };
 }
 
 export function reversed(changes: Change[]): Change[] {
@@ -47,7 +52,7 @@ export function turnIntoRollback(context: PlanContext): "replan" | undefined {
   if (!asked.release && spec.outcome?.kind !== "finalized") return undefined;
 
   spec.releases.push(asked.release ?? reverseOf(rollout, asked));
-  Object.assign(spec, { rollbackOf: asked.of ?? rollout.id, queue: [], waveTargets: [] });
+  Object.assign(spec, { rollbackOf: asked.of ?? rollout.id, queue: [], path: undefined, waveTargets: [] });
   spec.outcome = spec.finalizedBy = status.awaitsGit = status.templateGeneration = undefined;
   status.phase = "open";
   undo(context, Object.keys(spec.clusters));

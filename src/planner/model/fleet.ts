@@ -1,6 +1,7 @@
 // What the planner is told of the world.
 import type { Amount } from "./amounts.js";
 import type { Probe } from "./cluster-status.js";
+import type { Guard } from "./guard.js";
 import type { Labels } from "./labels.js";
 import type { Change } from "./release.js";
 import type { BotObject } from "./status.js";
@@ -48,7 +49,9 @@ export interface FleetCluster {
 }
 
 export interface Fleet {
-  /** Missing when the workload was deleted. */
+  /** With the fingerprint of the revision in Karmada. */
+  guard?: { record: Guard; live: string };
+  /** Missing when the workload was deleted. Under a guard, it stands for the approved revision. */
   template?: { fingerprint: string; generation: number; changes: Change[]; hasBotsFields?: boolean };
   /** The clusters that run the app, by name. */
   clusters: FleetCluster[];

@@ -1,6 +1,6 @@
 // What earlier rollouts say about a release. Lists of entries are newest first.
 import { explain } from "./reasons.js";
-import type { Change } from "./release.js";
+import { type Change, isRestart, OUTSIDE } from "./release.js";
 import { currentRelease, type Rollout, withSpec } from "./rollout.js";
 import type { RolloutSpec } from "./spec.js";
 
@@ -19,6 +19,8 @@ export interface HistoryEntry {
   cause?: string;
   changes: Change[];
   isRollback: boolean;
+  /** It reached the clusters with no rollout. */
+  isOutside?: boolean;
   /** False if it ended before anything was written, which says nothing against the release. */
   started: boolean;
   /** Fingerprints: the template before, the last release, and those that it replaced in mid-rollout. */
@@ -46,7 +48,7 @@ export function historyEntryBetween(
 function historyEntryOf(rollout: Rollout, closedAt = rollout.status.closedAt): HistoryEntry | undefined {
   const { outcome, releases, rollbackOf } = rollout.spec;
   if (closedAt === undefined || !outcome) return undefined;
-  const { by, changes, approved, fingerprint, reason } = currentRelease(rollout);
+  const { by, changes, approved, fingerprint, reason, source } = currentRelease(rollout);
   return {
     format: HISTORY_FORMAT,
     id: rollout.id,
@@ -58,6 +60,7 @@ function historyEntryOf(rollout: Rollout, closedAt = rollout.status.closedAt): H
     cause: (outcome.kind === "aborted" && outcome.by && explain(rollout.status.cause)) || undefined,
     changes: changes.slice(0, 5),
     isRollback: rollbackOf !== undefined,
+    isOutside: source === OUTSIDE || undefined,
     started: rollout.status.lastGeneration > 0,
     from: approved.fingerprint,
     to: fingerprint,
@@ -84,7 +87,7 @@ export function rollbackTarget(history: HistoryEntry[], current: string): Histor
   let cursor = current;
   for (const entry of history) {
     if (entry.outcome !== "finalized" || entry.isRollback || entry.to !== cursor) continue;
-    if (entry.from !== current && !wasRolledBack(history, entry.from)) return entry;
+    if (!isRestart(entry) && entry.from !== current && !wasRolledBack(history, entry.from)) return entry;
     cursor = entry.from;
   }
   return undefined;

@@ -21,6 +21,7 @@ const MESSAGES = {
   Message: (f) => f.text,
 
   StartingStep: () => "Starting the next step.",
+  Scheduled: () => "Scheduled: nothing starts.",
   SchedulerPicking: () => "Karmada's scheduler is picking.",
   PodsNotReady: (f) => `Waiting for ${f.names} to be healthy.`,
   OldVersionNotBack: (f) => `Waiting for the old version to be back in ${f.names}.`,
@@ -69,6 +70,7 @@ const MESSAGES = {
     `Someone else changed the pod template.${f.names && ` The bot's override hides that in ${listOf(f.clusters, 20)}.`} Abort to let their change through, or start again to replace the release.`,
   TemplateRestored: () => "The workload in Karmada is as it was again. Resume to go on.",
   TemplateChangedLate: () => "Someone else changed the pod template again before the rollout had ended.",
+  Withdrawn: () => "The release was withdrawn: Karmada has the revision before it again.",
   WorkloadDeleted: () => "The workload was deleted.",
   ObjectsRemoved: (f) => `Someone removed ${f.text}. Resume to put the release back, or abort.`,
   WriteRefused: (f) => `Karmada refused a write: ${f.text}`,

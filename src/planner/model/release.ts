@@ -2,6 +2,8 @@ import type { PodTemplate } from "./pod-template.js";
 
 export interface Revision {
   template: PodTemplate;
+  /** Under a guard: the user's overrides of the pod template, in Karmada's order. */
+  overrides?: { targetCluster?: object; overriders: object }[];
   fingerprint: string;
 }
 
@@ -21,6 +23,8 @@ export interface Dependency {
 export interface Release extends Revision {
   /** What clusters run until they get this one, and what an abort brings back. */
   approved: Revision;
+  /** Under a guard: the revision that Karmada had when this was asked for. */
+  inKarmada?: string;
   by: string;
   source: string;
   changes: Change[];
@@ -32,4 +36,17 @@ export interface Release extends Revision {
   reason?: string;
   /** Things to know that do not stop it, such as a canary that no Service reaches. */
   notes: string[];
+}
+
+export const RESTARTED_AT = "kubectl.kubernetes.io/restartedAt";
+
+/** The source of a change that reached the clusters with no rollout. */
+export const OUTSIDE = "a write to Karmada";
+
+/** It brings new pods, but no new version. */
+export function isRestart({ changes }: { changes: Change[] }): boolean {
+  const isAlone = ({ field, to = "" }: Change): boolean =>
+    field.endsWith(RESTARTED_AT) ||
+    (field === "annotations" && to.startsWith(`{"${RESTARTED_AT}"`) && !to.includes(","));
+  return changes.length > 0 && changes.every(isAlone);
 }

@@ -37,6 +37,10 @@ export interface Step {
   askedAt: number;
   /** The soak that `--wait` set. */
   wait?: number;
+  /** Of a configured step: the soak of the step before, its own options, and when it is to start. */
+  after?: number;
+  options?: RolloutSpec["options"];
+  notBefore?: number;
   /** Queued by `--wait`, so that it starts only after a soak. */
   unasked?: boolean;
   /** Already cut to the pace, or a rollback. */
@@ -48,6 +52,9 @@ export interface Step {
   passes?: { freezes?: string[]; approvals: boolean };
   release?: Release;
 }
+
+/** It has an `id` once it is queued. */
+export type PathStep = Omit<Step, "id" | "askedAt" | "approvals"> & { id?: number };
 
 export interface RollbackRequest {
   by: string;
@@ -67,6 +74,8 @@ export interface RolloutSpec {
   clusters: Record<string, ClusterSpec>;
   queue: Step[];
   lastStep: number;
+  /** The app's configured steps, until a person takes over. */
+  path?: PathStep[];
   /** The percentages of the latest wave command. */
   waveTargets: Target[];
   options: Limits & { deadline?: number };

@@ -49,7 +49,7 @@ export interface ClusterSummary {
 }
 
 export interface Waiting extends Reason {
-  kind: "pods" | "soak" | "click" | "approval" | "freeze" | "person" | "git" | "cleanup";
+  kind: "pods" | "soak" | "schedule" | "click" | "approval" | "freeze" | "person" | "git" | "cleanup";
   until?: number;
   /** Clusters that hold the rollout up and may be skipped. */
   stuck?: string[];
@@ -69,7 +69,7 @@ export interface RolloutStatus {
   next?: NextStep;
   objects: Partial<Record<BotObject, ObjectStatus>>;
   /** The latest writes to each object that are in the audit log already. */
-  logged: Partial<Record<BotObject | "template", string[]>>;
+  logged: Partial<Record<BotObject | "template" | "guard", string[]>>;
   approvedGroups: string[];
   /** The gate that approvers were last called to. */
   requested?: string;
@@ -85,6 +85,8 @@ export interface RolloutStatus {
   abortedOffline?: boolean;
   /** Finalized in all but the template, which Git owns. */
   awaitsGit?: boolean;
+  /** Under a guard: Karmada's template is a revision that the clusters are not to run. */
+  templateDiffers?: boolean;
   /** Once the template carried the release. */
   templateGeneration?: number;
   lastGeneration: number;

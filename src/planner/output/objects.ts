@@ -24,6 +24,7 @@ export const OBJECT_TITLES: Record<Write["object"], string> = {
   canaryOverride: "the canary workload's OverridePolicy",
   stableOverride: "the workload's OverridePolicy",
   template: "the pod template",
+  guard: "the revision on the guard",
 };
 
 export function desiredWorkloads({ status }: Rollout, which: "stable" | "canary"): [string, DesiredWorkload][] {

@@ -31,7 +31,9 @@ export function previewSteps(
     const clusters = inGroupOrder(rules, fleet).filter(({ name }) => step.clusters.includes(name));
     const replaces = step.kind === "replace";
     const batches = replaces ? [{ clusters, concurrency: clusters.length }] : batchesOf(rules, step.kind, clusters);
-    const soak = duration(soakOf(rollout, rules, step, true));
+    const [soakBefore, soak] = [step.after ?? step.wait, step.wait].map((wait) =>
+      duration(soakOf(rollout, rules, { wait }, true)),
+    );
     const groups = clusters
       .flatMap((cluster) => approvalGroupsOf(rules, cluster))
       .filter(({ name }) => !entered.has(name) && entered.add(name));
@@ -41,7 +43,9 @@ export function previewSteps(
     const gates = [
       step.pick !== undefined && `Karmada's scheduler picks ${step.pick} of these`,
       rollout.spec.paused?.by && !replaces && index < queued && "waits for `resume`",
-      index >= queued ? "waits for a click" : step.unasked && `starts after ${soak} in good health`,
+      index >= queued && step.after === undefined
+        ? "waits for a click"
+        : step.unasked && `starts after ${soakBefore} in good health`,
       freeze && `frozen: ${freeze.reason}`,
       groups.length > 0 && `${count(rules.approvals, "approval")} to enter ${listOf(groups.map(({ name }) => name))}`,
       needsApproval && groups.length === 0 && count(rules.approvals, "approval"),

@@ -5,6 +5,7 @@ import { sequenceOf } from "../model/rollout.js";
 import type { BotObject } from "../model/status.js";
 import { holdForBatch, markWritten } from "./batching.js";
 import { type DesiredObject, desiredObjects, OBJECT_TITLES } from "./objects.js";
+import { templateWrites } from "./template.js";
 
 export function planWrites(context: PlanContext): void {
   const { spec, status } = context.rollout;
@@ -14,16 +15,15 @@ export function planWrites(context: PlanContext): void {
     const action = actionFor(context, object);
     return action ? [{ ...object, action }] : [];
   });
-  const [commits, disowns] = [status.phase === "committing", mustDisown(context)];
-  const mayWait = !commits && !disowns && changes.every(({ action, batched }) => batched.includes(action));
+  const owed = templateWrites(context);
+  const mayWait = owed.length === 0 && changes.every(({ action, batched }) => batched.includes(action));
   if (mayWait && changes.length > 0 && holdForBatch(context)) return;
 
   for (const { key, action, describe } of changes) {
     const detail = action === "update" && describe ? `: ${describe()}` : "";
     addWrite(context, { action, object: key }, sequenceOf(context.rollout, key), detail);
   }
-  if (commits) addWrite(context, { action: "commit", object: "template" }, status.turn);
-  if (disowns) addWrite(context, { action: "disown", object: "template" }, spec.releases.length);
+  for (const write of owed) addWrite(context, write, write.action === "disown" ? spec.releases.length : status.turn);
   status.batchingSince = undefined;
   if (context.writes.length > 0) markWritten(context);
 }
@@ -45,11 +45,6 @@ function actionFor({ rollout, fleet }: PlanContext, object: DesiredObject): "cre
   if (found > sequenceOf(rollout, key)) return undefined;
   if (content === undefined && !blocked.includes("delete")) return "delete";
   return isCurrent(key) || blocked.includes("update") ? undefined : "update";
-}
-
-/** Fields that the bot still managed would make the next server-side apply of them fail, as Helm 4's does. */
-export function mustDisown({ rollout: { spec, status }, fleet }: PlanContext): boolean {
-  return Boolean(fleet.template?.hasBotsFields && spec.outcome) && status.phase !== "closed" && !status.rejection;
 }
 
 /** A write is on record before it is made, and once however often it has to be tried. */

@@ -23,6 +23,11 @@ export function advanceQueue(context: PlanContext): void {
   // A hotfix is the one step that a pause does not hold back.
   const mayStep = status.phase === "open" && (!spec.paused || spec.queue[0]?.kind === "replace");
   for (let step = spec.queue[0]; step && mayStep; step = spec.queue[0]) {
+    if (step.notBefore && context.now < step.notBefore)
+      return void (status.waiting = { kind: "schedule", code: "Scheduled", until: step.notBefore });
+    for (const [name, value] of Object.entries(step.options ?? {}))
+      Object.assign(spec.options, value !== undefined && { [name]: value });
+    step.options = undefined;
     const waiting = step.kind === "replace" ? replaceRelease(context, step) : takeStep(context, step);
     if (waiting) return void (status.waiting = waiting);
     spec.queue.shift();
@@ -107,7 +112,8 @@ function finalize(context: PlanContext, step: Step, gating: ActiveCluster[]): Wa
     tell(context, "alert", `Every cluster runs the release. ${advice}.`);
   } else {
     rollout.status.phase = "committing";
-    tell(context, "decision", "Every cluster runs the release and is healthy. Writing it to the workload in Karmada.");
+    const next = fleet.guard ? "It becomes the approved revision" : "Writing it to the workload in Karmada";
+    tell(context, "decision", `Every cluster runs the release and is healthy. ${next}.`);
   }
   return undefined;
 }

@@ -4,7 +4,7 @@ import { FIRST_BOT_GENERATION, type FleetCluster } from "../model/fleet.js";
 import { currentRelease, isSkipped, type Rollout, sequenceOf } from "../model/rollout.js";
 import type { Waiting } from "../model/status.js";
 import { count, listOf, namesIn } from "../model/words.js";
-import { mustDisown } from "../output/writes.js";
+import { templateWrites } from "../output/template.js";
 import { isRidOfCanary } from "../replicas/desired.js";
 import { podsGate, troubleGate } from "./gates/health.js";
 
@@ -71,7 +71,10 @@ function removeObjects(context: PlanContext): Waiting | undefined {
   const withCanary = namesIn(fleet.clusters).filter((name) => fleet.canaries[name] && !isSkipped(rollout, name));
   if (withCanary.length > 0) return waitForClusters(context, withCanary, rollout.status.lastDecision.at);
   const remains =
-    fleet.checkObjects || mustDisown(context) || fleet.canaryBinding || Object.keys(fleet.objects).length > 0;
+    fleet.checkObjects ||
+    templateWrites(context).length > 0 ||
+    fleet.canaryBinding ||
+    Object.keys(fleet.objects).length > 0;
   return remains || !confirmFleet(context) ? CLEANING : undefined;
 }
 
@@ -98,7 +101,7 @@ function resultOf(context: PlanContext, where: string): string {
   const word = isFinalized ? (rollbackOf ? "Rolled back" : "Finalized") : "Aborted";
   if (!fingerprint) return `${word}: the workload is gone.`;
   if (isFinalized && fingerprint === release.fingerprint)
-    return `${word}: the ${rollbackOf ? "earlier " : ""}release is saved in Karmada and runs in ${count(heardClusters(context).length, "cluster")}.`;
+    return `${word}: the ${rollbackOf ? "earlier " : ""}release is ${context.fleet.guard ? "approved" : "saved in Karmada"} and runs in ${count(heardClusters(context).length, "cluster")}.`;
   if (!isFinalized && fingerprint === release.approved.fingerprint)
     return `${word}: ${rollbackOf ? "the rollback is cancelled, and the release" : "the old version"} is back${where}.`;
   if (fingerprint === release.fingerprint) return `${word} too late: the workload in Karmada has the release.`;

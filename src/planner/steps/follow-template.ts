@@ -44,7 +44,8 @@ function complete(context: PlanContext, generation: number): void {
   const { rollout, fleet, rules } = context;
   const { phase, awaitsGit, waiting, requested } = rollout.status;
   if (phase === "committing" || awaitsGit) {
-    decide(context, "decision", "The workload in Karmada has the release. Removing the bot's temporary objects.");
+    const news = fleet.guard ? "The guard has approved the release" : "The workload in Karmada has the release";
+    decide(context, "decision", `${news}. Removing the bot's temporary objects.`);
   } else {
     const behind = fleet.clusters.filter((each) => !isAllNew(targetOf(rollout, each.name), each, fleet.clusters));
     const gates = [

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { restOfPath } from "../actions/path.js";
 import type { PlanContext } from "../context.js";
 import type { FleetCluster } from "../model/fleet.js";
 import { batchesOf, inGroupOrder } from "../model/pace.js";
@@ -15,8 +16,11 @@ export function offerNextStep(context: PlanContext): void {
   if (status.turn === turn && next && !isDeepStrictEqual(next, status.next)) status.turn++;
 }
 
-/** The wave's next percentage; else the next clusters by the pace, those with a canary first. */
+/** The app's next configured step; else the wave's next percentage; else the next clusters by the pace, those with a canary first. */
 function nextStep({ rollout, fleet, rules }: PlanContext): NextStep | undefined {
+  const [configured] = restOfPath(rollout);
+  if (configured)
+    return configured.kind === "finalize" ? undefined : { to: configured.to, clusters: configured.clusters };
   const target = ({ name }: FleetCluster): Target => targetOf(rollout, name);
   const pods = (at: Target, cluster: FleetCluster): number => newPods(at, cluster, fleet.clusters);
   const clusters = inGroupOrder(rules, fleet.clusters).filter(

@@ -23,7 +23,7 @@ export function announceWait(context: PlanContext): void {
   if (isNewHold && !waiting.stuck?.some((name) => spec.clusters[name])) tell(context, "alert", text);
 
   const reminder = remindedAt > activeAt ? remindedAt + LATER_REMINDERS : activeAt + FIRST_REMINDER;
-  if (waiting.kind === "soak" || !waitUntil(context, reminder)) return;
+  if (waiting.kind === "soak" || waiting.kind === "schedule" || !waitUntil(context, reminder)) return;
   status.remindedAt = now;
   waitUntil(context, now + LATER_REMINDERS);
   tell(context, "alert", `This rollout has been open and idle for ${duration(now - activeAt)}. ${text}`);

@@ -26,9 +26,9 @@ export async function autoscalerOf({
   return owners.find(Boolean);
 }
 
-export async function checkStrategy(placed: PlacedApp, verb: "canary" | "rolling" | "wave"): Promise<void> {
+export async function checkStrategy(placed: PlacedApp, verb: string): Promise<void> {
   const { app, workload } = placed;
-  if (verb !== "rolling" && workload.spec.strategy?.type === "Recreate") {
+  if ((verb === "canary" || verb === "wave") && workload.spec.strategy?.type === "Recreate") {
     throw new Refusal(
       "state",
       `${app.name} has the Recreate strategy, so old and new pods must never run side by side. Use \`rolling\`.`,

@@ -147,9 +147,9 @@ export const METHODS: Record<string, (call: Call) => Args> = {
 
   "users.info"({ args, workspace, need }) {
     need("users:read");
-    const { id, name, teamId = TEAM_ID, guest = false } = workspace.user(args.user);
+    const { id, name, teamId = TEAM_ID, guest = false, tz = "Etc/UTC" } = workspace.user(args.user);
     const standing = { is_restricted: guest, is_ultra_restricted: false, is_stranger: teamId !== TEAM_ID };
-    return { user: { id, name, real_name: name, team_id: teamId, deleted: false, is_bot: false, ...standing } };
+    return { user: { id, name, real_name: name, tz, team_id: teamId, deleted: false, is_bot: false, ...standing } };
   },
 
   "usergroups.list"({ args, workspace, need }) {

@@ -14,6 +14,7 @@ export interface User {
   /** Another organisation's id, for someone in a shared channel. */
   teamId?: string;
   guest?: boolean;
+  tz?: string;
 }
 
 export interface Channel {

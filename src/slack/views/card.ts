@@ -1,5 +1,6 @@
 import type { App } from "../../config/schema.js";
 import { explain } from "../../planner/model/reasons.js";
+import { OUTSIDE } from "../../planner/model/release.js";
 import { currentRelease, type Rollout } from "../../planner/model/rollout.js";
 import { listOf, targetName } from "../../planner/model/words.js";
 import { approvalsGiven } from "../../planner/steps/gates/approval.js";
@@ -20,17 +21,22 @@ import {
   time,
 } from "./kit.js";
 import { offersFor } from "./offers.js";
+import { pathLines } from "./path.js";
 import { checkLines, clusterRows, dotsKey } from "./rows.js";
+
+const TEMPLATE_DIFFERS =
+  "🛡️ The template in Karmada differs from what the clusters are to run. The guard holds it until a revert or a fix is written.";
 
 export function headline(rollout: Rollout): { icon: string; words: string } {
   const { outcome, paused, queue, rollbackOf } = rollout.spec;
   const { phase, waiting, summary } = rollout.status;
   const say = (icon: string, words: string): { icon: string; words: string } => ({ icon, words });
   const failed = outcome?.kind === "aborted" && !outcome.by;
-  const ended = rollbackOf ? "rolled back" : "finalized";
+  const isOutside = currentRelease(rollout).source === OUTSIDE;
+  const ended = isOutside ? "changed outside the bot" : rollbackOf ? "rolled back" : "finalized";
   if (phase === "closed") {
     if (rollout.status.degraded) return say("🔴", `${ended}, and its pods are failing`);
-    if (outcome?.kind === "finalized") return say("✅", ended);
+    if (outcome?.kind === "finalized") return say(isOutside ? "⚠️" : "✅", ended);
     if (summary.some(({ condition }) => condition === "evicting")) return say("🟠", "ended, but not undone everywhere");
     return failed ? say("🔴", "failed and was undone") : say("↩️", rollbackOf ? "rollback cancelled" : "aborted");
   }
@@ -51,6 +57,7 @@ export function headline(rollout: Rollout): { icon: string; words: string } {
   if (phase !== "open") return say("⏳", "finalizing");
   if (waiting?.kind === "approval") return say("✋", "needs approval");
   if (waiting?.kind === "freeze") return say("❄️", "frozen");
+  if (waiting?.kind === "schedule") return say("🕑", "scheduled");
   if (waiting?.kind === "git") return say("📝", "waiting for Git");
   const targets = [
     ...new Set(summary.filter(({ target }) => target.kind !== "stable").map(({ target }) => targetName(target))),
@@ -138,6 +145,8 @@ export function card(rollout: Rollout, app: App | undefined, now: number): Messa
     ),
     ...context(phase !== "closed" && summary.length > 0 && dotsKey(isRollback)),
     ...sections(checkLines(rollout)),
+    ...sections(pathLines(rollout)),
+    ...sections(rollout.status.templateDiffers ? [TEMPLATE_DIFFERS] : []),
     ...sections(notes),
   ];
   const foot = [

@@ -1,7 +1,9 @@
-import { type Options, optionsOf, type Verb } from "../../commands/parse/command.js";
+import { type Options, optionsOf, type TypedVerb } from "../../commands/parse/command.js";
 import { type Block, context, section } from "./kit.js";
 
-const VERBS: Record<Exclude<Verb, "help">, [usage: string, meaning: string]> = {
+const VERBS: Record<Exclude<TypedVerb, "help">, [usage: string, meaning: string]> = {
+  start: ["start", "run the app's steps with the release that waits"],
+  restart: ["restart [CLUSTERS]", "replace the pods with new ones of the same version"],
   canary: ["canary member1 --tag v2", "start new pods beside the old ones"],
   rolling: ["rolling all --tag v2", "replace every pod, cluster by cluster"],
   wave: ["wave all 25,50,100 --tag v2", "replace pods by percentage"],
@@ -38,6 +40,8 @@ const OPTIONS: Record<keyof Options, [value: string, meaning: string]> = {
   for: ["2h", "lift it after this long"],
   all: ["", "every app in which you have a role"],
   page: ["2", "older rollouts"],
+  since: ["6h", "only what ended within this time; with `--all`, a day by default"],
+  at: ["02:00", "start when your clock next shows this"],
   app: ["NAME", "the app, where the channel has several"],
   reason: ["TEXT", "for the record"],
 };
@@ -48,7 +52,7 @@ function verbLines(...verbs: (keyof typeof VERBS)[]): string {
   return verbs.map((verb) => `\`/rollout ${VERBS[verb][0]}\` ${VERBS[verb][1]}`).join("\n");
 }
 
-export function helpBlocks(verb: Verb | undefined): Block[] {
+export function helpBlocks(verb: TypedVerb | undefined): Block[] {
   if (verb && verb !== "help") {
     const options = optionsOf(verb).map((name) => `\`${`--${name} ${OPTIONS[name][0]}`.trim()}\` ${OPTIONS[name][1]}`);
     return [
@@ -58,14 +62,14 @@ export function helpBlocks(verb: Verb | undefined): Block[] {
   }
   return [
     section(
-      `*Start*\n${verbLines("canary", "rolling", "wave")}\n\`/rollout plan wave all --tag v2\` show what would happen`,
+      `*Start*\n${verbLines("start", "canary", "rolling", "wave", "restart")}\n\`/rollout plan wave all --tag v2\` show what would happen`,
     ),
     section(`*Steer*\n${verbLines("promote", "finalize", "approve", "pause", "resume", "retry", "skip")}`),
     section(`*Go back*\n${verbLines("abort", "rollback", "freeze", "unfreeze")}`),
     section(`*Look*\n${verbLines("status", "clusters", "history", "logs")}`),
     ...context(CLUSTERS),
     ...context(
-      "*Release:* without `--tag`, `--image` or `--env`, the open rollout's, the staged one, or the manifest's",
+      "*Release:* without `--tag`, `--image` or `--env`, the open rollout's, the one that the guard holds, the staged one, or the manifest's",
     ),
     ...context("*Options:* `/rollout help wave` explains those of `wave`, and so on"),
   ];

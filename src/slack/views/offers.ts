@@ -1,6 +1,7 @@
 // The buttons that apply to a rollout now, named for what they will do.
 import { explain } from "../../planner/model/reasons.js";
-import type { Rollout } from "../../planner/model/rollout.js";
+import { isRestart } from "../../planner/model/release.js";
+import { currentRelease, type Rollout } from "../../planner/model/rollout.js";
 import type { ClusterSummary } from "../../planner/model/status.js";
 import { count, listOf, stepName } from "../../planner/model/words.js";
 import type { ButtonSpec } from "./kit.js";
@@ -25,7 +26,10 @@ export function offersFor(rollout: Rollout): ButtonSpec[] {
   ): ButtonSpec[] => [{ action, label, confirm, style, value: { rollout: id, turn, ...more } }];
   const isRollback = rollout.spec.rollbackOf !== undefined;
   const rollBack =
-    (phase === "committing" || outcome?.kind === "finalized") && !isRollback && !rollout.spec.rollbackAsked
+    (phase === "committing" || outcome?.kind === "finalized") &&
+    !isRollback &&
+    !rollout.spec.rollbackAsked &&
+    !isRestart(currentRelease(rollout))
       ? offer("rollback", "Roll back", "Return every cluster, all at once, to the release before this one?", "danger")
       : [];
   if (phase === "closed") {
@@ -56,7 +60,9 @@ export function offersFor(rollout: Rollout): ButtonSpec[] {
     next &&
     (next.to.kind === "wave"
       ? `Move ${next.to.percent}% of the pods in ${listOf(next.clusters, 8)} to the release.`
-      : `Replace every pod in ${listOf(next.clusters, 8)} with the release, in place.`);
+      : next.to.kind === "canary"
+        ? `Start ${count(next.to.replicas, "new pod")} in ${listOf(next.clusters, 8)}.`
+        : `Replace every pod in ${listOf(next.clusters, 8)} with the release, in place.`);
   const nextLabel =
     next &&
     (next.clusters.length > 3
@@ -91,7 +97,7 @@ export function offersFor(rollout: Rollout): ButtonSpec[] {
       ? offer("abort", "Cancel the rollback", "Bring back the release that this is escaping from.")
       : offer(
           "abort",
-          "Abort",
+          waiting?.kind === "schedule" && active.length === 0 ? "Call off" : "Abort",
           active.length > 0 ? `Undo the release in ${listOf(active, 8)} and end the rollout.` : "End the rollout.",
           "danger",
         )),

@@ -1,11 +1,12 @@
 // `status`, `clusters`, `history` and the App Home.
 import type { AppStatus, ClusterRow } from "../../commands/app-status.js";
 import type { HistoryPage, HistoryRow } from "../../commands/reply.js";
+import { wasHeld } from "../../planner/model/guard.js";
 import { explain } from "../../planner/model/reasons.js";
 import { currentRelease, latestRelease } from "../../planner/model/rollout.js";
 import type { Freeze } from "../../planner/model/rules.js";
 import { sum } from "../../planner/model/targets.js";
-import { count, listOf } from "../../planner/model/words.js";
+import { count, duration, listOf } from "../../planner/model/words.js";
 import { LIMITS } from "../limits.js";
 import { headline, relapseLine } from "./card.js";
 import {
@@ -81,12 +82,27 @@ function changeWords({ changes }: Pick<HistoryRow, "changes">): string {
   return changeLines(changes, 2).join(", ");
 }
 
+function guardLines({ guard, shown }: AppStatus): string[] {
+  if (!guard) return [];
+  const differs = "The template in Karmada differs from what the clusters are to run";
+  const isOpen = shown && !shown.rollout.spec.outcome && wasHeld(latestRelease(shown.rollout));
+  const lines = {
+    unset: "Not guarded yet: a write to Karmada reaches every cluster at once.",
+    approved: "Guarded.",
+    held: `The guard holds a new revision: ${changeWords(guard)}.${isOpen ? "" : " `/rollout start` rolls it out."}`,
+    rejected: `${differs}. It was rejected: ${changeWords(guard)}. Revert it, or write a fix.`,
+    outdated: `${differs}. It lacks the last release, and would change ${changeWords(guard)}. Commit that release.`,
+  };
+  return [`🛡️ ${lines[guard.standing]}`];
+}
+
 function statusLines(app: AppStatus): string[] {
   const { name, context: where, problem, shown, freezes, evicting } = app;
   const lines = [
     `*${name}*${where ? ` (${escape(where)})` : ""}`,
     ...(problem ? [problem] : versionLines(app)),
     ...evictionLines(evicting),
+    ...guardLines(app),
     ...freezes.map((freeze) => `❄️ Frozen${freezeWords(freeze)}`),
   ];
   if (!shown) return [...lines, "No open rollout."];
@@ -133,27 +149,35 @@ export function clusterBlocks({ name: app, clusters, evicting, shown }: AppStatu
   );
 }
 
-function historyLine(entry: HistoryRow): string {
+function historyLine(entry: HistoryRow, withApp: boolean): string {
   const { id, at, by, endedBy, outcome, isRollback, reason, cause, rolledBackIn, permalink } = entry;
   const ender = endedBy ? mention(endedBy) : outcome === "aborted" ? "the bot" : "a write to Karmada";
   const [icon, what] = {
     open: ["⏳", "open since"],
-    finalized: [rolledBackIn ? "⏪" : "✅", `finalized by ${ender}`],
+    finalized: [rolledBackIn ? "⏪" : "✅", entry.isOutside ? "changed outside the bot" : `finalized by ${ender}`],
     aborted: endedBy ? ["↩️", `aborted by ${ender}`] : ["🔴", `undone by ${ender}`],
   }[outcome];
   const fate = rolledBackIn ? `, then rolled back in ${rolledBackIn}` : "";
   const quotes = [cause, reason].flatMap((text) => (text ? `\n> ${escape(clip(text, 400))}` : []));
-  return `${icon} ${link(permalink, id)} ${isRollback ? "rollback " : ""}${what} ${time(at)}${fate}: ${changeWords(entry)}, started by ${mention(by)}${quotes.join("")}`;
+  return `${icon} ${withApp ? `*${entry.app}* ` : ""}${link(permalink, id)} ${isRollback ? "rollback " : ""}${what} ${time(at)}${fate}: ${changeWords(entry)}, ${entry.isOutside ? "written" : "started"} by ${mention(by)}${quotes.join("")}`;
 }
 
-export function historyBlocks({ app, page, hasMore, entries }: HistoryPage): Block[] {
+export function historyBlocks({ app, page, hasMore, entries, since }: HistoryPage): Block[] {
+  const lines = entries.map((entry) => historyLine(entry, since !== undefined));
+  if (since !== undefined) {
+    const title = `*${entries.length > 0 ? "Changes of" : "No change of"} ${app}* in the last ${duration(since)}`;
+    return fit(
+      sections([title, ...lines]),
+      context(hasMore && "There are older ones: name an app, and leave out `--since`."),
+    );
+  }
   if (entries.length === 0)
     return [section(page === 1 ? `${app} has had no rollout yet.` : `${app} has no page ${page}.`)];
   const turn = (action: string, label: string, to: number): Parameters<typeof buttons>[0] => [
     { action, label, value: { app, page: to } },
   ];
   return fit(
-    sections([`*Rollouts of ${app}*, page ${page}`, ...entries.map(historyLine)]),
+    sections([`*Rollouts of ${app}*, page ${page}`, ...lines]),
     buttons([
       ...(page > 1 ? turn("newer", "Newer", page - 1) : []),
       ...(hasMore ? turn("older", "Older", page + 1) : []),

@@ -40,7 +40,9 @@ export function podsGate(members: ActiveCluster[]): Waiting | undefined {
 }
 
 export function soakEnd({ rollout, rules }: PlanContext, step: Step, { spec, status }: ActiveCluster): number {
-  return (status.healthyAt ?? Infinity) + soakOf(rollout, rules, step, step.unasked === true || spec.step === step.id);
+  const isOwn = spec.step === step.id;
+  const wait = isOwn ? step.wait : (step.after ?? step.wait);
+  return (status.healthyAt ?? Infinity) + soakOf(rollout, rules, { wait }, step.unasked === true || isOwn);
 }
 
 export function hasSucceeded(context: PlanContext, step: Step, member: ActiveCluster): boolean {

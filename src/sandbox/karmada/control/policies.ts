@@ -1,13 +1,13 @@
-import { applyOverriders, matchingOverriders } from "../../../karmada/observe/overrides.js";
+import { applyOverriders, clusterMatches, matchingOverriders } from "../../../karmada/observe/overrides.js";
 import {
+  type Cluster,
   isNamespaced,
   kindOf,
-  TEMPLATE_KINDS,
-  type Cluster,
   type OverridePolicy,
   type PropagationPolicy,
   type Resource,
   type Shape,
+  TEMPLATE_KINDS,
 } from "../kinds.js";
 import type { Store } from "../store.js";
 
@@ -50,7 +50,9 @@ export function override(
   clusterPolicies: OverridePolicy[],
   policies: OverridePolicy[],
 ): Overridden {
-  const matches = matchingOverriders(template, cluster, clusterPolicies, policies);
+  const matches = matchingOverriders(template, clusterPolicies, policies).filter(({ targetCluster }) =>
+    clusterMatches(cluster, targetCluster),
+  );
   const object = matches.reduce((result, { overriders }) => applyOverriders(result, overriders), template);
   const annotations: Record<string, string> = {};
   for (const [scope, name] of [

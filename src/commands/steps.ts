@@ -1,0 +1,86 @@
+// An app's `steps`: the commands that people type, read as one path.
+import { Refusal } from "../common/refusal.js";
+import { type Apps, ConfigError, loadApps } from "../config/load.js";
+import type { App } from "../config/schema.js";
+import { adapterOf } from "../karmada/workloads/index.js";
+import { enqueue, type Signature, type StepRequest } from "../planner/actions/targets.js";
+import { draftOf } from "../planner/context.js";
+import { batchesOf, inGroupOrder } from "../planner/model/pace.js";
+import { PROMOTED } from "../planner/model/targets.js";
+import { namesIn } from "../planner/model/words.js";
+import { type AppState, selectClusters } from "./app-state.js";
+import type { AppContext } from "./context.js";
+import { requireKindCan, requirePartitionCan } from "./kinds.js";
+import { bare, type Command, parseCommand, type Verb } from "./parse/command.js";
+import { type Path, pathFor, type RolloutState } from "./path.js";
+
+const VERBS: Verb[] = ["canary", "wave", "rolling", "promote", "finalize"];
+const STEP_OPTIONS = ["wait", "deadline", "surge", "unavailable", "replicas", "across-fleet"];
+
+export function commandsOf(app: App): Command[] | undefined {
+  return app.steps?.map((line, index, lines) => {
+    const fail = (cause: string): never => {
+      throw new ConfigError(`apps.${app.name}.steps[${index}]: ${cause}`);
+    };
+    try {
+      const command = parseCommand(line.replace(/^\s*\/rollout\s/, ""));
+      const { verb, preview, clusters, options } = command;
+      const foreign = Object.keys(options).find((name) => !STEP_OPTIONS.includes(name));
+      if (preview || !VERBS.includes(verb)) fail(`a step is one of ${VERBS.join(", ")}`);
+      if (foreign) fail(`a step cannot have --${foreign}`);
+      if (verb === "promote" && clusters.length === 0) fail("name the clusters to promote");
+      if (verb === "finalize" && index < lines.length - 1) fail("finalize ends the rollout, so it is the last step");
+      if (clusters.some((term) => /^any(:|$)/i.test(term)) && (index > 0 || verb !== "canary"))
+        fail("`any` is for a canary that is the first step");
+      requireKindCan(app, command);
+      return command;
+    } catch (error) {
+      if (error instanceof Refusal) fail(error.message);
+      throw error;
+    }
+  });
+}
+
+/** The apps, with their steps checked. */
+export function loadConfig(path?: string): Apps {
+  const apps = loadApps(path);
+  for (const app of apps.values()) commandsOf(app);
+  return apps;
+}
+
+/** One canary, in the cluster that the app's pace puts first. Where there can be none, that cluster is updated. */
+export function defaultStep(seen: AppState): Command {
+  const { app, rules, fleet } = seen;
+  const { hasCanaryWorkload, partition } = adapterOf(app.workload);
+  const canSplit =
+    partition !== undefined && fleet.every(({ size, evictsAfter }) => size > 1 && evictsAfter === undefined);
+  const verb =
+    (hasCanaryWorkload || canSplit) && seen.workload.spec.strategy?.type !== "Recreate" ? "canary" : "rolling";
+  const first = batchesOf(rules, verb, inGroupOrder(rules, fleet))[0]?.clusters ?? [];
+  const cluster = first.find(({ ready, size, suspended }) => ready && !suspended && size > 0) ?? first[0];
+  return bare(verb, { clusters: cluster ? [cluster.name] : [] });
+}
+
+/** A step's `--wait` is the soak after it. Without one, the next step waits for a click. Steps that are behind are left out. */
+export function pathOfSteps(context: AppContext, state: RolloutState, commands: Command[], signature: Signature): Path {
+  const draft = draftOf(state.rollout, 0);
+  const scratch = { ...state, rollout: draft.rollout };
+  const steps: StepRequest[] = [];
+  let after: number | undefined;
+  for (const command of commands) {
+    const { wait, surge, unavailable, deadline } = command.options;
+    const own: StepRequest[] =
+      command.verb === "finalize"
+        ? [{ ...signature, kind: "finalize", to: PROMOTED, clusters: namesIn(state.fleet), wait }]
+        : pathFor(scratch, command, selectClusters(context, command.clusters, state.fleet), signature).steps;
+    for (const step of own.filter(({ to }) => command.verb !== "canary" || to.kind === "canary")) {
+      requirePartitionCan(context.app, scratch, [step]);
+      enqueue(draft, step);
+      steps.push({ ...step, after, unasked: after !== undefined, options: { surge, unavailable, deadline } });
+      after = wait;
+    }
+    after = wait;
+  }
+  const asks = steps.findIndex(({ unasked }, index) => index > 0 && !unasked);
+  return { steps, queued: asks < 0 ? steps.length : asks, isConfigured: true };
+}

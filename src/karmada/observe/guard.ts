@@ -1,0 +1,102 @@
+// Reads an app's guard, and the revision that Karmada has beneath it.
+import { isDeepStrictEqual } from "node:util";
+import { changesBetween, fingerprintOf, revisionOf } from "../../kube/pod-template.js";
+import type { OverridePolicy } from "../../kube/types.js";
+import type { GuardInput } from "../../planner/guard.js";
+import { parseRecord } from "../../planner/model/formats.js";
+import { type Guard, GUARD_FORMAT } from "../../planner/model/guard.js";
+import type { PodTemplate } from "../../planner/model/pod-template.js";
+import type { Change, Revision } from "../../planner/model/release.js";
+import type { Workload } from "../../planner/model/rollout.js";
+import { listOf } from "../../planner/model/words.js";
+import type { ControlPlane } from "../cache/control-plane.js";
+import type { CachedWork, CachedWorkload } from "../cache/transforms.js";
+import { GUARD_ANNOTATION, guardName } from "../names.js";
+import { unpack } from "../packing.js";
+import { podOverridesOf, render, replayFor, type TargetCluster, targetClustersOf } from "./placement.js";
+import { redactorOf } from "./secrets.js";
+
+const parsed = new WeakMap<OverridePolicy, Guard>();
+
+export function guardPolicyOf(plane: ControlPlane, workload: Workload): OverridePolicy | undefined {
+  return plane.overrides.get(workload.namespace, guardName(workload));
+}
+
+export function guardIn(policy: OverridePolicy): Guard {
+  const guard =
+    parsed.get(policy) ??
+    parseRecord<Guard>(unpack(policy.metadata.annotations?.[GUARD_ANNOTATION] ?? ""), GUARD_FORMAT);
+  parsed.set(policy, guard);
+  return guard;
+}
+
+export function guardOf(plane: ControlPlane, workload: Workload): Guard | undefined {
+  const policy = guardPolicyOf(plane, workload);
+  return policy && guardIn(policy);
+}
+
+/** What clusters run outside a rollout. */
+export function approvedRevision(plane: ControlPlane, workload: Workload, object: CachedWorkload): Revision {
+  return guardOf(plane, workload)?.approved ?? { template: object.spec.template, fingerprint: object.fingerprint };
+}
+
+/** The pod template in Karmada with the user's overrides of it, which under a guard are part of the revision. */
+export function liveRevision(plane: ControlPlane, workload: Workload): (Revision & { generation: number }) | undefined {
+  const object = plane.workloads.get(workload.namespace, workload.name);
+  if (!object) return undefined;
+  const overrides = podOverridesOf(plane, workload, object);
+  const { template } = object.spec;
+  const revision =
+    overrides.length > 0 ? revisionOf(template, overrides) : { template, overrides, fingerprint: object.fingerprint };
+  return { ...revision, generation: object.metadata.generation ?? 1 };
+}
+
+function podsOf(revision: Revision, cluster: TargetCluster): PodTemplate {
+  return render(revision.template, replayFor(revision, cluster)).template;
+}
+
+export function hasRevision(work: CachedWork, revision: Revision, cluster: TargetCluster): boolean {
+  // What a field overrider makes of a string cannot be predicted to the byte.
+  const isOpaque = replayFor(revision, cluster).some(({ overriders }) => overriders.fieldOverrider);
+  return isOpaque || work.template === fingerprintOf(podsOf(revision, cluster));
+}
+
+export function guardedClusters(
+  plane: ControlPlane,
+  workload: Workload,
+  live: Revision & { generation: number },
+): GuardInput["clusters"] {
+  const approved = guardOf(plane, workload)?.approved;
+  const overridesOf = (revision: Revision, cluster: TargetCluster): unknown =>
+    replayFor(revision, cluster).map(({ overriders }) => overriders);
+  return targetClustersOf(plane, workload).map((cluster) => {
+    const { name } = cluster.cluster.metadata;
+    if (approved)
+      return {
+        name,
+        runsLive: false,
+        isUnaffected: isDeepStrictEqual(overridesOf(approved, cluster), overridesOf(live, cluster)),
+      };
+    const work = plane.workOf(workload, name);
+    const isAtRest = work?.observedGeneration === live.generation && work.updated === work.replicas;
+    return { name, runsLive: isAtRest && hasRevision(work, live, cluster), isUnaffected: false };
+  });
+}
+
+/** Those of the pod template, and those that a change of the user's overrides makes in some clusters. */
+export function changesOf(plane: ControlPlane, workload: Workload, from: Revision, to: Revision): Change[] {
+  const hide = redactorOf(plane, workload, [from, to]);
+  const changes = changesBetween(from.template, to.template, hide);
+  if (isDeepStrictEqual(from.overrides, to.overrides)) return changes;
+  const clustersByChange = new Map<string, string[]>();
+  for (const cluster of targetClustersOf(plane, workload)) {
+    const before = podsOf({ ...to, overrides: from.overrides }, cluster);
+    for (const change of changesBetween(before, podsOf(to, cluster), hide).map((each) => JSON.stringify(each)))
+      clustersByChange.set(change, [...(clustersByChange.get(change) ?? []), cluster.cluster.metadata.name]);
+  }
+  const overridden = [...clustersByChange].map(([json, names]) => {
+    const change = JSON.parse(json) as Change;
+    return { ...change, field: `${change.field} in ${listOf(names, 3)}` };
+  });
+  return [...changes, ...overridden];
+}

@@ -1,0 +1,88 @@
+// What becomes of an app's guard apart from a rollout: it is set, follows writes that are no release, and is lifted.
+import { isDeepStrictEqual } from "node:util";
+import { type Guard, GUARD_FORMAT, standingOf } from "./model/guard.js";
+import type { Revision } from "./model/release.js";
+import type { Workload } from "./model/rollout.js";
+import { listOf, namesIn } from "./model/words.js";
+
+/** For so long, members that differ from the template may only be catching up. */
+const TIME_TO_AGREE = 30_000;
+
+export interface GuardInput {
+  app: string;
+  workload: Workload;
+  wanted: boolean;
+  hasOpenRollout: boolean;
+  guard?: Guard;
+  /** The revision in Karmada. Missing with the workload. */
+  live?: Revision & { generation: number };
+  /** Those that the app is scheduled to. `runsLive`: all of its pods do. `isUnaffected`: both revisions come to the same there. */
+  clusters: { name: string; runsLive: boolean; isUnaffected: boolean }[];
+  /** For how long Karmada has had this revision. */
+  age: number;
+}
+
+export interface GuardPlan {
+  /** The guard as it should be, if that is a change. Null removes it. */
+  next?: Guard | null;
+  /** For the channel, once for each revision. `asks`: it comes with the button that sets the guard all the same. */
+  notice?: { text: string; asks?: boolean };
+  wakeAfter?: number;
+}
+
+export function newGuard(
+  { app, workload }: Pick<Guard, "app" | "workload">,
+  live: Revision & { generation: number },
+): Guard {
+  const { generation, ...approved } = live;
+  return { format: GUARD_FORMAT, app, workload, approved, generation, rejected: [] };
+}
+
+export function planGuard(input: GuardInput): GuardPlan {
+  const { app, wanted, hasOpenRollout, guard, live, clusters } = input;
+  if (!guard) return wanted && !hasOpenRollout ? planAdoption(input) : {};
+  if (!live)
+    return hasOpenRollout
+      ? {}
+      : { next: null, notice: { text: `The workload of ${app} is gone, and its guard with it.` } };
+  const isApproved = standingOf(guard, live.fingerprint) === "approved";
+  if (!wanted && isApproved && !hasOpenRollout)
+    return {
+      next: null,
+      notice: { text: `${app} is no longer guarded: a write to Karmada reaches every cluster at once.` },
+    };
+
+  const next = { ...guard };
+  // An override for a cluster that has yet to join changes no pod, and that cluster will need it.
+  const changesNoPod = !hasOpenRollout && clusters.length > 0 && clusters.every(({ isUnaffected }) => isUnaffected);
+  if (isApproved || (changesNoPod && isDeepStrictEqual(live.template, guard.approved.template))) {
+    const { approved, generation } = newGuard(guard, live);
+    Object.assign(next, { approved, generation, outdated: undefined, overwrites: undefined });
+  } else {
+    // A workload that was made anew counts from 1 again.
+    next.generation = Math.max(1, Math.min(guard.generation, live.generation - 1));
+  }
+  const text = `\`guard\` is off for ${app}, but the guard stays while Karmada has a revision that is not approved. Roll that out or revert it, or run \`rollout-bot unguard\`.`;
+  const changed = (["generation", "outdated", "overwrites"] as const).some((key) => next[key] !== guard[key]);
+  const isNew = changed || next.approved.fingerprint !== guard.approved.fingerprint;
+  return { next: isNew ? next : undefined, notice: wanted || isApproved ? undefined : { text } };
+}
+
+function planAdoption(input: GuardInput): GuardPlan {
+  const { app, live, clusters, age } = input;
+  const differing = namesIn(clusters.filter(({ runsLive }) => !runsLive));
+  if (live && clusters.length > 0 && differing.length === 0)
+    return {
+      next: newGuard(input, live),
+      notice: { text: `${app} is guarded: a change to its pod template in Karmada now waits for a rollout.` },
+    };
+  if (live && age < TIME_TO_AGREE) return { wakeAfter: TIME_TO_AGREE - age };
+  if (differing.length === 0)
+    return {
+      notice: {
+        text: `${app} runs nowhere yet, so its first revision will not be held. The guard is set once that runs.`,
+      },
+    };
+  const text = `${app} is not guarded yet: ${listOf(differing, 12)} ${differing.length > 1 ? "do" : "does"} not run only the revision in Karmada. The guard is set once all do. Should it take that revision as approved now?`;
+  return { notice: { text, asks: true } };
+}

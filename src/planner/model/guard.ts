@@ -1,0 +1,72 @@
+// The guard holds every write to an app's pod template until a rollout approves it. Its record is on its own policy.
+import type { Release, Revision } from "./release.js";
+import { currentRelease, type Rollout, type Workload } from "./rollout.js";
+
+export const GUARD_FORMAT = 2;
+const MOST_REJECTED = 100;
+
+export interface Guard {
+  format: typeof GUARD_FORMAT;
+  app: string;
+  workload: Workload;
+  approved: Revision;
+  /** What members report to `kubectl rollout status`. It is the template's only while that is approved. */
+  generation: number;
+  /** Fingerprints, the latest last. */
+  rejected: string[];
+  /** Karmada had this when the approved revision was asked for in Slack or CI, so a sync of it is no release. */
+  outdated?: string;
+  /** The template that the bot last wrote, and the one that it has yet to replace with that. */
+  written?: string;
+  overwrites?: string;
+}
+
+export type Standing = "approved" | "held" | "rejected" | "outdated";
+
+export function standingOf({ approved, rejected, outdated }: Guard, fingerprint: string): Standing {
+  if (fingerprint === approved.fingerprint) return "approved";
+  return rejected.includes(fingerprint) ? "rejected" : fingerprint === outdated ? "outdated" : "held";
+}
+
+/** Its revision came by a write to Karmada, not from Slack or CI. */
+export function wasHeld({ fingerprint, inKarmada }: Release): boolean {
+  return inKarmada === fingerprint;
+}
+
+/** The bot replaces only a template that is nobody else's latest word. A rollback leaves the bad one to its writer. */
+export function mayOverwrite(guard: Guard, { spec }: Rollout, live: string): boolean {
+  return live === guard.written || (live === guard.approved.fingerprint && !spec.rollbackOf);
+}
+
+/** The revisions that this rollout has turned down, and that the guard does not know of yet. */
+export function newlyRejected(guard: Guard, rollout: Rollout): string[] {
+  const { releases, outcome, rollbackOf } = rollout.spec;
+  const current = currentRelease(rollout).fingerprint;
+  const isNoVerdict = rollbackOf || outcome?.reason?.code === "Withdrawn" || outcome?.reason?.code === "CardNotPosted";
+  const isAborted = outcome?.kind === "aborted" && !isNoVerdict;
+  return releases
+    .map(({ fingerprint }) => fingerprint)
+    .filter(
+      (each) =>
+        (isAborted || each !== current) && each !== guard.approved.fingerprint && !guard.rejected.includes(each),
+    );
+}
+
+export function rejecting(guard: Guard, fingerprints: string[]): Guard {
+  return { ...guard, rejected: [...new Set([...guard.rejected, ...fingerprints])].slice(-MOST_REJECTED) };
+}
+
+/** With `overwrites`, the bot goes on to write the release over that template. */
+export function approving(guard: Guard, rollout: Rollout, overwrites: string | undefined): Guard {
+  const release = currentRelease(rollout);
+  const { template, fingerprint, overrides = guard.approved.overrides } = release;
+  const { rejected } = rejecting(guard, rollout.spec.rollbackOf ? [guard.approved.fingerprint] : []);
+  return {
+    ...guard,
+    approved: { template, fingerprint, overrides },
+    rejected: rejected.filter((each) => each !== fingerprint),
+    outdated: wasHeld(release) ? undefined : (release.inKarmada ?? guard.outdated),
+    written: overwrites ? fingerprint : guard.written,
+    overwrites,
+  };
+}

@@ -1,0 +1,43 @@
+// What the bot last saw of each app's template in Karmada, and what it has done about that.
+import type { Redis } from "ioredis";
+import { parseRecord } from "../planner/model/formats.js";
+import type { PodTemplate } from "../planner/model/pod-template.js";
+import type { Commit } from "./commit.js";
+import { key } from "./redis.js";
+
+const SIGHTING_FORMAT = 2;
+
+export interface Sighting {
+  format: typeof SIGHTING_FORMAT;
+  fingerprint: string;
+  at: number;
+  /** Without a guard: the template itself, for the diff of the next change and the way back from it. */
+  template?: PodTemplate;
+  /** Under a guard: the approved revision that it was compared with. */
+  approved?: string;
+  /** It has yet to be offered. */
+  due?: boolean;
+  /** The last that was offered, until that is withdrawn or approved. */
+  offered?: string;
+  /** `autoStart` may start it. Never so for the first that a Redis sees, which may have lost a freeze. */
+  mayStart?: boolean;
+  /** The last notice about the guard. */
+  notice?: string;
+}
+
+export async function sightingOf(redis: Redis, app: string): Promise<Sighting | undefined> {
+  const json = await redis.hget(key("sightings"), app);
+  return json ? parseRecord<Sighting>(json, SIGHTING_FORMAT) : undefined;
+}
+
+/** The part of a commit that replaces `before`, unless another worker has done so. */
+export function setSighting(
+  app: string,
+  before: Sighting | undefined,
+  after: Omit<Sighting, "format">,
+): Required<Pick<Commit, "expect" | "operations">> {
+  return {
+    expect: [[key("sightings"), app, before ? JSON.stringify(before) : ""]],
+    operations: [["HSET", key("sightings"), app, JSON.stringify({ ...after, format: SIGHTING_FORMAT })]],
+  };
+}
