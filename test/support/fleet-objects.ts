@@ -30,6 +30,13 @@ export function override(name: string, overriders: object, deployment = APP): an
   };
 }
 
+/** A policy with one rule, which names no cluster and so is for all. */
+export function hold(plaintext: object[], overriders = {}): any {
+  const policy = override("hold", { ...overriders, plaintext });
+  delete policy.spec.overrideRules[0].targetCluster;
+  return policy;
+}
+
 /** The probe app with two pods in member1, unless told otherwise. Its policy comes first. */
 export function smallApp(options: Parameters<typeof probeApp>[0] = {}): [policy: any, deployment: any] {
   const [deployment, , policy] = probeApp({ replicas: 2, scheduling: "Duplicated", clusters: ["member1"], ...options });

@@ -6,6 +6,7 @@ import type { Store } from "../store.js";
 import { admit } from "./admission.js";
 import { ApiError, invalid } from "./errors.js";
 import { list } from "./list.js";
+import { withManagedFields } from "./managed-fields.js";
 import type { Route } from "./route.js";
 
 export interface Call {
@@ -54,7 +55,9 @@ function decode({ kind, namespace, name }: Route, body: unknown): Resource {
 }
 
 function write(store: Store, route: Route, object: Resource): Resource {
-  return route.query.get("dryRun") === "All" ? store.preview(object) : store.put(object);
+  const old: Resource | undefined = store.get(route.kind, object.metadata);
+  const managed = withManagedFields(object, old, route.query.get("fieldManager"));
+  return route.query.get("dryRun") === "All" ? store.preview(managed) : store.put(managed);
 }
 
 function create(store: Store, route: Route, body: unknown): Resource {
