@@ -1,27 +1,16 @@
 // The user's own tools, beside the bot. These run the real `kubectl` and `helm` from the path.
-import { execFile } from "node:child_process";
-import { mkdir } from "node:fs/promises";
-import { promisify } from "node:util";
-import { dump } from "js-yaml";
 import { expect, it } from "vitest";
 import { openFastWorld } from "../faults/support.js";
 import { APP, V1 } from "../support/fleet-objects.js";
 import { ship } from "../support/incident.js";
 import { sixEach } from "../support/probe-app.js";
 import type { World } from "../support/world.js";
+import { helmUpgrade, run, yamlOf } from "./pipeline.js";
 
-const manifest = (image = V1) =>
-  sixEach({ replicas: 4, clusters: ["member1"], image })
-    .map((object) => dump(JSON.parse(JSON.stringify(object))))
-    .join("---\n");
-
-function run({ fleet, ns, dir }: World, program: string, ...args: string[]) {
-  const env = { ...process.env, KUBECONFIG: fleet.kubeconfig, KUBECTL_APPLYSET: "true" };
-  return promisify(execFile)(program, [...args, "--namespace", ns.name], { cwd: dir, env });
-}
+const app = (image = V1) => sixEach({ replicas: 4, clusters: ["member1"], image });
 
 async function openAfter(install: (world: World) => Promise<unknown>) {
-  const world = await openFastWorld({ objects: [], files: { "app.yaml": manifest() }, noBot: true });
+  const world = await openFastWorld({ objects: [], files: { "app.yaml": yamlOf(app()) }, noBot: true });
   await install(world);
   await expect.poll(() => world.pods("member1")).toEqual({ v1: 4 });
   await world.ns.settled();
@@ -40,14 +29,8 @@ it("`kubectl apply --prune --applyset` leaves the canary workload alone", async 
 });
 
 it("the next `helm upgrade` goes through after a finalize and after a rollback", async () => {
-  const upgrade = (world: World, tag: string) =>
-    run(world, "helm", "upgrade", "--install", "shop", "chart", "--set", `tag=${tag}`);
-  const world = await openAfter(async (each) => {
-    await mkdir(`${each.dir}/chart/templates`, { recursive: true });
-    await each.write("chart/Chart.yaml", "{ apiVersion: v2, name: shop, version: 1.0.0 }");
-    await each.write("chart/templates/app.yaml", manifest().replace(":v1", ":{{ .Values.tag }}"));
-    await upgrade(each, "v1");
-  });
+  const upgrade = (world: World, tag: string) => helmUpgrade(world, app(V1.replace(":v1", `:${tag}`)));
+  const world = await openAfter((each) => upgrade(each, "v1"));
   expect((await run(world, "helm", "version", "--short")).stdout).toMatch(/^v4/);
   await ship(world, "v2");
   await upgrade(world, "v3");

@@ -2,7 +2,22 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { bodyOf, pathOf } from "../support/fleet-api.js";
 import type { TestNamespace } from "../support/fleet-namespace.js";
-import { APP, echoOf, hold, replace, running, setImage, setToken, smallApp, V1, V2 } from "../support/fleet-objects.js";
+import {
+  APP,
+  bindingOf,
+  CONTAINER,
+  echoOf,
+  hold,
+  override,
+  replace,
+  running,
+  setImage,
+  setToken,
+  smallApp,
+  V1,
+  V2,
+  workOf,
+} from "../support/fleet-objects.js";
 import { openFleet, type TestFleet } from "../support/fleet.js";
 
 let fleet: TestFleet;
@@ -55,6 +70,21 @@ describe("an override that replaces the pod template", () => {
     await expect.poll(() => [running(ns), running(ns, "member2")]).toEqual([Array(3).fill(V1), Array(3).fill(V1)]);
     const { member1, member2 } = witness.report();
     expect([...member1!.started, ...member2!.started].map(({ image }) => image)).toEqual(Array(4).fill(V1));
+  });
+
+  test("is stopped, scaling included, by an earlier override that cannot apply", async () => {
+    const { ns, approved } = await deploy();
+    await ns.apply([hold([approved]), override("broken", [replace(`${CONTAINER}/env/0/value`, "eu")])]);
+    // One write both scales and breaks the override, so the failure is about the new size.
+    const [, deployment] = smallApp({ replicas: 3 });
+    delete deployment.spec.template.spec.containers[0].env;
+    await ns.apply(deployment);
+    await expect.poll(async () => (await bindingOf(ns)).spec.clusters).toMatchObject([{ replicas: 3 }]);
+    await expect.poll(async () => (await ns.list("Event")).map(({ reason }) => reason)).toContain("SyncWorkFailed");
+    expect((await workOf(ns)).spec.workload.manifests[0].spec.replicas).toBe(2);
+
+    await ns.remove("OverridePolicy", "broken");
+    await expect.poll(() => running(ns)).toEqual([V1, V1, V1]);
   });
 
   test("makes a held write look finished, with or without a high token", async () => {
