@@ -1,6 +1,6 @@
 // What becomes of an app's guard apart from a rollout: it is set, follows writes that are no release, and is lifted.
 import { isDeepStrictEqual } from "node:util";
-import { type Guard, GUARD_FORMAT, standingOf } from "./model/guard.js";
+import { generationFor, type Guard, GUARD_FORMAT, standingOf } from "./model/guard.js";
 import type { Revision } from "./model/release.js";
 import type { Workload } from "./model/rollout.js";
 import { listOf, namesIn } from "./model/words.js";
@@ -59,8 +59,7 @@ export function planGuard(input: GuardInput): GuardPlan {
     const { approved, generation } = newGuard(guard, live);
     Object.assign(next, { approved, generation, outdated: undefined, overwrites: undefined });
   } else {
-    // A workload that was made anew counts from 1 again.
-    next.generation = Math.max(1, Math.min(guard.generation, live.generation - 1));
+    next.generation = generationFor(guard, false, live.generation);
   }
   const text = `\`guard\` is off for ${app}, but the guard stays while Karmada has a revision that is not approved. Roll that out or revert it, or run \`rollout-bot unguard\`.`;
   const changed = (["generation", "outdated", "overwrites"] as const).some((key) => next[key] !== guard[key]);

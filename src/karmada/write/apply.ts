@@ -3,7 +3,8 @@ import { hasStatus } from "../../kube/client.js";
 import { pathOf } from "../../kube/kinds.js";
 import type { Metadata, WorkloadObject } from "../../kube/types.js";
 import type { Write } from "../../planner/context.js";
-import { approving, type Guard, newlyRejected, rejecting } from "../../planner/model/guard.js";
+import type { Fleet } from "../../planner/model/fleet.js";
+import { approving, newlyRejected, rejecting } from "../../planner/model/guard.js";
 import { currentRelease, type Rollout } from "../../planner/model/rollout.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import { FIELD_MANAGER, RECORD_ANNOTATION } from "../names.js";
@@ -66,10 +67,11 @@ async function send(
   };
 
   if (write.object === "guard") {
-    const guard = fleet.guard?.record as Guard;
+    const { record: guard, live: fingerprint } = fleet.guard as NonNullable<Fleet["guard"]>;
+    const live = { fingerprint, generation: metadata.template?.generation ?? 1 };
     const next =
       write.action === "approve"
-        ? approving(guard, rollout, overwrites)
+        ? approving(guard, rollout, live, overwrites)
         : rejecting(guard, newlyRejected(guard, rollout));
     return writeGuard(plane, next, planned);
   }

@@ -56,14 +56,25 @@ export function rejecting(guard: Guard, fingerprints: string[]): Guard {
   return { ...guard, rejected: [...new Set([...guard.rejected, ...fingerprints])].slice(-MOST_REJECTED) };
 }
 
+/** `kubectl rollout status` has to wait while Karmada has another revision, also in a workload that was made anew. */
+export function generationFor(guard: Guard, isApproved: boolean, inKarmada: number): number {
+  return isApproved ? inKarmada : Math.max(1, Math.min(guard.generation, inKarmada - 1));
+}
+
 /** With `overwrites`, the bot goes on to write the release over that template. */
-export function approving(guard: Guard, rollout: Rollout, overwrites: string | undefined): Guard {
+export function approving(
+  guard: Guard,
+  rollout: Rollout,
+  live: { fingerprint: string; generation: number },
+  overwrites?: string,
+): Guard {
   const release = currentRelease(rollout);
   const { template, fingerprint, overrides = guard.approved.overrides } = release;
   const { rejected } = rejecting(guard, rollout.spec.rollbackOf ? [guard.approved.fingerprint] : []);
   return {
     ...guard,
     approved: { template, fingerprint, overrides },
+    generation: generationFor(guard, live.fingerprint === fingerprint, live.generation),
     rejected: rejected.filter((each) => each !== fingerprint),
     outdated: wasHeld(release) ? undefined : (release.inKarmada ?? guard.outdated),
     written: overwrites ? fingerprint : guard.written,

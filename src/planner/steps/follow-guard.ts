@@ -10,6 +10,7 @@ export function followGuard(context: PlanContext): void {
   if (!fleet.guard) return;
   const standing = standingOf(fleet.guard.record, fleet.guard.live);
   status.templateDiffers = (spec.outcome && (standing === "rejected" || standing === "outdated")) || undefined;
+  status.templateGeneration &&= Math.min(status.templateGeneration, fleet.guard.record.generation);
   if (status.phase !== "open") return;
   if (status.awaitsGit && !fleet.gitops) return void (status.phase = "committing");
   // Karmada is back at what it had before the release was written.
