@@ -11,7 +11,7 @@ features:
   slash_commands:
     - command: /rollout
       description: Roll a release out, or see where one stands
-      usage_hint: canary member1 --tag v2 | promote | finalize | abort | status | help
+      usage_hint: start | canary member1 --tag v2 | promote | finalize | abort | status | help
       should_escape: false
 oauth_config:
   scopes:

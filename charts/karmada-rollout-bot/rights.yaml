@@ -39,7 +39,7 @@ secrets:
   member:
     - { group: "", resources: [secrets], verbs: [get] }
 
-# Workloads. Only a Deployment is ever copied.
+# Workloads. Only a Deployment gets a canary workload.
 Deployment:
   cluster:
     - { group: apps, resources: [deployments], verbs: [list, watch] }

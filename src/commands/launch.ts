@@ -21,7 +21,7 @@ import {
   takeOver,
 } from "./change.js";
 import { confirmation, pending } from "./confirm.js";
-import type { AppContext } from "./context.js";
+import { type AppContext, AUTO_START } from "./context.js";
 import { requireReplaceable } from "./kinds.js";
 import { blankRollout, opening, requireNoLostRollout } from "./open.js";
 import type { Command, Verb } from "./parse/command.js";
@@ -52,6 +52,8 @@ export async function launch(
   if (!preview && !options.at) await requireNoFreeze(context, asker);
   const [seen, stored] = await Promise.all([appState(context), rollouts.open(app.name)]);
   const open = stored?.rollout;
+  // Nobody would see a confirmation, and the open rollout is somebody's.
+  if (open && request.user === AUTO_START) throw new Refusal("stale", "A rollout has been opened meanwhile.");
   if (open) requireOpen(open);
   else await requireNoLostRollout(context, seen);
   const route = await routeOf(seen);

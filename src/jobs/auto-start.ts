@@ -43,7 +43,8 @@ export async function autoStart(
   try {
     await startSteps({ ...services, app, directory: NOBODY, request }, bare("start"));
   } catch (error) {
-    if (error instanceof Refusal && error.code !== "unavailable")
+    // After any other refusal, the job runs again and sees what has changed.
+    if (error instanceof Refusal && !["unavailable", "stale", "frozen"].includes(error.code))
       return { why: `It did not start by itself: ${redactText(error.message)}` };
     if (!(error instanceof Redelivered)) throw error;
   }

@@ -78,7 +78,10 @@ export async function propose(plane: ControlPlane, app: App, origin: Origin, by:
   if ("revision" in origin) {
     // Whoever can write to Karmada is held to a list of images only where the app has one.
     if (app.images) requireAllowedImages(app, approved, origin.revision.template);
-    return { release: { ...releaseFrom(plane, app, origin.revision, origin.source, by), inKarmada }, leftOut: [] };
+    const release = releaseFrom(plane, app, origin.revision, origin.source, by);
+    // A restart has no say on the revision that waits, which stays on offer.
+    const isAside = inKarmada !== release.fingerprint && heldOrigin(plane, app, "held");
+    return { release: isAside ? release : { ...release, inKarmada }, leftOut: [] };
   }
   const { template, rest } =
     "edits" in origin

@@ -157,6 +157,18 @@ describe("a release that is typed under a guard", () => {
     expect([world.fleetPods(), await tagInKarmada(world), notices(world, /holds a new/)]).toEqual([STABLE, "v1", []]);
   });
 
+  it("that is a restart leaves a held revision on offer, and Git nothing to carry", async () => {
+    const world = await openGuarded({ gitops: true });
+    await world.type("restart --wait 0");
+    expect(await world.ends("finalized")).not.toContain("differs");
+    await offered(world, "v2");
+    await world.type("restart --wait 0");
+    await expect.poll(() => world.cards().length).toBe(2);
+    await world.ends("finalized");
+    await says(world, /holds a new revision/);
+    expect([world.fleetPods(), await tagInKarmada(world)]).toEqual([STABLE, "v2"]);
+  });
+
   it("stays in force until Git carries it, and the older commit is no release", async () => {
     const world = await openGuarded({ gitops: true, autoStart: true, steps: STEPS });
     await canary(world, "--tag v2");

@@ -12,6 +12,7 @@ import {
 } from "../../planner/model/fleet.js";
 import { mayOverwrite } from "../../planner/model/guard.js";
 import type { PodTemplate } from "../../planner/model/pod-template.js";
+import { isRestart } from "../../planner/model/release.js";
 import { currentRelease, revisionFor, type Rollout, type Workload } from "../../planner/model/rollout.js";
 import { BOT_OBJECTS } from "../../planner/model/status.js";
 import type { ControlPlane } from "../cache/control-plane.js";
@@ -160,7 +161,8 @@ export function observe(plane: ControlPlane, rollout: Rollout, gitops: boolean |
   const guard = policy && live ? { record: guardIn(policy), live } : undefined;
   const approved = template && approvedRevision(plane, rollout.workload, template);
   const isKnown = [release.fingerprint, release.approved.fingerprint].includes(approved?.fingerprint ?? "");
-  const isGits = gitops ?? gitOpsOwner(template) !== undefined;
+  // Argo CD and Flux leave a `restartedAt` alone.
+  const isGits = (gitops ?? gitOpsOwner(template) !== undefined) && !isRestart(release);
   const differs = guard && guard.live !== release.fingerprint;
   const overwrites = differs && !isGits && mayOverwrite(guard.record, rollout, guard.live) ? guard.live : undefined;
   const fleet: Fleet = {
