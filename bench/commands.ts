@@ -95,6 +95,17 @@ export function commandTimes({ apps, clusters, entries }: Size): Promise<Map<str
       for (const app of steered) await closed(app);
       for (const app of steered) await answered(app, "rollback");
       for (const app of steered) await closed(app);
+      for (const text of ["restart member1", "start --tag v5"]) {
+        for (const app of steered) {
+          const before = rig.card(app)?.ts;
+          await sample(`\`${text.split(" ")[0]}\`, to its card`, () =>
+            rig.type(app, text).then(() => until("a card", () => rig.card(app)?.ts !== before, { every: 1 })),
+          );
+          await waitsForClick(redis, app);
+          await rig.ask((user) => rig.type(app, "abort", user));
+        }
+        for (const app of steered) await closed(app);
+      }
 
       await age(redis, "app-0", entries);
       for (let repeat = 0; repeat < REPEATS; repeat++) {
@@ -108,6 +119,7 @@ export function commandTimes({ apps, clusters, entries }: Size): Promise<Map<str
           "unfreeze",
         ])
           await answered("app-0", text);
+        await sample("`history --all`", () => rig.ask((user) => rig.slack.command(user, "C0SHARED", "history --all")));
         await sample("`status` of the channel that has most apps", () =>
           rig.ask((user) => rig.slack.command(user, "C0SHARED", "status")),
         );

@@ -6,6 +6,8 @@ import { printTable, type Row } from "./figures.js";
 import { againstScript } from "./lab.js";
 import { acknowledgements, manyOpenRollouts, underSlackLimits, unrelatedObjects, writesPerStep } from "./scale.js";
 
+import { guardedWrites } from "./guard.js";
+
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
@@ -22,6 +24,7 @@ const PARTS: Record<string, () => Promise<Row[]>> = {
     console.error("Left out: the comparison on real Karmada. Give the path of the tutorial's wave-rollout.sh for it.");
     return [];
   },
+  guard: () => (script ? guardedWrites(resolve(script), Number(values.pairs)) : Promise.resolve([])),
   acks: acknowledgements,
   scale: () => manyOpenRollouts(Number(values.rollouts)),
   unrelated: unrelatedObjects,

@@ -23,6 +23,7 @@ export async function againstScript(script: string, pairs: number): Promise<Row[
   const ns = await fleet.namespace();
   const base = readYaml(join(dirname(script), "wave", "http-probe-app-wave-base.yaml")) as object[];
   await ns.apply(base);
+  await until("the app to run", ns.isSettled, { every: 100 });
   const rig = await startRig(fleet.kubeconfig, { [APP]: { namespace: ns.name } });
 
   const allRun = (label: string) =>

@@ -84,8 +84,9 @@ function rowsOf({ planes }: Services, app: App, rollout: Rollout | undefined): C
   return (observed?.fleet.clusters ?? clustersOf(plane, app.workload, targetClusters)).map((cluster, index) => {
     const { name, ready, labels, size } = cluster;
     const pods = podsIn(rollout, cluster, observed?.fleet.canaries[name], template)
-      .map(({ fingerprint, ...counts }) => ({
-        ...counts,
+      .map(({ fingerprint, ready, unready }) => ({
+        ready,
+        unready,
         version: versionIn(targetClusters[index], fingerprint),
         age: rollout ? ageOf(rollout, fingerprint) : ("old" as const),
       }))

@@ -33,7 +33,7 @@ export async function offerHeld(services: Services, app: App, guard: Guard, open
 
   const done = { ...sighting, due: false, offered: live.fingerprint };
   const isTaken = open && !open.spec.outcome && latestRelease(open).fingerprint === live.fingerprint;
-  if (isTaken) return void (await recordSighting(services, app, sighting, { ...done, mayStart: false }));
+  if (isTaken) return recordSighting(services, app, sighting, { ...done, mayStart: false });
   const quiet = sighting.at + QUIET_MS - Date.now();
   if (quiet > 0) return services.queues.reconcile.addAfter(app.name, quiet);
 
@@ -44,8 +44,7 @@ export async function offerHeld(services: Services, app: App, guard: Guard, open
     : undefined;
   const after = { ...done, mayStart: attempt?.later };
   if (attempt?.later && !sighting.due) return;
-  if (attempt?.started || (!sighting.due && !attempt))
-    return void (await recordSighting(services, app, sighting, after));
+  if (attempt?.started || (!sighting.due && !attempt)) return recordSighting(services, app, sighting, after);
 
   const replaces = open?.status.phase === "open" && !open.spec.rollbackOf;
   const text = [
@@ -91,7 +90,8 @@ async function noteWrite(
     text: `The revision of ${app.name} that was offered is withdrawn: Karmada no longer has it.`,
   };
   await markCard(services, app, standing === "rejected" || standing === "outdated");
-  return recordSighting(services, app, before, after, isWithdrawn ? notice : undefined);
+  await recordSighting(services, app, before, after, isWithdrawn ? notice : undefined);
+  return sightingOf(services.redis, app.name);
 }
 
 /** The last rollout's card says that Karmada's template differs for as long as it does. */

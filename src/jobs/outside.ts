@@ -20,7 +20,7 @@ export async function recordOutsideChange(services: Services, app: App, confirme
   if (!object || (before?.template && before.fingerprint === object.fingerprint)) return;
   const live = { template: object.spec.template, fingerprint: object.fingerprint };
   const after = { ...live, at: Date.now(), notice: before?.notice };
-  if (!before?.template) return void (await recordSighting(services, app, before, after));
+  if (!before?.template) return recordSighting(services, app, before, after);
   if (!confirmed) {
     await reread(plane, app.workload, "template");
     return (await rollouts.open(app.name)) ? undefined : recordOutsideChange(services, app, true);
@@ -29,7 +29,7 @@ export async function recordOutsideChange(services: Services, app: App, confirme
   const last = (await rollouts.history(app.name, 0, 20)).find(({ outcome }) => outcome === "finalized");
   const finalized = last && last.at > before.at ? (await rollouts.get(last.id))?.rollout : undefined;
   const { template, fingerprint } = finalized ? currentRelease(finalized) : { ...before, template: before.template };
-  if (fingerprint === live.fingerprint) return void (await recordSighting(services, app, before, after));
+  if (fingerprint === live.fingerprint) return recordSighting(services, app, before, after);
 
   const approved = { template, fingerprint };
   const by = writerOf(object);

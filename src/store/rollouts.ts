@@ -113,7 +113,10 @@ export class Rollouts {
 
   /** The rollout that was finalized last, if that was after `since` or its pods are failing. */
   async lastFinalized(app: string, since: number): Promise<Stored | undefined> {
-    const [history, degraded] = await Promise.all([this.history(app, 0, 5), this.redis.hget(key("degraded"), app)]);
+    const [history, degraded] = await Promise.all([
+      since < Infinity ? this.history(app, 0, 5) : [],
+      this.redis.hget(key("degraded"), app),
+    ]);
     const id = degraded ?? history.find(({ outcome, at }) => outcome === "finalized" && at > since)?.id;
     return id ? this.get(id) : undefined;
   }

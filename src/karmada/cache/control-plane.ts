@@ -117,7 +117,8 @@ export class ControlPlane {
   workOf(workload: Workload, cluster: string): transforms.CachedWork | undefined {
     const work = this.works.get(`${workload.namespace}/${workload.name}`, cluster);
     if (!work || !("dispatchedGeneration" in work)) return undefined;
-    return { ...work, ...this.members.get(workload.kind)?.get(cluster, workload) };
+    const report = this.members.get(workload.kind)?.get(cluster, workload);
+    return report ? { ...work, ...report } : work;
   }
 
   /** Resolves once each watch is live or has failed; they keep trying either way. */

@@ -18,6 +18,7 @@ import type { Adapter } from "../workloads/adapter.js";
 export const GENERATION_ANNOTATION = "resourcetemplate.karmada.io/generation";
 
 const DEFAULT_TOLERATION = 300;
+const byName = new Intl.Collator("en", { numeric: true });
 
 /** What a member says of a workload. */
 export type Report = Pick<ObservedWorkload, "observedGeneration" | "healthy" | "replicas" | "updated" | "available">;
@@ -36,6 +37,7 @@ export interface CachedJob {
 export interface CachedBinding {
   /** Of the object that it binds. */
   uid?: string;
+  /** By name. */
   clusters: { name: string; replicas: number }[];
   scheduled: boolean;
   propagateDeps: boolean;
@@ -110,7 +112,9 @@ export function transformBinding({ metadata, spec, status = {} }: ResourceBindin
       unhealthy: reason === "ApplicationFailure",
     })),
     uid: spec.resource.uid,
-    clusters: (spec.clusters ?? []).map(({ name, replicas = 0 }) => ({ name, replicas })),
+    clusters: (spec.clusters ?? [])
+      .map(({ name, replicas = 0 }) => ({ name, replicas }))
+      .sort((a, b) => byName.compare(a.name, b.name)),
     scheduled: status.conditions?.some(({ type, status }) => type === "Scheduled" && status === "True") ?? false,
     propagateDeps: spec.propagateDeps === true,
     requiredBy: (spec.requiredBy ?? []).map(({ name }) => name),

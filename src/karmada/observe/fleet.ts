@@ -191,11 +191,10 @@ export function observe(plane: ControlPlane, rollout: Rollout, gitops: boolean |
   return { fleet, targetClusters, metadata, overwrites };
 }
 
-function observedWorkload(
-  { template: _, size: __, error: ___, ...status }: CachedWork,
-  intact = true,
-): ObservedWorkload {
-  return { ...status, intact };
+function observedWorkload(work: CachedWork, intact = true): ObservedWorkload {
+  // A rest pattern would be most of the time that `status` takes in a large fleet.
+  const { dispatchedGeneration, observedGeneration, healthy, replicas, updated, available } = work;
+  return { dispatchedGeneration, observedGeneration, healthy, replicas, updated, available, intact };
 }
 
 export function withCanaryLabel(template: PodTemplate, id: string): PodTemplate {

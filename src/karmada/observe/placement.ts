@@ -14,8 +14,6 @@ import type { Adapter } from "../workloads/adapter.js";
 import { adapterOf } from "../workloads/index.js";
 import { applyOverriders, clusterMatches, type MatchedOverriders, matchingOverriders } from "./overrides.js";
 
-const byName = new Intl.Collator("en", { numeric: true });
-
 /** What an overrider does depends on the kind that it is applied to. */
 export type Replayed = MatchedOverriders & { kind: string };
 
@@ -75,16 +73,14 @@ export function targetClustersOf(plane: ControlPlane, workload: Workload): Targe
   if (!template || !binding) return [];
   const rules = userRules(plane, workload, template);
   const overridesByCluster = new Map<string, UserOverrides>();
-  return binding.clusters
-    .toSorted((a, b) => byName.compare(a.name, b.name))
-    .map(({ name: clusterName, replicas }) => {
-      const cluster = plane.clusters.get("", clusterName) ?? { metadata: { name: clusterName }, ready: false };
-      const matched = rules.filter(({ targetCluster }) => clusterMatches(cluster, targetCluster));
-      const key = JSON.stringify(matched.map(({ policy, overriders }) => [policy, overriders]));
-      const userOverrides = overridesByCluster.get(key) ?? userOverridesOf(adapterOf({ kind }), template, matched);
-      overridesByCluster.set(key, userOverrides);
-      return { cluster, scheduled: replicas, userOverrides };
-    });
+  return binding.clusters.map(({ name: clusterName, replicas }) => {
+    const cluster = plane.clusters.get("", clusterName) ?? { metadata: { name: clusterName }, ready: false };
+    const matched = rules.filter(({ targetCluster }) => clusterMatches(cluster, targetCluster));
+    const key = matched.map((rule) => rules.indexOf(rule)).join();
+    const userOverrides = overridesByCluster.get(key) ?? userOverridesOf(adapterOf({ kind }), template, matched);
+    overridesByCluster.set(key, userOverrides);
+    return { cluster, scheduled: replicas, userOverrides };
+  });
 }
 
 function userOverridesOf(adapter: Adapter, template: CachedWorkload, matched: MatchedOverriders[]): UserOverrides {

@@ -285,7 +285,7 @@ export class World {
       this.act("approve", round % 2 === 0 ? "U2" : "U3");
     }
     const { outcome, paused } = this.rollout.spec;
-    const { phase, clusters, awaitsGit } = this.rollout.status;
+    const { phase, awaitsGit } = this.rollout.status;
     const isFaulty =
       [this.versionOf(this.rollout), this.karmada.template.version].some((version) => this.faults[version]) ||
       Object.values(this.verdicts).some((each) => each?.verdict !== "pass") ||
