@@ -3,10 +3,9 @@ import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { commandTimes } from "./commands.js";
 import { printTable, type Row } from "./figures.js";
+import { guardedWrites } from "./guard.js";
 import { againstScript } from "./lab.js";
 import { acknowledgements, manyOpenRollouts, underSlackLimits, unrelatedObjects, writesPerStep } from "./scale.js";
-
-import { guardedWrites } from "./guard.js";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
