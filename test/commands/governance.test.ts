@@ -156,11 +156,13 @@ describe("rollback", () => {
     const annotate = (note: string | null) =>
       world.ns.patch("Deployment", APP, { spec: { template: { metadata: { annotations: note && { note } } } } });
     await annotate("by hand");
-    await world.ns.settled();
-    expect(await world.ask("rollback")).toContain("has changed outside the bot");
+    await world.shows(/changed outside the bot\nannotations added/);
+    expect(await world.ask("rollback")).toContain("was changed outside the bot");
     await annotate(null);
-    await world.ns.settled();
-    expect(await world.ask("rollback")).toContain(`Rolling back to image \`${V1}\``);
+    await world.shows(/changed outside the bot\nannotations removed/);
+    expect(await clicked(world, await prompted(world, "rollback"), /Roll back/)).toContain(
+      `Rolling back to image \`${V1}\``,
+    );
   });
 
   it("passes a freeze to its end, and lends that to no other release", async () => {

@@ -90,7 +90,8 @@ describe("a refusal is private, says what to do, is recorded and changes nothing
     await expect
       .poll(() => world.ask("plan canary member2 --tag v2"))
       .toMatch(/In member1, .*pinned.* masks the release/);
-    await expectUntouched(world);
+    await world.shows("changed outside the bot");
+    expect([world.cards().length, await world.leftovers()]).toEqual([1, []]);
   });
 
   it("for a wave where something else owns the pod count", async () => {

@@ -104,7 +104,7 @@ it("plans every form of CLUSTERS without a change, and starts only a plan that s
   expect(textOf(wave)).toMatch(
     /`v1` → `v2`[^]*1 new, 1 old[^]*Step 2: 100%[^]*after 1m in good health[^]*kind: OverridePolicy/,
   );
-  const any = await prompted(world, "plan canary any:2 --tag v2");
+  const any = await prompted(world, "plan canary any:2 --tag v2 --policies");
   expect(textOf(any)).toContain("spreadConstraints");
   await expectUntouched(world);
 
