@@ -27,7 +27,7 @@ import { blankRollout, opening, requireNoLostRollout } from "./open.js";
 import type { Command, Verb } from "./parse/command.js";
 import type { Path, RolloutState } from "./path.js";
 import { previewOf } from "./preview.js";
-import { proposalFor, warningsFor } from "./proposal.js";
+import { proposalFor, surpriseFor, warningsFor } from "./proposal.js";
 import { NO_REPLY, type Reply } from "./reply.js";
 
 export interface Route {
@@ -95,8 +95,10 @@ export async function launch(
   const warnings = open && !replaces ? [] : await warningsFor(context, seen, proposal, open);
   const releases = [...starting.spec.releases, ...(replaces ? [release] : [])] as RolloutSpec["releases"];
   const planned = withSpec(starting, { releases, options: optionsAfter(starting, options) });
-  const question = (preview || warnings.length > 0) && {
-    texts: [...warnings, ...release.notes],
+  // This one passes within a second, so an answer does not depend on it.
+  const surprise = open ? [] : await surpriseFor(context, release);
+  const question = (preview || warnings.length + surprise.length > 0) && {
+    texts: [...surprise, ...warnings, ...release.notes],
     changes: release.changes,
     source: release.source,
     replaces: replaces ? currentRelease(open).changes : undefined,
@@ -104,7 +106,7 @@ export async function launch(
     preview: preview || replaces ? previewOf(seen, planned, path, options.policies) : undefined,
   };
   const revisions = [command.verb !== "restart" && release.fingerprint, release.approved.fingerprint];
-  const terms = [...revisions, open?.id, open?.status.turn, targetsOf(open), route.terms, warnings.length];
+  const terms = [...revisions, open?.id, open?.status.turn, targetsOf(open), route.terms, warnings];
   const asking = await confirmation(context, command, terms, question || undefined, open);
   if (asking) return asking;
 

@@ -5,7 +5,7 @@ import { reread } from "../karmada/observe/reread.js";
 import { revisionOf } from "../kube/pod-template.js";
 import { standingOf, wasHeld } from "../planner/model/guard.js";
 import { fateOf } from "../planner/model/history.js";
-import { RESTARTED_AT } from "../planner/model/release.js";
+import { type Release, RESTARTED_AT } from "../planner/model/release.js";
 import { latestRelease, type Rollout } from "../planner/model/rollout.js";
 import { listOf } from "../planner/model/words.js";
 import { preflight } from "../release/preflight/index.js";
@@ -84,13 +84,20 @@ async function offeredOrigin(
   throw new Refusal("stale", `${since}, so nothing was started.`);
 }
 
+/** Whoever types a bare command means the revision that they were offered. */
+export async function surpriseFor({ app, redis, request }: AppContext, release: Release): Promise<string[]> {
+  const offered = wasHeld(release) && !request.offer ? (await sightingOf(redis, app.name))?.offered : undefined;
+  const isOther = offered !== undefined && offered !== release.fingerprint;
+  return isOther ? ["This revision was written just now, in place of the one that was offered."] : [];
+}
+
 export async function warningsFor(
   context: AppContext,
   { plane }: AppState,
   { release, leftOut }: Proposal,
   open: Rollout | undefined,
 ): Promise<string[]> {
-  const { app, rollouts, redis, request } = context;
+  const { app, rollouts, request } = context;
   const past = fateOf(await rollouts.history(app.name), release.fingerprint);
   const guard = guardOf(plane, app.workload);
   const standing = guard && standingOf(guard, release.fingerprint);
@@ -100,7 +107,7 @@ export async function warningsFor(
       throw new Refusal("state", "it was undone before.");
     return [];
   }
-  const offered = wasHeld(release) && !request.offer ? (await sightingOf(redis, app.name))?.offered : undefined;
+
   const wasReplaced = open?.spec.releases.slice(0, -1).some(({ fingerprint }) => fingerprint === release.fingerprint);
   return [
     open &&
@@ -112,9 +119,7 @@ export async function warningsFor(
       `This release was ${past?.fate ?? "replaced"} in rollout ${past?.id ?? open?.id}. Starting it may be a downgrade.`,
     !past && standing === "rejected" && "This revision was rejected before.",
     !past && standing === "outdated" && "This revision is older than the approved one. Starting it may be a downgrade.",
-    offered &&
-      offered !== release.fingerprint &&
-      "This revision was written just now, in place of the one that was offered.",
+
     leftOut.length > 0 &&
       `The bot rolls out the pod template alone. These differ in the manifest too and stay as they are: ${listOf(leftOut, 12)}.`,
   ].filter((warning) => typeof warning === "string");
