@@ -183,7 +183,7 @@ export async function sweepJobs(plane: ControlPlane, rollout: Rollout, record: R
     const isPlaced = plane.bindings
       .get(namespace, bindingName(kind, workload))
       ?.clusters.some((each) => each.name === run.cluster);
-    const isHeard = isPlaced && rollout.spec.clusters[run.cluster]?.skipped === undefined;
+    const isHeard = isPlaced && !isSkipped(rollout, run.cluster);
     if (plane.bindings.get(namespace, bindingName(run.kind, name)) || (isHeard && workOf(plane, rollout, run, name)))
       return;
     await record(`delete-${uid}`, `delete the PropagationPolicy of ${title(run, name)}`);

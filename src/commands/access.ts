@@ -2,7 +2,7 @@ import { Refusal } from "../common/refusal.js";
 import { freezesInForce } from "../config/rules.js";
 import type { App } from "../config/schema.js";
 import type { StepRequest } from "../planner/actions/targets.js";
-import { listOf } from "../planner/model/words.js";
+import { listOf, namesIn } from "../planner/model/words.js";
 import { freezesOf } from "../store/freezes.js";
 import { type AppContext, AUTO_START, type Context, type Request } from "./context.js";
 import type { Options } from "./parse/command.js";
@@ -84,7 +84,7 @@ export async function appsWithRole(context: Context, apps: App[]): Promise<App[]
   if (mine.length === 0)
     throw new Refusal(
       "forbidden",
-      `You are not among the \`deployers\` or \`approvers\` of ${listOf(apps.map(({ name }) => name))}.`,
+      `You are not among the \`deployers\` or \`approvers\` of ${listOf(namesIn(apps))}.`,
     ).with({
       mayAct: apps.length === 1 ? apps.flatMap(({ deployers, approvers }) => [...deployers, ...approvers]) : [],
     });

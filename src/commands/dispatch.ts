@@ -5,7 +5,7 @@ import { didYouMean } from "../common/values.js";
 import type { App } from "../config/schema.js";
 import { KarmadaError } from "../kube/client.js";
 import type { RolloutEvent } from "../planner/model/rollout.js";
-import { listOf } from "../planner/model/words.js";
+import { listOf, namesIn } from "../planner/model/words.js";
 import { hasEdits } from "../release/edit.js";
 import { take } from "../store/buckets.js";
 import { commit, entriesOf, UnsureError } from "../store/commit.js";
@@ -134,15 +134,12 @@ async function run(context: Context, command: Command, about: { app?: App }): Pr
     if (!isStrategy(verb))
       throw new Refusal(
         "unknown",
-        `This channel has several apps: ${listOf(
-          here.map(({ name }) => name),
-          20,
-        )}. Name one with \`--app\`.`,
+        `This channel has several apps: ${listOf(namesIn(here), 20)}. Name one with \`--app\`.`,
       );
     return {
       kind: "form",
       draft: await pending(context, command),
-      apps: here.map(({ name }) => name),
+      apps: namesIn(here),
       asksRelease: !hasEdits(options),
     };
   }
@@ -160,7 +157,7 @@ async function run(context: Context, command: Command, about: { app?: App }): Pr
 /** An app is operated in its own channel and nowhere else. */
 function appsHere({ apps, request }: Context, named: string | undefined): App[] {
   const here = [...apps.values()].filter(({ channel }) => channel === request.channel);
-  const names = here.map(({ name }) => name);
+  const names = namesIn(here);
   if (named && apps.has(named) && !names.includes(named))
     throw new Refusal("forbidden", `${named} is operated in its own channel, not in this one.`);
   if (here.length === 0) {

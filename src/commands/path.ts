@@ -4,10 +4,10 @@ import type { StepRequest } from "../planner/actions/targets.js";
 import type { FleetCluster } from "../planner/model/fleet.js";
 import { inGroupOrder, mandatoryGroupOf } from "../planner/model/pace.js";
 import { explain } from "../planner/model/reasons.js";
-import { type Rollout, targetOf } from "../planner/model/rollout.js";
+import { isSkipped, type Rollout, targetOf } from "../planner/model/rollout.js";
 import type { Rules } from "../planner/model/rules.js";
 import { isBehind, mergeTargets, newPods, PROMOTED, STABLE, type Target } from "../planner/model/targets.js";
-import { listOf, targetWords } from "../planner/model/words.js";
+import { listOf, namesIn, targetWords } from "../planner/model/words.js";
 import type { Selection } from "./parse/clusters.js";
 import type { Command } from "./parse/command.js";
 
@@ -46,7 +46,7 @@ export function pathFor(
   const { clusters: names, pick } = narrowPick(state, verb, selection);
   const clusters = inGroupOrder(rules, fleet).filter(({ name }) => names.includes(name));
   const { replicas = 1, wait } = options;
-  const across = options["across-fleet"] ? clusters.map(({ name }) => name) : undefined;
+  const across = options["across-fleet"] ? namesIn(clusters) : undefined;
   const targets: Target[] =
     verb === "canary"
       ? [{ kind: "canary", replicas }, PROMOTED]
@@ -74,9 +74,9 @@ export function pathFor(
   const changes = (to: Target): boolean =>
     clusters.some((cluster) => {
       const from = plannedTarget(rollout, cluster.name);
-      const isSkipped = rollout.spec.clusters[cluster.name]?.skipped !== undefined;
+      const wasSkipped = isSkipped(rollout, cluster.name);
       return (
-        isSkipped ||
+        wasSkipped ||
         (isBehind(from, to) &&
           (to.kind !== "wave" || from.kind !== "wave" || newPods(to, cluster, fleet) > newPods(from, cluster, fleet)))
       );
@@ -141,11 +141,11 @@ function requireMandatoryFirst(
   const furthest = Math.max(...fleet.filter(({ name }) => names.includes(name)).map(place));
   const passedOver = fleet
     .filter(({ name }) => !names.includes(name) && plannedTarget(rollout, name).kind === STABLE.kind)
-    .filter((cluster) => place(cluster) < furthest && rollout.spec.clusters[cluster.name]?.skipped === undefined);
+    .filter((cluster) => place(cluster) < furthest && !isSkipped(rollout, cluster.name));
   const [first] = passedOver;
   if (!first || pick !== undefined) return;
   throw new Refusal(
     "state",
-    `Group \`${mandatoryGroupOf(rules, first)}\` is mandatory and goes first. Name ${listOf(passedOver.map(({ name }) => name))} too, or start there.`,
+    `Group \`${mandatoryGroupOf(rules, first)}\` is mandatory and goes first. Name ${listOf(namesIn(passedOver))} too, or start there.`,
   );
 }

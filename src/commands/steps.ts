@@ -17,10 +17,10 @@ import { type Path, pathFor, type RolloutState } from "./path.js";
 const VERBS: Verb[] = ["canary", "wave", "rolling", "promote", "finalize"];
 const STEP_OPTIONS = ["wait", "deadline", "surge", "unavailable", "replicas", "across-fleet"];
 
-export function commandsOf(app: App): Command[] | undefined {
+export function commandsOf(app: App, file = "rollout.yaml"): Command[] | undefined {
   return app.steps?.map((line, index, lines) => {
     const fail = (cause: string): never => {
-      throw new ConfigError(`apps.${app.name}.steps[${index}]: ${cause}`);
+      throw new ConfigError(`${file}: apps.${app.name}.steps[${index}]: ${cause}`);
     };
     try {
       const command = parseCommand(line.replace(/^\s*\/rollout\s/, ""));
@@ -44,7 +44,7 @@ export function commandsOf(app: App): Command[] | undefined {
 /** The apps, with their steps checked. */
 export function loadConfig(path?: string): Apps {
   const apps = loadApps(path);
-  for (const app of apps.values()) commandsOf(app);
+  for (const app of apps.values()) commandsOf(app, path);
   return apps;
 }
 

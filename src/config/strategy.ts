@@ -1,7 +1,8 @@
 // `groups`, and `rolloutStrategy` in Open Cluster Management's form.
 import { z } from "zod";
-import type { Group, Strategy } from "../planner/model/rules.js";
 import { amount, didYouMean, duration, parseSelector } from "../common/values.js";
+import type { Group, Strategy } from "../planner/model/rules.js";
+import { namesIn } from "../planner/model/words.js";
 
 const selectorText = z.string().transform((text, context) => {
   const selector = parseSelector(text);
@@ -96,7 +97,7 @@ export function strategyOf(
   const section = SECTIONS[written.type];
   const { mandatoryDecisionGroups: mandatory = [], ...settings }: Partial<NonNullable<typeof written.progressive>> =
     written[section] ?? {};
-  const names = groups.map(({ name }) => name);
+  const names = namesIn(groups);
   const mandatoryGroups = mandatory.map(({ groupName, groupIndex = 0 }, index) => {
     const name = groupName ?? names[groupIndex] ?? `number ${groupIndex}`;
     if (!names.includes(name)) {

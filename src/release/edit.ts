@@ -4,7 +4,7 @@ import { didYouMean, looksLikeTag } from "../common/values.js";
 import type { App } from "../config/schema.js";
 import { formatImage, type Image, parseImage, repositoryOf } from "../kube/image.js";
 import { type Container, containersOf, type PodTemplate } from "../planner/model/pod-template.js";
-import { listOf } from "../planner/model/words.js";
+import { listOf, namesIn } from "../planner/model/words.js";
 
 const VERSION = /^(\w[\w.-]{0,127}|(\w[\w.-]{0,127}@)?sha256:[\da-f]{64})$/;
 
@@ -40,7 +40,7 @@ export function edited(app: Pick<App, "name" | "env">, stable: PodTemplate, edit
 
 function containerFor(template: PodTemplate, { container: named, image, tag }: Edits): Container {
   const all = containersOf(template);
-  const names = all.map(({ name }) => name);
+  const names = namesIn(all);
   if (named) {
     const found = all.find(({ name }) => name === named);
     if (found) return found;
@@ -58,7 +58,7 @@ function containerFor(template: PodTemplate, { container: named, image, tag }: E
   const twins = only && (image ?? tag) ? all.filter((container) => container.image === only.image) : [];
   if (only && twins.length <= 1) return only;
   const cause = only
-    ? `Containers ${listOf(twins.map(({ name }) => name))} share one image`
+    ? `Containers ${listOf(namesIn(twins))} share one image`
     : `The pod has containers ${listOf(names, 15)}`;
   throw new Refusal(
     "release",

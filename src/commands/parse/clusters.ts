@@ -1,11 +1,11 @@
 // Resolves CLUSTERS.
+import { Refusal } from "../../common/refusal.js";
+import { didYouMean, looksLikeTag, parseSelector } from "../../common/values.js";
 import type { App } from "../../config/schema.js";
 import type { FleetCluster } from "../../planner/model/fleet.js";
 import { labelsMatch } from "../../planner/model/labels.js";
 import { inGroup } from "../../planner/model/rules.js";
-import { listOf } from "../../planner/model/words.js";
-import { didYouMean, looksLikeTag, parseSelector } from "../../common/values.js";
-import { Refusal } from "../../common/refusal.js";
+import { listOf, namesIn } from "../../planner/model/words.js";
 
 const OPTION_TERM = /^(tag|version|image|container|replicas|wait|deadline|surge|unavailable)=[^=]/;
 
@@ -23,7 +23,7 @@ export function resolveSelection(
   placed: Selectable[],
   known: string[],
 ): Selection {
-  const names = placed.map(({ name }) => name);
+  const names = namesIn(placed);
   const runsIn = `${app.name} runs in ${listOf(names, 20)}.`;
   const matching = (what: string, matches: (cluster: Selectable) => boolean): string[] => {
     const found = placed.filter(matches).map(({ name }) => name);

@@ -1,8 +1,8 @@
 import { lift } from "../../planner/actions/pause.js";
 import { enqueue } from "../../planner/actions/targets.js";
-import { isFinalizing, latestRelease, targetOf } from "../../planner/model/rollout.js";
+import { isFinalizing, isGuarded, isSkipped, latestRelease, targetOf } from "../../planner/model/rollout.js";
 import { isAllNew, PROMOTED } from "../../planner/model/targets.js";
-import { listOf } from "../../planner/model/words.js";
+import { listOf, namesIn } from "../../planner/model/words.js";
 import { signed } from "../access.js";
 import { appState } from "../app-state.js";
 import { requireMovable, takeOver } from "../change.js";
@@ -21,18 +21,19 @@ export async function finalize(context: AppContext, command: Command): Promise<R
     takeOver(draft);
     requireMovable(rollout);
     rollout.spec.reason = command.options.reason ?? rollout.spec.reason;
-    const clusters = fleet.map(({ name }) => name);
+    const clusters = namesIn(fleet);
     const signature = signed(asker, context.app, latestRelease(rollout).by);
     enqueue(draft, { ...signature, kind: "finalize", to: PROMOTED, clusters, wait: command.options.wait });
     const remaining = fleet
       .filter((cluster) => !isAllNew(targetOf(rollout, cluster.name), cluster, fleet))
       .map(({ name }) => name);
-    const skipped = remaining.filter((name) => rollout.spec.clusters[name]?.skipped !== undefined);
+    const skipped = remaining.filter((name) => isSkipped(rollout, name));
     const gated = remaining.filter((name) => !skipped.includes(name));
+    const saved = isGuarded(rollout) ? "approved" : "saved in Karmada";
     return [
       gated.length > 0
-        ? `First ${listOf(gated, 30)}: every pod there is replaced, after the usual checks and approvals. Then the release is saved in Karmada.`
-        : "The release is saved in Karmada.",
+        ? `First ${listOf(gated, 30)}: every pod there is replaced, after the usual checks and approvals. Then the release is ${saved}.`
+        : `The release is ${saved}.`,
       ...(skipped.length > 0 ? [`Skipped ${listOf(skipped)} will get it from there, unwatched.`] : []),
     ].join(" ");
   });

@@ -1,6 +1,6 @@
 import { Refusal } from "../../common/refusal.js";
 import type { App } from "../../config/schema.js";
-import { duration, listOf } from "../../planner/model/words.js";
+import { duration, listOf, namesIn } from "../../planner/model/words.js";
 import { setFreeze } from "../../store/freezes.js";
 import { appsWithRole } from "../access.js";
 import type { Context } from "../context.js";
@@ -30,9 +30,6 @@ export async function freeze(
   const notMine = others.length > 0 ? ` Not frozen, because you have no role there: ${listOf(others, 20)}.` : "";
   return {
     kind: "text",
-    text: `Frozen ${span}: ${listOf(
-      mine.map(({ name }) => name),
-      20,
-    )}.${notMine}`,
+    text: `Frozen ${span}: ${listOf(namesIn(mine), 20)}.${notMine}`,
   };
 }

@@ -10,7 +10,7 @@ import type { PodTemplate } from "../../planner/model/pod-template.js";
 import { explain } from "../../planner/model/reasons.js";
 import { isRestart, type Release, RESTARTED_AT, type Revision } from "../../planner/model/release.js";
 import { isPastAbort, type Rollout, withSpec } from "../../planner/model/rollout.js";
-import { changeWords, listOf } from "../../planner/model/words.js";
+import { changeWords, listOf, namesIn } from "../../planner/model/words.js";
 import { preflight } from "../../release/preflight/index.js";
 import { releaseOf } from "../../release/propose.js";
 import { requireRole } from "../access.js";
@@ -96,7 +96,7 @@ async function toEarlierRelease(context: AppContext, command: Command, open: Rol
   if (reply) return reply;
 
   const text = `Rolling back${asked.clusters ? ` ${listOf(asked.clusters, 20)}` : ""} to ${changeWords(release.changes)}, as it was ${source}.`;
-  const placed = seen.fleet.map(({ name }) => name);
+  const placed = namesIn(seen.fleet);
   if (open && request.button) request.button.rollout = open.id;
   const mutate = (draft: Draft): string => {
     const { rollout } = draft;

@@ -1,5 +1,6 @@
 import { Refusal } from "../../common/refusal.js";
 import { skip } from "../../planner/actions/failures.js";
+import { isSkipped } from "../../planner/model/rollout.js";
 import { listOf } from "../../planner/model/words.js";
 import { namedClusters } from "../app-state.js";
 import { steer } from "../change.js";
@@ -11,9 +12,7 @@ export function skipClusters(context: AppContext, { clusters, options: { reason 
   const { act, user } = context.request;
   if (!reason) throw new Refusal("syntax", "`skip` needs a `--reason`, for the record.");
   return steer(context, (draft) => {
-    const names = namedClusters(context, clusters).filter(
-      (name) => draft.rollout.spec.clusters[name]?.skipped === undefined,
-    );
+    const names = namedClusters(context, clusters).filter((name) => !isSkipped(draft.rollout, name));
     if (names.length === 0) throw new Refusal("idle", "That is skipped already.");
     skip(draft, names, reason, act, user);
     return `Going on without ${listOf(names)}. It gets the same version as the others when the rollout ends.`;

@@ -2,6 +2,7 @@
 import { hasStatus } from "../../kube/client.js";
 import { pathOf } from "../../kube/kinds.js";
 import type { Rollout } from "../../planner/model/rollout.js";
+import { namesIn } from "../../planner/model/words.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import { generationOf } from "../cache/transforms.js";
 import { proxied } from "../names.js";
@@ -29,7 +30,7 @@ export async function unstick(
   if (stuck.length === 0) return undefined;
 
   const { namespace } = rollout.workload;
-  const names = stuck.map(({ name }) => name).join(" ");
+  const names = namesIn(stuck).join(" ");
   const byHand = `the ${adapter.title} will not replace a pod that is not ready. In ${cluster}, run: kubectl delete pod -n ${namespace} ${names}`;
   if (!desired.rollingFrom || !record) return byHand;
   for (const { name, uid } of stuck) {

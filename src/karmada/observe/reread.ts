@@ -3,7 +3,7 @@ import { type Kind, pathOf } from "../../kube/kinds.js";
 import type { Lister } from "../../kube/lister.js";
 import type { Metadata, WorkloadObject } from "../../kube/types.js";
 import type { Write } from "../../planner/context.js";
-import { currentRelease, type Rollout, type Workload } from "../../planner/model/rollout.js";
+import { isGuarded, type Rollout, type Workload } from "../../planner/model/rollout.js";
 import { BOT_OBJECTS, type BotObject } from "../../planner/model/status.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import { guardName, kindOf, namesOf } from "../names.js";
@@ -50,10 +50,6 @@ export async function rereadAll(plane: ControlPlane, rollout: Rollout): Promise<
   const objects: readonly BotObject[] = adapterOf(rollout.workload).hasCanaryWorkload
     ? BOT_OBJECTS
     : ["stableOverride"];
-  const all: Write["object"][] = [
-    ...objects,
-    "template",
-    ...(currentRelease(rollout).overrides ? (["guard"] as const) : []),
-  ];
+  const all: Write["object"][] = [...objects, "template", ...(isGuarded(rollout) ? (["guard"] as const) : [])];
   await Promise.all(all.map((object) => reread(plane, { ...rollout.workload, id: rollout.id }, object)));
 }

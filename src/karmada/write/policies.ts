@@ -5,6 +5,7 @@ import type { DesiredWorkload } from "../../planner/model/cluster-status.js";
 import {
   currentRelease,
   generationIsRestored,
+  isGuarded,
   revisionFor,
   type Rollout,
   sequenceOf,
@@ -159,7 +160,7 @@ function replicaRules(
   always: PlaintextOverrider[] = [],
 ): OverrideRule[] {
   const adapter = adapterOf(rollout.workload);
-  const isGuarded = always.length === 0 && currentRelease(rollout).overrides !== undefined;
+  const isNegative = always.length === 0 && isGuarded(rollout);
   const specs = new Map(
     targetClusters.map(({ cluster, userOverrides }) => [cluster.metadata.name, userOverrides.object.spec]),
   );
@@ -169,9 +170,9 @@ function replicaRules(
   ): PlaintextOverrider[] => [
     ...always,
     // Karmada stamps this on the member's object, which reports it back with its status. It stamps no 0.
-    set("/metadata/generation", isGuarded ? 0 : generation),
+    set("/metadata/generation", isNegative ? 0 : generation),
     // A negative one keeps `kubectl rollout status` on Karmada waiting, where a high one would end it.
-    ...(isGuarded
+    ...(isNegative
       ? [set(`/metadata/annotations/${GENERATION_ANNOTATION.replace("/", "~1")}`, String(-generation))]
       : []),
     ...setAll(

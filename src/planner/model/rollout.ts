@@ -90,3 +90,8 @@ export function isQueued({ spec }: Rollout, name: string): boolean {
 export function withSpec(rollout: Rollout, fields: Partial<RolloutSpec>): Rollout {
   return { ...rollout, spec: { ...rollout.spec, ...fields } };
 }
+
+/** Only under a guard does a revision have overrides of its own. */
+export function isGuarded(rollout: Rollout): boolean {
+  return currentRelease(rollout).overrides !== undefined;
+}

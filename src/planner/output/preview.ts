@@ -6,7 +6,7 @@ import { batchesOf, deadlineOf, inGroupOrder, soakOf } from "../model/pace.js";
 import { type Rollout, targetOf, withSpec } from "../model/rollout.js";
 import { freezeFor, type Rules } from "../model/rules.js";
 import { isAllNew, newPods, type Target } from "../model/targets.js";
-import { count, duration, listOf } from "../model/words.js";
+import { count, duration, listOf, namesIn } from "../model/words.js";
 import { unmanaged } from "../replicas/desired.js";
 import { partitionFor } from "../replicas/partition.js";
 import { approvalGroupsOf, stepNeedsApproval } from "../steps/gates/approval.js";
@@ -47,7 +47,7 @@ export function previewSteps(
         ? "waits for a click"
         : step.unasked && `starts after ${soakBefore} in good health`,
       freeze && `frozen: ${freeze.reason}`,
-      groups.length > 0 && `${count(rules.approvals, "approval")} to enter ${listOf(groups.map(({ name }) => name))}`,
+      groups.length > 0 && `${count(rules.approvals, "approval")} to enter ${listOf(namesIn(groups))}`,
       needsApproval && groups.length === 0 && count(rules.approvals, "approval"),
       (batches.length > 1 || batches.some((batch) => batch.concurrency < batch.clusters.length)) &&
         `${soak} soak before further clusters`,

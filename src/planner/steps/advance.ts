@@ -8,7 +8,7 @@ import { failedClusters, isSkipped, sequenceOf, targetOf } from "../model/rollou
 import type { Step } from "../model/spec.js";
 import type { Waiting } from "../model/status.js";
 import { isAllNew, isBehind, newPods } from "../model/targets.js";
-import { changeWords, listOf } from "../model/words.js";
+import { changeWords, listOf, namesIn } from "../model/words.js";
 import { admit, STARTING } from "./admit.js";
 import { approvalGate } from "./gates/approval.js";
 import { freezeGate } from "./gates/freeze.js";
@@ -52,7 +52,7 @@ function takeStep(context: PlanContext, step: Step): Waiting | undefined {
   const { rollout, fleet, rules } = context;
   if (step.pick !== undefined && !takePick(context, step)) return { kind: "pods", code: "SchedulerPicking" };
   // A cluster that joins in the meantime gets its turn before the template would bring it the release unwatched.
-  if (step.kind === "finalize") step.clusters = fleet.clusters.map(({ name }) => name);
+  if (step.kind === "finalize") step.clusters = namesIn(fleet.clusters);
   const named = new Set(step.clusters);
   // The cluster that goes first has to be one that runs the release.
   const sitsOut = (cluster: FleetCluster): number =>

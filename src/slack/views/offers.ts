@@ -1,9 +1,9 @@
 // The buttons that apply to a rollout now, named for what they will do.
 import { explain } from "../../planner/model/reasons.js";
 import { isRestart } from "../../planner/model/release.js";
-import { currentRelease, type Rollout } from "../../planner/model/rollout.js";
+import { currentRelease, isGuarded, type Rollout } from "../../planner/model/rollout.js";
 import type { ClusterSummary } from "../../planner/model/status.js";
-import { count, listOf, stepName } from "../../planner/model/words.js";
+import { count, listOf, namesIn, stepName } from "../../planner/model/words.js";
 import type { ButtonSpec } from "./kit.js";
 
 /** A button's value has room for this many names. */
@@ -55,7 +55,7 @@ export function offersFor(rollout: Rollout): ButtonSpec[] {
   const active = summary.filter(({ target }) => target.kind !== "stable").map(({ name }) => name);
   const remaining = summary.filter((cluster) => !isAllNew(cluster)).map(({ name }) => name);
   const isReady = waiting?.kind === "click";
-  const finalizing = `${remaining.length > 0 ? `Every pod in ${listOf(remaining, 5)} will be replaced with the new version, after the usual checks and approvals. Then the` : "Every cluster runs the new version already. The"} release is saved in Karmada, and the rollout ends.`;
+  const finalizing = `${remaining.length > 0 ? `Every pod in ${listOf(remaining, 5)} will be replaced with the new version, after the usual checks and approvals. Then the` : "Every cluster runs the new version already. The"} release is ${isGuarded(rollout) ? "approved" : "saved in Karmada"}, and the rollout ends.`;
   const promoting =
     next &&
     (next.to.kind === "wave"
@@ -86,7 +86,7 @@ export function offersFor(rollout: Rollout): ButtonSpec[] {
       : []),
     ...(mayResume ? offer("resume", "Resume", "Go on from where the rollout stopped.", "primary") : []),
     ...(failed.length > 0 && !paused?.drift
-      ? offer("retry", "Retry", `Try the release again in ${listOf(failed.map(({ name }) => name))}.`)
+      ? offer("retry", "Retry", `Try the release again in ${listOf(namesIn(failed))}.`)
       : []),
     ...skip,
     ...(ailing ? offer("logs", "Show logs", undefined, undefined, { clusters: [ailing.name] }) : []),

@@ -3,7 +3,7 @@ import { explain } from "../../planner/model/reasons.js";
 import { clustersIn, type Rollout } from "../../planner/model/rollout.js";
 import type { ClusterCondition, ClusterSummary } from "../../planner/model/status.js";
 import { sum, type Target } from "../../planner/model/targets.js";
-import { count, listOf, targetName, targetWords } from "../../planner/model/words.js";
+import { count, listOf, namesIn, targetName, targetWords } from "../../planner/model/words.js";
 import { clip, escape } from "./kit.js";
 
 const UNFOLDED = 8;
@@ -100,14 +100,7 @@ function row(lot: ClusterSummary[], fleetSize: number, said: string, isRollback:
   const words = [stateWords(first, isRollback), isKnown && !isPlain && podWords(pods, target, isRollback)]
     .filter(Boolean)
     .join(" · ");
-  const names =
-    lot.length > 1 &&
-    !isAll &&
-    condition !== "idle" &&
-    listOf(
-      lot.map(({ name }) => name),
-      3,
-    );
+  const names = lot.length > 1 && !isAll && condition !== "idle" && listOf(namesIn(lot), 3);
   const detail = [names, note && !said.includes(note) && note].filter(Boolean).join(": ");
   const icon = condition === "moving" && note ? "🟡" : ICONS[condition];
   const line = [`${icon} *${escape(title)}*`, isKnown && dots(pods), words].filter(Boolean).join("  ");
@@ -143,7 +136,7 @@ export function checkLines(rollout: Rollout): string[] {
       (checks?.results ?? []).map((result) => ({ ...result, cluster, trend: checks?.trends[result.name] ?? [] })),
     )
     .toSorted((a, b) => rank[a.verdict] - rank[b.verdict] || (b.value ?? 0) - (a.value ?? 0));
-  return [...new Set(results.map(({ name }) => name))].sort().flatMap((name) => {
+  return [...new Set(namesIn(results))].sort().flatMap((name) => {
     const all = results.filter((result) => result.name === name);
     return all.slice(0, 1).map(({ verdict, detail, cluster, trend }) => {
       const where = all.length > 1 ? `${cluster}, of ${all.length}` : cluster;
