@@ -5,7 +5,7 @@ import { RACES } from "./races.js";
 import { SCENARIOS } from "./scenarios.js";
 import { KINDS, seeds, storiesOf, tell } from "./stories.js";
 
-const runs = Number(process.env.PLANNER_RUNS ?? 1600);
+const runs = Number(process.env.PLANNER_RUNS ?? 2200);
 const seed = Number(process.env.PLANNER_SEED ?? 1);
 const options = { timeout: 60_000 + runs * 100 };
 

@@ -64,6 +64,28 @@ const OTHERS = [
   weighted(1, ...each(["stableOverride", "canaryOverride", "canary", "placement"], "remove _")),
 ];
 
+const PUSHES = ["new", "new", "new", "approved", "approved", "release", "rejected", "rejected", "earlier", "same"];
+const TYPED = each(["canary member1", "rolling all", "wave all 50,100 --wait 0"], "_ --tag next");
+const WRITES = [
+  weighted(7, ...each(PUSHES, "push _")),
+  weighted(3, ...each(PUSHES, "push _ when finalizing")),
+  weighted(3, "replace held", "abort", "finalize --wait 0"),
+  weighted(2, ...TYPED),
+];
+/** Most guarded rollouts begin with a write. */
+const PRELUDES = [[], ["push new"], ["push new"], ["push new", "push new"]];
+const GUARDED = [{}, {}, { gitops: true }].map((setup): Setup => ({ ...setup, guarded: true }));
+const STEPPING = [weighted(8, "start", "start", "promote", "promote", "promote", "replace start", "sleep 40")];
+/** Each soak differs from its neighbours', so that taking the wrong one shows. */
+const STEPS = [
+  ["canary member1 --wait 20", "wave all 50,100 --wait 3", "finalize"],
+  ["canary member1", "rolling member1 --wait 12", "rolling all --wait 1", "finalize"],
+  ["canary member1 --wait 2", "wave member1 30,60", "rolling all --wait 15", "finalize --wait 1"],
+  ["wave all 25,75 --wait 9", "rolling member1", "rolling all"],
+  ["canary all --wait 45", "finalize --wait 0"],
+];
+const withSteps = (setups: Setup[]) => setups.flatMap((setup) => STEPS.map((steps) => ({ ...setup, steps })));
+
 const fault = fc.constantFrom<(Fault | undefined)[]>(
   ...Array<undefined>(6).fill(undefined),
   { kind: "missing" },
@@ -113,6 +135,8 @@ const EXTRAS: Setup[] = [{}, {}, {}, { proxy: false }, { newDependencies: true }
 
 interface Kind {
   starts?: string[];
+  /** Each may come before the first command. */
+  preludes?: string[][];
   lines: { weight: number; arbitrary: fc.Arbitrary<string> }[];
   /** Laid over the fleet, the limits and the pace. */
   setups: Setup[];
@@ -177,12 +201,67 @@ export const KINDS = {
     allow: ["canaryTakenOver", "lostPods", "skippedCluster", "scaling", "othersRoll", "removedObject"],
     reaches: { finalized: 10, aborted: 30 },
   },
+  "a guard": {
+    starts: [...STARTS, ...TYPED, ...TYPED, ...TYPED],
+    preludes: PRELUDES,
+    lines: [...WRITES, ...LATE_ROLLBACKS],
+    setups: [...GUARDED, ...GUARDED, { guarded: true, newDependencies: true, allow: ["supersededRelease"] }],
+    allow: ["canaryTakenOver"],
+    reaches: {
+      "held release": 40,
+      "typed release": 30,
+      "write in mid-rollout": 25,
+      "write as a rollout ends": 10,
+      rejected: 15,
+      withdrawn: 3,
+      "rejected revision written again": 2,
+      "written back": 4,
+      "in force without the template": 20,
+      "rollback finalized": 20,
+      replaced: 4,
+    },
+  },
+  "configured steps": {
+    starts: [
+      ...Array<string>(24).fill("start"),
+      "canary member1",
+      "rolling all --wait 1",
+      "wave all 50,100",
+      "rolling member2",
+    ],
+    lines: [...STEPPING, ...GATES.slice(1), weighted(2, "approve U2", "approve U3")],
+    setups: withSteps([{}, {}, {}, { gitops: true }, ...GOVERNED]),
+    allow: ["canaryTakenOver"],
+    reaches: {
+      "step after a soak": 25,
+      "step on a click": 5,
+      "steps taken over": 30,
+      "finalized by its steps": 10,
+      "waits for approval": 20,
+    },
+  },
+  "a guard and steps, with failures and scaling": {
+    starts: ["start", "start", "start --tag next", "canary member1", "rolling all --wait 1"],
+    preludes: PRELUDES,
+    lines: [...WRITES, ...STEPPING, ...FAILURES, ...SCALING],
+    setups: withSteps(GUARDED),
+    faulty: true,
+    allow: ["canaryTakenOver", "lostPods", "skippedCluster", "scaling"],
+    reaches: {
+      "held release": 45,
+      "step after a soak": 15,
+      "failed pods": 25,
+      rejected: 35,
+      "rejected revision started again": 1,
+      "written back": 3,
+    },
+  },
 } satisfies Record<string, Kind>;
 
 export const seeds = fc.noBias(fc.nat());
 const gap = fc.constantFrom(undefined, undefined, 0, 0.03, 0.3, 1.2, 2.5, 6, 25);
 
-export function storiesOf({ starts = STARTS, lines, setups, faulty, allow }: Kind): fc.Arbitrary<Story> {
+export function storiesOf({ starts = STARTS, preludes, lines, setups, faulty, allow }: Kind): fc.Arbitrary<Story> {
   const line = fc.oneof(weighted(4, ...starts), ...STEERING, ...lines);
   return fc
     .noBias(
@@ -196,11 +275,18 @@ export function storiesOf({ starts = STARTS, lines, setups, faulty, allow }: Kin
         first: fc.tuple(fc.constantFrom(...starts), gap),
         rest: fc.array(fc.tuple(line, gap), { maxLength: 10, size: "max" }),
         ending: fc.constantFrom("abort", "finalize", "rollback"),
+        ...(preludes && { prelude: fc.constantFrom(...preludes) }),
       }),
     )
-    .map(({ sizes, limits, extra, first, rest, ending, ...setup }) => ({
-      setup: { ...setup, sizes: sizes.flat(), ...limits, ...extra, allow: [...allow, ...mayMixVersions(rest)] },
-      lines: [first, ...rest],
+    .map(({ sizes, limits, extra, prelude = [], first, rest, ending, ...setup }) => ({
+      setup: {
+        ...setup,
+        sizes: sizes.flat(),
+        ...limits,
+        ...extra,
+        allow: [...allow, ...(extra.allow ?? []), ...mayMixVersions(rest)],
+      },
+      lines: [...prelude.map((text): Story["lines"][0] => [text, undefined]), first, ...rest],
       ending,
     }));
 }

@@ -99,7 +99,7 @@ export class Capacity {
     const { stable } = member;
     const spec = stable.deployment?.spec;
     const isBehind = (pod: Pod) => pod.version !== spec?.version || pod.variant !== spec.variant;
-    const rolls = spec?.version === this.world.karmada.template.version && [...stable.pods, ...stopped].some(isBehind);
+    const rolls = spec?.version === this.world.karmada.baseline.version && [...stable.pods, ...stopped].some(isBehind);
     return this.othersRoll.has(member) && rolls ? limitsAt(spec, size) : { surge: 0, unavailable: 0 };
   }
 

@@ -51,7 +51,9 @@ export class Gates {
       }
       this.requireWitnesses(before, after, moveFor(entering[0])!, entering);
     }
-    if (finalizes) {
+    // It has passed the gates already, and the guard approves what Git has caught up with.
+    if (finalizes && before.status.awaitsGit && judge.ledger.wantsFinalize) judge.finalized(after);
+    else if (finalizes) {
       const step = before.spec.queue.find(({ kind }) => kind === "finalize");
       if (!judge.ledger.wantsFinalize) throw new Violation("as asked", undefined, "finalized unasked");
       this.requireLeave(
@@ -95,6 +97,7 @@ export class Gates {
   private requireWitnesses(before: Rollout, after: Rollout, step: Step, entering: Member[]) {
     const { members, clock, judge, karmada } = this.world;
     const ask = judge.ledger.asks.get(step.id)!;
+    judge.itinerary.took(step.id, entering.length === 0);
     const placed = members
       .flatMap(({ name }) => ({ name, size: karmada.seen.sizes.get(name) ?? 0 }))
       .filter(({ size }) => size > 0);
@@ -147,7 +150,8 @@ export class Gates {
     judge.truth.requireGreen(member, rollout);
   }
 
-  private soakOf({ wait, unasked }: Ask, isOfThisStep: boolean) {
+  private soakOf({ wait: own, after, unasked }: Ask, isOfThisStep: boolean) {
+    const wait = isOfThisStep ? own : (after ?? own);
     const configured = this.world.rules.strategy?.minSuccessTime;
     if (this.world.judge.ledger.isRollback) return wait ?? 0;
     return unasked || isOfThisStep ? Math.max(wait ?? configured ?? DEFAULT_SOAK, configured ?? 0) : (configured ?? 0);

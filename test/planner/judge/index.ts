@@ -1,5 +1,5 @@
 // Holds the planner to the guarantees of docs/strategies.md, by the model's pods and by what people said.
-import type { Plan } from "../../../src/planner/context.js";
+import type { Plan, Write } from "../../../src/planner/context.js";
 import type { Fleet } from "../../../src/planner/model/fleet.js";
 import { type Rollout, sequenceOf } from "../../../src/planner/model/rollout.js";
 import { clusterState, clusterStates } from "../model/clusters.js";
@@ -9,15 +9,23 @@ import type { World } from "../model/world.js";
 import { type Allowance, Violation } from "./allowances.js";
 import { Capacity } from "./capacity.js";
 import { Gates } from "./gates.js";
+import { Custody } from "./guard.js";
+import { Itinerary } from "./itinerary.js";
 import { Ledger } from "./ledger.js";
 import { Newsroom } from "./news.js";
 import { Truth } from "./truth.js";
+
+/** These outlive the rollout, and carry no sequence of its. */
+const isLasting = (object: Write["object"]) => object === "template" || object === "guard";
 
 export class Judge {
   readonly ledger = new Ledger();
   private readonly news = new Newsroom();
   readonly capacity: Capacity;
   readonly truth: Truth;
+  readonly itinerary: Itinerary;
+  /** Under a guard. */
+  readonly custody?: Custody;
   private readonly gates: Gates;
   /** Clusters whose pods finalize must leave as they are. */
   private readonly promoted = new Set<Member>();
@@ -30,6 +38,8 @@ export class Judge {
     this.capacity = new Capacity(world, this.news);
     this.truth = new Truth(world, this.news);
     this.gates = new Gates(world);
+    this.itinerary = new Itinerary(world);
+    if (world.setup.guarded) this.custody = new Custody(world);
   }
 
   allows(allowance: Allowance) {
@@ -41,7 +51,7 @@ export class Judge {
   }
 
   begin() {
-    this.ledger.begin();
+    for (const each of [this.ledger, this.itinerary, this.custody]) each?.begin();
     for (const each of [this.promoted, this.recorded, this.gates.greenSince]) each.clear();
   }
 
@@ -72,7 +82,8 @@ export class Judge {
 
   /** Finalize has passed every gate. */
   finalized(rollout: Rollout) {
-    if (rollout.status.awaitsGit) return;
+    this.custody?.finalized();
+    if (rollout.status.phase !== "committing") return;
     for (const member of this.world.members)
       if (
         rollout.spec.clusters[member.name]?.target.kind === "promoted" &&
@@ -83,10 +94,11 @@ export class Judge {
   }
   private mayCommit?: number;
 
-  /** The bot's write of the template has landed. */
+  /** The bot's write of the template has landed, or under a guard its approval. */
   committed(version: number) {
     if (version !== this.mayCommit) throw new Violation("as asked", undefined, "wrote a template that passed no gate");
     this.mayCommit = undefined;
+    this.custody?.approved(version);
     this.ledger.previous = this.ledger.isRollback ? undefined : this.ledger.approved;
     this.ledger.approve(version);
     // The template is how a skipped cluster gets the release.
@@ -101,6 +113,7 @@ export class Judge {
     const { bot, members } = this.world;
     if (bot.rollout && bot.rollout.status.phase !== "closed" && !bot.rollout.status.recovered)
       this.truth.requireShown(bot.rollout);
+    this.custody?.caughtUp();
     this.news.caughtUp();
     this.capacity.caughtUp();
     for (const version of this.ledger.outgoing)
@@ -118,11 +131,13 @@ export class Judge {
     const { approved, outgoing, named, releases } = this.ledger;
     const news = this.news.get(member);
     for (const { version } of started) {
+      this.custody?.podStarted(member, version);
       if (version === approved || outgoing.has(version)) continue;
       if (!named.has(member.name) || !releases.has(version))
         throw new Violation("confined", member, `runs version ${version} unasked`);
       if (
         setup.newDependencies &&
+        !this.custody?.carries(version) &&
         !member.canary.deployment &&
         !news &&
         !bot.rollout?.spec.outcome &&
@@ -131,7 +146,7 @@ export class Judge {
         throw new Violation("dependencies", member, "starts the release without what it needs");
     }
     if (track === member.stable && this.promoted.has(member) && !news && !bot.rollout?.spec.rollbackAsked) {
-      const version = this.mayCommit ?? karmada.template.version;
+      const version = this.mayCommit ?? karmada.baseline.version;
       if (stopped.some((pod) => pod.version === version) || started.some((pod) => pod.version !== version))
         throw new Violation("finalize restarts nothing", member, "replaced a promoted pod");
     }
@@ -165,11 +180,12 @@ export class Judge {
       )
         greenSince.delete(member);
     this.gates.planned(before, after);
+    this.custody?.planned(before, after);
     if (before.status.phase !== "closed" && after.status.phase === "closed") this.truth.requireClean(after);
 
     this.requireCurrent({ rollout: after, writes }, fleet);
     const unrecorded = writes.filter(({ action, object }) => {
-      const write = `${action} ${object} ${object === "template" ? after.spec.releases.length : sequenceOf(after, object)}`;
+      const write = `${action} ${object} ${isLasting(object) ? after.spec.releases.length : sequenceOf(after, object)}`;
       return !this.recorded.has(write) && this.recorded.add(write);
     });
     if (events.filter(({ kind }) => kind === "write").length < unrecorded.length)
@@ -180,7 +196,7 @@ export class Judge {
   /** A worker that wakes late plans from an earlier record. */
   requireCurrent({ rollout, writes }: Pick<Plan, "rollout" | "writes">, { objects }: Fleet) {
     for (const { object } of writes)
-      if (object !== "template" && (objects[object] ?? 0) > sequenceOf(rollout, object))
+      if (!isLasting(object) && (objects[object] ?? 0) > sequenceOf(rollout, object))
         throw new Violation("only once", undefined, `writes an earlier revision over the ${object}`);
   }
 

@@ -7,6 +7,8 @@ export interface Ask {
   by: string;
   at: number;
   wait?: number;
+  /** Of a configured step: the soak that the one before it asks for. */
+  after?: number;
   /** Its clusters need not take turns: the card had offered just these, or it is a rollback. */
   together?: boolean;
   /** Not its first step, which has to soak what went before. */
@@ -22,7 +24,7 @@ export function rank(target: Target) {
 }
 
 export class Ledger {
-  /** The version that may run anywhere: the first, one that was rightly finalized, or one that someone else wrote. */
+  /** The version that may run anywhere: the first, one that was rightly finalized, or one that someone else wrote past no guard. */
   approved = 0;
   /** Pods of these may still start, until every cluster has caught up with the approved one. */
   readonly outgoing = new Set<number>();

@@ -32,7 +32,7 @@ export class Truth {
     const hasNews = target.kind === "wave" && target.across ? this.news.size > 0 : this.news.has(member);
     const version = this.world.versionOf(rollout);
     // Where the template is the release, every pod is of it, whatever the stage.
-    const isTemplate = this.world.karmada.template.version === version && target.kind !== "promoted";
+    const isTemplate = this.world.karmada.baseline.version === version && target.kind !== "promoted";
     if (hasNews || member.cutAt !== undefined || isTemplate) return;
     const wanted = newPods(
       target,
@@ -65,7 +65,7 @@ export class Truth {
       (verdicts[member.name] && !after.spec.rollbackOf) ||
       (before.spec.paused && member.pods.some(({ version }) => member.faultOf(version))) ||
       member.slowBy > deadlineOf(after, rules) ||
-      member.faultOf(karmada.template.version) ||
+      member.faultOf(karmada.baseline.version) ||
       setup.masked === member.name;
     if (!isGuilty)
       throw new Violation("no false red", member, `is blamed for nothing: ${explain(failure?.reason) || "stuck"}`);
@@ -86,7 +86,7 @@ export class Truth {
         (this.world.judge.allows("threeVersions") &&
           tracks.some((track) => (this.templates.get(track)?.size ?? 0) > 2));
       for (const track of tracks) if (new Set(track.pods.map(templateOf)).size <= 1) this.templates.delete(track);
-      if (member.pods.length > 0 && member.pods.every((pod) => pod.version === this.world.karmada.template.version))
+      if (member.pods.length > 0 && member.pods.every((pod) => pod.version === this.world.karmada.baseline.version))
         this.departed.delete(member);
       if (shown[0] + shown[1] !== member.pods.length || (shown[0] !== fresh && !isMixed))
         throw new Violation(
@@ -108,8 +108,8 @@ export class Truth {
       if ((member.stable.deployment?.spec.generation ?? 0) >= FIRST_BOT_GENERATION)
         throw new Violation("seen before announced", member, "still carries the override");
       const isOthers =
-        judge.capacity.othersRoll.has(member) && karmada.template.version !== this.world.versionOf(rollout);
-      if (!isOthers && member.pods.some((pod) => pod.version !== karmada.template.version))
+        judge.capacity.othersRoll.has(member) && karmada.baseline.version !== this.world.versionOf(rollout);
+      if (!isOthers && member.pods.some((pod) => pod.version !== karmada.baseline.version))
         throw new Violation("seen before announced", member, "still runs another version than the template's");
     }
   }
@@ -118,7 +118,7 @@ export class Truth {
   ended() {
     const { karmada, members, limits, judge } = this.world;
     if (Object.keys(karmada.objects).length > 0) throw new Violation("nothing left", undefined, "has objects left");
-    if (karmada.template.version !== judge.ledger.approved)
+    if (karmada.baseline.version !== judge.ledger.approved)
       throw new Violation("exact undo", undefined, "left a template that nobody approved");
     for (const member of members) {
       const { generation, version, replicas, surge, unavailable, partition } = member.stable.deployment?.spec ?? {};
@@ -129,7 +129,7 @@ export class Truth {
         surge === limits.surge &&
         unavailable === limits.unavailable &&
         !partition;
-      if (!isPlain || version !== karmada.template.version || replicas !== member.size)
+      if (!isPlain || version !== karmada.baseline.version || replicas !== member.size)
         throw new Violation("exact undo", member, "does not follow the template");
     }
   }

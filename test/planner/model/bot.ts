@@ -4,6 +4,7 @@ import type { DesiredWorkload, Probe } from "../../../src/planner/model/cluster-
 import type { Fleet, FleetCluster, ObservedWorkload } from "../../../src/planner/model/fleet.js";
 import type { Rollout, RolloutEvent } from "../../../src/planner/model/rollout.js";
 import { plan } from "../../../src/planner/plan.js";
+import { baselineOf, guardDue, overwritten } from "./guard.js";
 import type { Member, Track } from "./member.js";
 import type { World } from "./world.js";
 
@@ -29,7 +30,7 @@ export class Bot {
 
   observe(confirmed = false): Fleet {
     const { karmada, members, limits, setup } = this.world;
-    const { template, objects, binding, sizes, variants } = karmada.seen;
+    const { template, guard, objects, binding, sizes, variants } = karmada.seen;
     const { rollout } = this;
     const isRelease = rollout && template.version === this.world.versionOf(rollout);
     const canaries: Fleet["canaries"] = {};
@@ -61,15 +62,20 @@ export class Bot {
         probe: this.probes.get(name),
       });
     }
+    const { version, generation } = baselineOf(karmada.seen);
+    // Only the template keeps a release's new dependencies in the members.
+    const awaitsTemplate = () =>
+      Boolean(setup.newDependencies && rollout && !isRelease && !overwritten(this.world, karmada.seen, rollout));
     return {
-      template: { fingerprint: `v${template.version}`, generation: template.generation, changes: [] },
+      guard: guard && { record: guard, live: `v${template.version}` },
+      template: { fingerprint: `v${version}`, generation, changes: [] },
       clusters,
       canaries,
       objects,
       canaryBinding: binding && { clusters: binding, scheduled: true },
       claimedByOtherPolicy: false,
       dependenciesHandedOver: isRelease === true,
-      gitops: setup.gitops ?? false,
+      gitops: guard ? awaitsTemplate() : (setup.gitops ?? false),
       confirmed,
     };
   }
@@ -96,6 +102,27 @@ export class Bot {
   }
 
   private reconcile() {
+    this.drive();
+    if (this.writing === 0) this.tendGuard();
+  }
+
+  private tendGuard() {
+    const { karmada } = this.world;
+    if (!guardDue(this.world)) return;
+    karmada.seen.template = karmada.template;
+    const [next, basis] = [guardDue(this.world), { ...karmada.seen }];
+    if (next) this.send(() => karmada.setGuard(next, basis));
+  }
+
+  private send(write: () => void) {
+    this.writing++;
+    this.world.clock.soon("write", () => {
+      write();
+      if (--this.writing === 0) this.wake();
+    });
+  }
+
+  private drive() {
     const { clock, karmada, rules, judge } = this.world;
     const before = this.rollout;
     if (!before || this.writing > 0) return;
@@ -112,13 +139,10 @@ export class Bot {
     this.onPlan?.(next, before, fleet);
     judge.planned(before, next, fleet);
 
+    const basis = { ...karmada.seen };
     for (const write of writes) {
-      this.writing++;
       this.writes.push(write);
-      clock.soon("write", () => {
-        karmada.write(write, rollout, fleet);
-        if (--this.writing === 0) this.wake();
-      });
+      this.send(() => karmada.write(write, rollout, fleet, basis));
     }
     for (const [name, withChecks] of probes) this.probe(this.world.member(name), withChecks);
     if (wakeAt !== undefined && wakeAt !== this.wakeAt) clock.at(wakeAt, () => this.ring(wakeAt));

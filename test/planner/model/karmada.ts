@@ -1,11 +1,13 @@
-// The control plane: the template, the bot's four objects, the scheduler, and the bot's cache of them.
+// The control plane: the template, its guard, the bot's four objects, the scheduler, and the bot's cache of them.
 import type { Write } from "../../../src/planner/context.js";
 import type { DesiredWorkload } from "../../../src/planner/model/cluster-status.js";
 import { FIRST_BOT_GENERATION, type Fleet } from "../../../src/planner/model/fleet.js";
+import type { Guard } from "../../../src/planner/model/guard.js";
 import { generationIsRestored, type Rollout, sequenceOf } from "../../../src/planner/model/rollout.js";
 import type { BotObject } from "../../../src/planner/model/status.js";
 import { desiredWorkloads, placementOf } from "../../../src/planner/output/objects.js";
 import type { Spec } from "./deployment.js";
+import { baselineOf, type Basis, firstGuard, guardAfter } from "./guard.js";
 import type { Member } from "./member.js";
 import type { World } from "./world.js";
 
@@ -25,10 +27,12 @@ interface Stored {
 
 export class Karmada {
   template = { version: 0, generation: 1 };
+  guard?: Guard;
   readonly objects: Partial<Record<BotObject, Stored>> = {};
   binding?: string[];
   readonly seen = {
     template: this.template,
+    guard: undefined as Guard | undefined,
     objects: {} as Fleet["objects"],
     binding: undefined as string[] | undefined,
     sizes: new Map<string, number>(),
@@ -41,6 +45,7 @@ export class Karmada {
   private readonly schedule: () => void;
 
   constructor(private readonly world: World) {
+    if (world.setup.guarded) this.guard = this.seen.guard = firstGuard(this.template);
     const watch = (canary: () => unknown) =>
       world.clock.controller("watch", () => {
         canary();
@@ -62,6 +67,10 @@ export class Karmada {
     });
   }
 
+  get baseline() {
+    return baselineOf(this);
+  }
+
   reread() {
     this.seen.objects = {};
     for (const [name, { revision }] of Object.entries(this.objects)) this.seen.objects[name as BotObject] = revision;
@@ -74,8 +83,8 @@ export class Karmada {
     const replaces = desired?.revision && this.world.setup.masked !== name;
     const whole = policy?.tokens ? desired : undefined;
     return {
-      generation: whole?.generation ?? this.template.generation,
-      version: replaces ? policy!.versions[desired.revision] : this.template.version,
+      generation: whole?.generation ?? this.baseline.generation,
+      version: replaces ? policy!.versions[desired.revision] : this.baseline.version,
       variant: replaces ? (policy!.variants.get(name) ?? 0) : variant,
       partition: whole?.partition,
       replicas: whole?.pinned ? whole.replicas : size,
@@ -117,12 +126,32 @@ export class Karmada {
     this.renderAll("stable");
   }
 
-  /** `planned` is the cache that the write was planned against: its precondition. */
-  write({ action, object }: Write, rollout: Rollout, planned: Fleet) {
+  setGuard(guard: Guard, basis: Basis, approves?: number) {
+    if (basis.guard === this.guard) {
+      if (approves !== undefined) this.world.judge.committed(approves);
+      this.guard = guard;
+      this.world.judge.custody?.guardWritten();
+      this.renderAll("stable");
+    }
+    this.seen.guard = this.guard;
+  }
+
+  /** `planned` and `basis` are the cache that the write was planned against: its precondition. */
+  write(write: Write, rollout: Rollout, planned: Fleet, basis: Basis) {
+    const { action, object } = write;
+    const { judge } = this.world;
+    const version = this.world.versionOf(rollout);
+    if (object === "guard")
+      return this.setGuard(
+        guardAfter(this.world, write, rollout, basis),
+        basis,
+        action === "approve" ? version : undefined,
+      );
     if (object === "template") {
-      if (planned.template?.generation === this.template.generation) {
-        this.world.judge.committed(this.world.versionOf(rollout));
-        this.setTemplate(this.world.versionOf(rollout));
+      if (basis.template === this.template) {
+        if (judge.custody) judge.custody.writesBack(version);
+        else judge.committed(version);
+        this.setTemplate(version);
       }
       this.seen.template = this.template;
       return;
@@ -154,7 +183,7 @@ export class Karmada {
     this.changed(object);
     // Any other change to the workload has them rendered again.
     const isCurrent = (generation: number) =>
-      generation >= FIRST_BOT_GENERATION || generation === this.template.generation;
+      generation >= FIRST_BOT_GENERATION || generation === this.baseline.generation;
     for (const { stable, size } of missed)
       if (stable.work?.replicas === size && isCurrent(stable.work.generation)) stable.stale = false;
   }

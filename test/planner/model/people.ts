@@ -1,34 +1,39 @@
 // What the commands do to the record, without Slack, roles or Redis, and what the judge hears of them.
+import { takeOver } from "../../../src/commands/change.js";
 import { requirePartitionCan, requireReplaceable } from "../../../src/commands/kinds.js";
 import { type Command, parseCommand } from "../../../src/commands/parse/command.js";
 import { pathFor, requireProgress } from "../../../src/commands/path.js";
+import { commandsOf, pathOfSteps } from "../../../src/commands/steps.js";
 import { Refusal } from "../../../src/common/refusal.js";
 import { abort, abortIn } from "../../../src/planner/actions/abort.js";
 import { retry, skip } from "../../../src/planner/actions/failures.js";
+import { continuePath, isOnPath } from "../../../src/planner/actions/path.js";
 import { lift, pause, resume } from "../../../src/planner/actions/pause.js";
 import { extendRollback } from "../../../src/planner/actions/rollback.js";
-import { approve, enqueue, newRollout } from "../../../src/planner/actions/targets.js";
+import { approve, enqueue, newRollout, type Signature } from "../../../src/planner/actions/targets.js";
 import { decide, type Draft } from "../../../src/planner/context.js";
 import type { Release } from "../../../src/planner/model/release.js";
-import { isPastAbort, targetOf } from "../../../src/planner/model/rollout.js";
+import { isFinalizing, isPastAbort, latestRelease, targetOf } from "../../../src/planner/model/rollout.js";
 import { newPods, PROMOTED } from "../../../src/planner/model/targets.js";
 import { clusterStates } from "./clusters.js";
+import { baselineOf, revisionOf } from "./guard.js";
 import type { World } from "./world.js";
 
 const parsed = new Map<string, Command>();
 
 const appOf = ({ setup }: World): any => ({
   name: "app",
+  groups: [],
+  steps: setup.steps,
   workload: { namespace: "a", kind: setup.partitioned ? "StatefulSet" : "Deployment", name: "app" },
 });
 
-function releaseOf(version: number, { karmada, setup }: World): Release {
-  const template = { spec: { containers: [] } };
+function releaseOf(version: number, { karmada: { seen }, setup }: World, isRollback = false): Release {
   const newDependencies = setup.newDependencies ? [{ kind: "ConfigMap", name: "new" }] : [];
   return {
-    template,
-    fingerprint: `v${version}`,
-    approved: { template, fingerprint: `v${karmada.seen.template.version}` },
+    ...revisionOf(version),
+    approved: revisionOf(baselineOf(seen).version),
+    inKarmada: seen.guard && !isRollback ? `v${seen.template.version}` : undefined,
     by: "U1",
     source: "typed",
     changes: [],
@@ -38,6 +43,30 @@ function releaseOf(version: number, { karmada, setup }: World): Release {
   };
 }
 
+/** The revision that a guard holds, unless the command brings its own. */
+function versionMeant({ karmada: { seen }, versions }: World, isTyped: boolean) {
+  const { version } = seen.template;
+  return isTyped || version === baselineOf(seen).version ? versions + 1 : version;
+}
+
+function hearOfRelease(world: World, version: number, isRollback = false) {
+  const { ledger, custody } = world.judge;
+  ledger.releases.add(version);
+  custody?.asked(version, isRollback ? undefined : world.karmada.seen.template.version);
+  world.versions = Math.max(world.versions, version);
+}
+
+/** Queues the app's steps up to the first that waits for a click. */
+function startSteps(world: World, draft: Draft, signature: Signature) {
+  const { rollout } = draft;
+  const app = appOf(world);
+  const known = world.members.map(({ name }) => ({ metadata: { name } }));
+  const context: any = { app, planes: { of: () => ({ clusters: { values: () => known } }) } };
+  const state = { rollout, fleet: world.bot.observe().clusters, rules: world.rules };
+  rollout.spec.path = pathOfSteps(context, state, commandsOf(app)!, signature).steps;
+  continuePath(draft, signature);
+}
+
 class Refused extends Error {}
 const REFUSED = new Refused();
 
@@ -45,17 +74,22 @@ function need(condition: unknown): asserts condition {
   if (!condition) throw REFUSED;
 }
 
-/** False when the command is refused. `replace` stands for the Replace button, with the next version. */
+/**
+ * False when the command is refused. `replace` stands for the Replace button, with the next version; `replace held`
+ * takes the one that a guard holds, and `replace start` goes on with the app's steps.
+ */
 export function type(world: World, text: string, by: string) {
   const { bot, clock, judge } = world;
   const { ledger } = judge;
   const opens = !bot.rollout || bot.rollout.status.phase === "closed";
   const isRollback = text.startsWith("rollback");
-  if (opens && !(isRollback ? ledger.previous !== undefined : /^(canary|rolling|wave)/.test(text))) return false;
+  if (opens && !(isRollback ? ledger.previous !== undefined : /^(canary|rolling|wave|start)/.test(text))) return false;
   if (opens && !world.isAtRest) return false;
-  const version = isRollback ? ledger.previous! : world.versions + 1;
+  const version = isRollback ? ledger.previous! : versionMeant(world, text.includes("--tag"));
   const identity = { id: `r${bot.rollouts + 1}`, app: "app", channel: "C1", workload: appOf(world).workload };
-  const rollout = opens ? newRollout(identity, releaseOf(version, world), clock.now) : structuredClone(bot.rollout!);
+  const rollout = opens
+    ? newRollout(identity, releaseOf(version, world, isRollback), clock.now)
+    : structuredClone(bot.rollout!);
   if (opens && isRollback) rollout.spec.rollbackOf = bot.rollout!.id;
   const draft: Draft = { rollout, now: clock.now, events: [] };
   const { lastStep } = rollout.spec;
@@ -68,8 +102,7 @@ export function type(world: World, text: string, by: string) {
   }
   if (opens) {
     judge.begin();
-    ledger.releases.add(version);
-    world.versions = Math.max(world.versions, version);
+    hearOfRelease(world, version, isRollback);
     bot.open();
   }
   const { wait, surge, unavailable } = parsed.get(text)?.options ?? {};
@@ -81,7 +114,11 @@ export function type(world: World, text: string, by: string) {
   if (text.includes("--emergency"))
     for (const ask of ledger.asks.values()) ask.passes = world.rules.freezes.map(({ id }) => id);
   Object.assign(ledger.limits, surge !== undefined && { surge }, unavailable !== undefined && { unavailable });
+  // Any move that a person names takes over from the app's steps.
+  if (!opens && /^(canary|rolling|wave|finalize|replace|start)/.test(text))
+    judge.itinerary.takenOver(bot.rollout!.spec.queue);
   heard();
+  if (rollout.spec.path) judge.itinerary.wentOn(rollout.spec.path, lastStep);
   bot.record(rollout, draft.events);
   bot.wake();
   return true;
@@ -118,15 +155,18 @@ function act(world: World, draft: Draft, text: string, by: string): () => void {
     };
   }
   need(rules.freezes.length === 0 || passes || rollout.spec.rollbackOf || /^(abort|pause|skip|rollback)/.test(text));
-  if (text === "replace") {
+  if (text.startsWith("replace")) {
     need(!rollout.spec.rollbackOf);
     requireReplaceable(appOf(world), rollout);
-    const release = releaseOf(world.versions + 1, world);
-    rollout.spec.queue = [];
+    const version = versionMeant(world, text === "replace");
+    const release = releaseOf(version, world);
+    need(release.fingerprint !== latestRelease(rollout).fingerprint);
+    Object.assign(rollout.spec, { queue: [], path: undefined });
     enqueue(draft, { ...signature, kind: "replace", to: PROMOTED, clusters: [], release });
+    if (text === "replace start") startSteps(world, draft, signature);
     decide(draft, "command", text, by);
     return () => {
-      ledger.releases.add(++world.versions);
+      hearOfRelease(world, version);
       ledger.wantsFinalize = false;
     };
   }
@@ -189,6 +229,7 @@ function act(world: World, draft: Draft, text: string, by: string): () => void {
     abortIn(draft, involved, text, by);
     return () => {
       for (const name of involved) ledger.furthest.delete(name);
+      world.judge.itinerary.begin();
       ledger.isPaused ||= holdsOthers;
       ledger.wantsFinalize = false;
     };
@@ -215,9 +256,14 @@ function act(world: World, draft: Draft, text: string, by: string): () => void {
 
   const goesOn = verb === "finalize" && paused?.afterAbort && !paused.drift;
   if (goesOn) lift(draft);
-  need(!rollout.spec.paused && !rollout.status.awaitsGit && !queue.some(({ kind }) => kind === "finalize"));
-  let heard: () => void;
-  if (verb === "finalize") {
+  need(verb !== "start" || !isOnPath(rollout));
+  if (text !== "promote") takeOver(draft);
+  need(!rollout.spec.paused && !rollout.status.awaitsGit && !isFinalizing(rollout));
+  let heard = () => {};
+  if (verb === "start") {
+    startSteps(world, draft, signature);
+    need(rollout.spec.path?.length);
+  } else if (verb === "finalize") {
     enqueue(draft, { ...signature, kind: "finalize", to: PROMOTED, clusters: all, wait: options.wait });
     heard = () => {
       Object.assign(ledger, { wantsFinalize: true, isPaused: false });
@@ -227,8 +273,11 @@ function act(world: World, draft: Draft, text: string, by: string): () => void {
     const { next } = rollout.status;
     need(next && waiting?.kind === "click");
     const kind = next.to.kind === "wave" ? "wave" : "promote";
-    enqueue(draft, { ...signature, ...next, kind, together: kind === "promote" });
-    heard = () => ledger.allow(next.clusters, next.to);
+    if (isOnPath(rollout)) continuePath(draft, signature);
+    else {
+      enqueue(draft, { ...signature, ...next, kind, together: kind === "promote" });
+      heard = () => ledger.allow(next.clusters, next.to);
+    }
   } else {
     const selection = { clusters: names, pick };
     const path = pathFor({ rollout, fleet, rules }, command, selection, signature);

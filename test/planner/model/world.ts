@@ -27,6 +27,9 @@ export interface Setup {
   faults?: Record<number, Fault>;
   proxy?: boolean;
   gitops?: boolean;
+  guarded?: boolean;
+  /** The app's `steps`. No two of them name the same clusters with the same verb. */
+  steps?: string[];
   newDependencies?: boolean;
   selfApproval?: boolean;
   /** The workload splits by a partition, one pod at a time. */
@@ -47,7 +50,7 @@ export class World {
   readonly verdicts: Record<string, { verdict: CheckResult["verdict"]; since: number } | undefined> = {};
   /** The latest that a release has had. */
   versions = 0;
-  readonly judge = new Judge(this);
+  readonly judge: Judge;
   readonly bot: Bot;
   readonly karmada: Karmada;
   readonly members: Member[];
@@ -55,6 +58,7 @@ export class World {
 
   constructor(readonly setup: Setup = {}) {
     const { sizes = [2, 2, 2], surge = 1, unavailable = 0 } = setup;
+    this.judge = new Judge(this);
     this.clock = new Clock(setup.seed);
     this.limits = setup.partitioned ? { surge: 0, unavailable: 1 } : { surge, unavailable };
     this.rules = {
@@ -89,7 +93,7 @@ export class World {
   /** No pod is about to change either. */
   get isAtRest() {
     const isThere = ({ pods, size }: Member) =>
-      pods.length === size && pods.every(({ version }) => version === this.karmada.template.version);
+      pods.length === size && pods.every(({ version }) => version === this.karmada.baseline.version);
     return !this.bot.rollout || (this.isQuiet && this.members.every(isThere));
   }
 
@@ -196,12 +200,32 @@ export class World {
       judge.othersWrote(this.members, version);
       judge.ledger.previous = undefined;
       karmada.setTemplate(version);
-    } else if (verb === "remove") {
+    } else if (verb === "push") return this.push(subject);
+    else if (verb === "remove") {
       if (!karmada.objects[subject as BotObject]) return false;
       judge.objectRemoved();
       karmada.remove(subject as BotObject);
       karmada.watchObjects();
     } else return type(this, line, by);
+    return true;
+  }
+
+  /** Someone writes the template of a guarded app. */
+  private push(which: string) {
+    const { judge, bot, clock, karmada } = this;
+    const rejected = [...judge.custody!.rejected];
+    const versions: Record<string, () => number | undefined> = {
+      new: () => ++this.versions,
+      approved: () => judge.ledger.approved,
+      release: () => bot.rollout && this.versionOf(bot.rollout),
+      rejected: () => rejected[clock.below(rejected.length)],
+      earlier: () => clock.below(this.versions + 1),
+      same: () => karmada.template.version,
+    };
+    const version = which in versions ? versions[which]() : Number(which);
+    if (version === undefined) return false;
+    judge.custody!.othersWrote(version);
+    karmada.setTemplate(version);
     return true;
   }
 
@@ -234,20 +258,23 @@ export class World {
     for (const member of this.members) this.reconnect(member);
     this.act("unfreeze");
     if (!this.bot.rollout) return;
+    this.carryInGit();
     if (ending !== "abort") this.finalize();
+    this.carryInGit();
     const good = this.judge.ledger.previous;
-    if (ending === "rollback" && this.rollout.status.phase === "closed" && good !== undefined && !this.setup.gitops) {
+    const needsGit = this.setup.guarded ? this.setup.newDependencies : this.setup.gitops;
+    if (ending === "rollback" && this.rollout.status.phase === "closed" && good !== undefined && !needsGit) {
       this.run(HOUR, () => this.isAtRest);
       this.act("crash");
       this.run(HOUR, () => this.isAtRest);
       if (this.act("rollback") && this.members.every((member) => !member.faultOf(good))) {
         this.run(HOUR, () => this.rollout.status.phase === "closed" && this.isQuiet);
-        if (this.karmada.template.version !== good)
+        if (this.karmada.baseline.version !== good)
           throw new Violation("a way back", undefined, `is not back. ${this.rollout.status.waiting?.text}`);
       }
     }
     const isOver = () => this.rollout.status.phase === "closed" && this.clock.inFlight === 0;
-    const isStuck = () => this.members.some((member) => member.faultOf(this.karmada.template.version));
+    const isStuck = () => this.members.some((member) => member.faultOf(this.karmada.baseline.version));
     // A rollout may turn into a rollback first.
     for (let tries = 0; tries < 2 && !isOver(); tries++) {
       this.act("abort");
@@ -271,6 +298,14 @@ export class World {
     this.judge.ended();
   }
 
+  /** Under a guard, a release that brings dependencies ends only once the template names them. */
+  private carryInGit() {
+    const { guarded, newDependencies } = this.setup;
+    if (!guarded || !newDependencies) return;
+    this.settle();
+    if (this.rollout.status.waiting?.kind === "git") this.play("push release");
+  }
+
   /** Does what the card asks until the rollout has ended. Nothing may stop a release that has no fault. */
   private finalize() {
     this.run(40_000);
@@ -287,12 +322,13 @@ export class World {
     const { outcome, paused } = this.rollout.spec;
     const { phase, awaitsGit } = this.rollout.status;
     const isFaulty =
-      [this.versionOf(this.rollout), this.karmada.template.version].some((version) => this.faults[version]) ||
+      [this.versionOf(this.rollout), this.karmada.baseline.version].some((version) => this.faults[version]) ||
       Object.values(this.verdicts).some((each) => each?.verdict !== "pass") ||
       this.setup.masked;
     const isAbandoned =
       outcome?.kind === "aborted" || paused?.drift || clusterStates(this.rollout).some(({ skipped }) => skipped);
-    if (phase !== "closed" && !awaitsGit && !isFaulty && !isAbandoned)
+    const needsGit = awaitsGit || (this.setup.guarded && this.rollout.status.waiting?.kind === "git");
+    if (phase !== "closed" && !needsGit && !isFaulty && !isAbandoned)
       throw new Violation(
         "finalize works",
         undefined,
