@@ -114,4 +114,23 @@ export const RACES: Record<string, Story> = {
     "scale 5 0 +0.3",
     "scale 2 3 +0",
   ),
+  "someone goes back to a revision that the bot once wrote, and another is typed": story(
+    { guarded: true },
+    "finalize",
+    "rolling all",
+    "finalize --wait 0",
+    "push new",
+    "rolling all",
+    "finalize --wait 0",
+    "push 1",
+    "rolling all --tag next",
+  ),
+  "a write comes between the approval of a release with new dependencies and its way to the template": story(
+    { guarded: true, newDependencies: true },
+    "finalize",
+    "rolling all",
+    "finalize --wait 0 +0",
+    "until committing +0",
+    "push new",
+  ),
 };

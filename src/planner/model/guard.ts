@@ -16,7 +16,7 @@ export interface Guard {
   rejected: string[];
   /** Karmada had this when the approved revision was asked for in Slack or CI, so a sync of it is no release. */
   outdated?: string;
-  /** The template that the bot last wrote, and the one that it has yet to replace with that. */
+  /** The approved revision if the bot writes it to the template, and the one that it has yet to replace. */
   written?: string;
   overwrites?: string;
 }
@@ -77,7 +77,7 @@ export function approving(
     generation: generationFor(guard, live.fingerprint === fingerprint, live.generation),
     rejected: rejected.filter((each) => each !== fingerprint),
     outdated: wasHeld(release) ? undefined : (release.inKarmada ?? guard.outdated),
-    written: overwrites ? fingerprint : guard.written,
+    written: overwrites && fingerprint,
     overwrites,
   };
 }
