@@ -7,11 +7,11 @@ import { expect, it, onTestFinished } from "vitest";
 import { seededRandom } from "../../src/sandbox/karmada/clock.js";
 import { readAudit } from "../../src/store/audit.js";
 import { Rollouts } from "../../src/store/rollouts.js";
-import { probeApp } from "../support/probe-app.js";
 import { REDIS_SERVER, startRedisServer } from "../support/programs.js";
 import { openWorld } from "../support/world.js";
-import { Actor, SIZE } from "./chaos/actor.js";
+import { Actor, WAYS } from "./chaos/actor.js";
 import {
+  expectGuardHeld,
   expectNothingLeft,
   expectRequestsCountOnce,
   expectWholeRecords,
@@ -19,6 +19,7 @@ import {
   postsIn,
 } from "./chaos/checks.js";
 import { faultsOf } from "./chaos/faults.js";
+import { objectsOf } from "./chaos/pipeline.js";
 import { startReplicas } from "./chaos/replicas.js";
 import { AOF, WITHOUT_REDIS, liftPace } from "./support.js";
 
@@ -43,6 +44,7 @@ async function openStage() {
   const plans = Array.from({ length: APPS }, (_, app) => ({
     name: `shop${app}`,
     channel: `C0SHOP${app}`,
+    way: WAYS[app % WAYS.length]!,
     users: Array.from({ length: 100 + Math.ceil(FAULTS / 3) }, (_, user) => `U0A${app}N${user}`),
   }));
   const world = await openWorld({
@@ -60,13 +62,13 @@ async function openStage() {
   const actors: Actor[] = [];
   for (const [index, plan] of plans.entries()) {
     const ns = await world.fleet.namespace();
-    await ns.apply(probeApp({ name: plan.name, replicas: SIZE, scheduling: "Duplicated" }));
+    await ns.apply(objectsOf(plan.name, "v1"));
     actors.push(new Actor(world, new Rollouts(redis), { ...plan, ns }, seededRandom(SEED * 100 + index)));
   }
   await Promise.all(actors.map(({ app }) => app.ns.settled()));
-  const apps = actors.map(({ app: { name, channel, users, ns } }) => [
+  const apps = actors.map(({ app: { name, channel, users, ns, way } }) => [
     name,
-    { namespace: ns.name, channel, deployers: users },
+    { namespace: ns.name, channel, deployers: users, ...way.config },
   ]);
   await world.write("rollout.yaml", dump({ apps: Object.fromEntries(apps) }));
   const replicas = await startReplicas(world, 3);
@@ -94,6 +96,7 @@ it.skipIf(!REDIS_SERVER)(
     const allAreUp = () => expect.poll(() => replicas.idle().length, { timeout: 90_000 }).toBe(3);
 
     await allAreUp();
+    for (const { pipeline } of actors) await pipeline?.untilGuarded();
     let storming = true;
     const acting = Promise.all(
       actors.map(async (actor) => {
@@ -128,13 +131,14 @@ it.skipIf(!REDIS_SERVER)(
     const ended = actors.flatMap((actor) => actor.ended);
     console.log(
       [
-        `${total()} faults, seed ${SEED}; ${ended.length} rollouts of ${APPS} apps, ${ended.filter(({ spec }) => spec.outcome?.kind === "finalized").length} finalized`,
+        `${total()} faults, seed ${SEED}; ${ended.length} rollouts of ${APPS} apps (${actors.flatMap((actor) => (actor.pipeline ? actor.ended : [])).length} under a guard), ${ended.filter(({ spec }) => spec.outcome?.kind === "finalized").length} finalized`,
         ...Object.entries(counts).map(([kind, count]) => `${String(count).padStart(6)}  ${kind}`),
         `A killed worker's rollout wrote again, with no other fault: ${figures(lone)}`,
         `The same among all the other faults: ${figures(recoveries)}`,
       ].join("\n"),
     );
     expect(replicas.crashes).toEqual([]);
+    for (const actor of actors) await expectGuardHeld(actor);
     for (const actor of actors) await expectNothingLeft(actor);
     await expect.poll(() => redis.exists("rollout-bot:undelivered", "rollout-bot:open", "rollout-bot:due")).toBe(0);
     const audit = [];

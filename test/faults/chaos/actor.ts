@@ -7,18 +7,32 @@ import type { Delivered } from "../../../src/sandbox/slack/people.js";
 import type { Rollouts } from "../../../src/store/rollouts.js";
 import type { TestNamespace } from "../../support/fleet-namespace.js";
 import { MEMBERS, type World } from "../../support/world.js";
+import { Pipeline, SIZE, STUCK } from "./pipeline.js";
 
-const STUCK = { timeout: 150_000, interval: 100 };
 /** A command is lost if its replica dies with it, so a person types it again. */
 const RETYPE_MS = 2000;
-/** With four pods in each cluster and a surge of one. A canary comes on top. */
-export const SIZE = 4;
 const STRATEGIES = [
   { command: "canary member1", clusters: ["member1"], mostPods: SIZE + 2 },
   { command: "rolling member1,member2", clusters: ["member1", "member2"], mostPods: SIZE + 1 },
   { command: "wave member2,member3 25,50", clusters: ["member2", "member3"], mostPods: SIZE + 1 },
   { command: "wave all 50,100", clusters: MEMBERS, mostPods: SIZE + 1 },
 ];
+/** They end at a click, so that people decide how the rollout ends. */
+const STEPS = ["canary member1 --wait 0", "wave member2 25,50"];
+const ON_STEPS = { command: "start", clusters: ["member1", "member2"], mostPods: SIZE + 2 };
+const BY_DEFAULT = { command: "start", clusters: ["member1"], mostPods: SIZE + 2 };
+
+/** How an app's releases begin. `opening` is the first line of each rollout's record. */
+export const WAYS = [
+  { by: "tag", opening: /^typed/, config: {} },
+  { by: "bare command", opening: /^typed/, config: { guard: true } },
+  { by: "itself", opening: /^started/, config: { guard: true, steps: STEPS, autoStart: true } },
+  { by: "tag", opening: /^typed/, config: {} },
+  { by: "button", opening: /^clicked/, config: { guard: true, steps: STEPS } },
+  { by: "itself", opening: /^started/, config: { guard: true, autoStart: true } },
+  { by: "tag", opening: /^typed/, config: {} },
+  { by: "button", opening: /^clicked/, config: { guard: true } },
+] as const;
 
 async function expectPods(
   ns: TestNamespace,
@@ -53,22 +67,27 @@ export class Actor {
   /** The id of the open rollout. */
   current?: string;
   private archived = false;
+  readonly pipeline?: Pipeline;
 
   constructor(
     private readonly world: World,
     private readonly rollouts: Rollouts,
-    readonly app: { name: string; channel: string; users: string[]; ns: TestNamespace },
+    readonly app: { name: string; channel: string; users: string[]; ns: TestNamespace; way: (typeof WAYS)[number] },
     private readonly random: () => number,
-  ) {}
+  ) {
+    if ("guard" in app.way.config) this.pipeline = new Pipeline(world, app);
+  }
 
   async rollOut() {
-    const { name, ns } = this.app;
-    const strategy = STRATEGIES[Math.floor(this.random() * STRATEGIES.length)]!;
+    const { name, ns, way } = this.app;
+    const typed = STRATEGIES[Math.floor(this.random() * STRATEGIES.length)]!;
+    const strategy =
+      way.by === "tag" || way.by === "bare command" ? typed : "steps" in way.config ? ON_STEPS : BY_DEFAULT;
     const [finalizes, waits] = [this.random() < 0.4, this.random() < 0.7];
     const tag = `v${this.ended.length + 2}`;
     const witness = ns.witness();
 
-    const id = await this.insist(`${strategy.command} --tag ${tag} --wait 0`, async () => {
+    const id = await this.open(strategy.command, tag, async () => {
       const found = (await this.rollouts.openIds())[name] ?? (await this.rollouts.history(name, 0, 1))[0]?.id;
       if (!found || found === this.ended.at(-1)?.id) throw new Error(`${name} opens no rollout`);
       return found;
@@ -87,9 +106,11 @@ export class Actor {
         reaches("its pods", ({ spec, status }) => spec.outcome ?? status.waiting?.kind === "click"),
         STUCK,
       );
+    // It lands around the decision and the end. Only a button is sure not to take it for the release that was meant.
+    const stray = way.by === "button" && sleep(this.random() * 3000).then(() => this.pipeline!.push(`${tag}-stray`));
     await sleep(this.random() * 1500);
     await this.insist(
-      finalizes ? "finalize --wait 0" : "abort",
+      this.typing(finalizes ? "finalize --wait 0" : "abort"),
       reaches(
         "its decision",
         ({ spec, status }) => status.phase !== "open" || spec.queue.some(({ kind }) => kind === "finalize"),
@@ -104,12 +125,29 @@ export class Actor {
 
     const known = [this.stable, tag];
     if (rollout.spec.outcome?.kind === "finalized") this.stable = tag;
-    await this.thawed;
+    await Promise.all([this.thawed, stray]);
     for (const member of MEMBERS) {
       const isNamed = finalizes || this.promoted.has(id) || strategy.clusters.includes(member);
       const allowed = { tags: isNamed ? known : [], last: this.stable, mostPods: strategy.mostPods };
       await expectPods(ns, witness, member, allowed, `${name} in ${member}, rollout ${id} (${strategy.command})`);
     }
+  }
+
+  private async open(command: string, tag: string, opened: () => Promise<string>) {
+    const { pipeline, app } = this;
+    if (!pipeline) return this.insist(this.typing(`${command} --tag ${tag} --wait 0`), opened);
+    if (app.way.by === "itself") {
+      pipeline.starting(tag);
+      await pipeline.push(tag);
+      return vi.waitFor(opened, STUCK);
+    }
+    await pipeline.push(`${tag}-superseded`);
+    await sleep(this.random() * 700);
+    await pipeline.push(tag);
+    const offer = await pipeline.offerOf(tag);
+    pipeline.starting(tag);
+    const click = (user: string) => this.world.slack.click(user, offer, /Start/);
+    return this.insist(app.way.by === "button" ? click : this.typing(`${command} --wait 0`), opened);
   }
 
   cardsOf(id: string) {
@@ -164,10 +202,14 @@ export class Actor {
     return user;
   }
 
-  private async insist<T>(text: string, check: () => Promise<T>) {
+  private typing(text: string) {
+    return (user: string) => this.world.slack.command(user, this.app.channel, text);
+  }
+
+  private async insist<T>(send: (user: string) => Promise<Delivered>, check: () => Promise<T>) {
     for (const began = Date.now(); ;) {
       const user = this.nextUser();
-      const sent = await this.world.slack.command(user, this.app.channel, text).catch(() => undefined);
+      const sent = await send(user).catch(() => undefined);
       this.latest = sent && { user, sent };
       try {
         return await vi.waitFor(check, { timeout: RETYPE_MS, interval: 50 });

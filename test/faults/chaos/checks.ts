@@ -41,6 +41,14 @@ export function followWrites(world: World) {
   return writes;
 }
 
+/** The revert at the end leaves the app as an unguarded one would be. */
+export async function expectGuardHeld({ pipeline, stable, ended }: Actor) {
+  if (!pipeline) return;
+  await pipeline.expectOnRecord(stable, ended);
+  pipeline.expectNoUnapprovedPod();
+  await pipeline.push(stable);
+}
+
 export async function expectNothingLeft({ app: { ns, name }, stable }: Actor) {
   const kinds = ["Deployment", "PropagationPolicy", "OverridePolicy", "ResourceBinding", "Work"] as const;
   const names = async () =>
@@ -79,7 +87,7 @@ export function expectWholeRecords(
   for (const { id, spec } of actor.ended) {
     const entries = audit.filter(({ rollout, kind }) => rollout === id && kind !== "refusal");
     const story = `rollout ${id}:\n${entries.map(({ at, kind, text }) => `${at} ${kind} ${text}`).join("\n")}`;
-    expect(entries[0]?.text, story).toMatch(/^typed/);
+    expect(entries[0]?.text, story).toMatch(actor.app.way.opening);
     expect(
       entries.filter(({ kind }) => kind === "ending"),
       story,
