@@ -1,4 +1,5 @@
 // What a guard owes, judged by who wrote what to Karmada and how each rollout ended, never by the guard's own record.
+// No write approves anything in the ledger, so the judge's rule "confined" holds pods to what was started or approved.
 import type { Rollout } from "../../../src/planner/model/rollout.js";
 import { versionIn } from "../model/guard.js";
 import type { World } from "../model/world.js";
@@ -7,8 +8,6 @@ import { Violation } from "./allowances.js";
 export class Custody {
   /** Versions that were aborted, replaced or rolled back, and not approved since. */
   readonly rejected = new Set<number>();
-  /** Every version that someone started. */
-  private readonly started = new Set([0]);
   /** The open rollout's releases that were taken from Karmada. */
   private readonly held = new Set<number>();
   /** What Karmada had when a typed release was asked for. */
@@ -34,7 +33,6 @@ export class Custody {
   /** `inKarmada` is the template that the asker saw. */
   asked(version: number, inKarmada?: number) {
     const { reached } = this.world.judge;
-    this.started.add(version);
     this.held.delete(version);
     if (inKarmada === undefined) return;
     if (version === inKarmada) this.held.add(version);
@@ -56,11 +54,6 @@ export class Custody {
   /** Karmada propagates the dependencies of its own template, held or not. */
   carries(version: number) {
     return version === this.world.karmada.template.version || this.superseded.has(version);
-  }
-
-  podStarted(member: { name: string }, version: number) {
-    if (!this.started.has(version))
-      throw new Violation("the guard holds", member, `runs version ${version}, which nobody started`);
   }
 
   /** A rollback that is asked for from now on comes after this approval. */

@@ -131,7 +131,6 @@ export class Judge {
     const { approved, outgoing, named, releases } = this.ledger;
     const news = this.news.get(member);
     for (const { version } of started) {
-      this.custody?.podStarted(member, version);
       if (version === approved || outgoing.has(version)) continue;
       if (!named.has(member.name) || !releases.has(version))
         throw new Violation("confined", member, `runs version ${version} unasked`);
