@@ -6,7 +6,10 @@ import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { chromium } from "playwright-core";
 import { expect, onTestFinished, test } from "vitest";
+import { GUARD_LABEL } from "../src/karmada/names.js";
 import { tempFolder } from "./install/support.js";
+import { APP } from "./support/fleet-objects.js";
+import { MEMBERS, openWorld } from "./support/world.js";
 
 const executablePath =
   process.env.CHROMIUM_PATH ??
@@ -36,19 +39,18 @@ async function startDemo(...args: string[]) {
   return { url, child, exited, temp };
 }
 
+const six = (tag: string) => Array(6).fill(tag);
+
 const needs = executablePath ? "" : " (skipped: no Chromium on PATH or in CHROMIUM_PATH)";
 
 test.skipIf(!executablePath)(`the demo page takes a canary to promotion, and Ctrl-C ends it all${needs}`, async () => {
   const { url, child, exited, temp } = await startDemo();
-  const { page, type, channel, errors } = await openPage(url);
-  const cluster = (name: string) => page.getByRole("region", { name });
-  const readyPods = (name: string) => cluster(name).locator(".pod.ready .tag").allTextContents();
-  const six = (tag: string) => Array(6).fill(tag);
+  const { page, type, channel, errors, cluster, readyPods } = await openPage(url);
   await expect.poll(() => readyPods("member1")).toEqual(six("v1"));
 
-  await type("/rollout canary member1");
+  await type("/rollout canary member1 --tag v2");
   await expect.poll(() => readyPods("member1")).toEqual([...six("v1"), "v2"]);
-  expect(await cluster("member1").locator(".copy").allTextContents()).toEqual(["copy"]);
+  expect(await cluster("member1").locator(".canary").allTextContents()).toEqual(["canary"]);
 
   await channel
     .getByRole("button", { name: /Promote/ })
@@ -87,15 +89,72 @@ async function openPage(url: string) {
     await command.fill(text);
     await page.keyboard.press("Enter");
   };
-  return { page, errors, command, type, channel: page.getByRole("log", { name: "Channel" }) };
+  const cluster = (name: string) => page.getByRole("region", { name });
+  const readyPods = (name: string) => cluster(name).locator(".pod.ready .tag").allTextContents();
+  return { page, errors, command, type, cluster, readyPods, channel: page.getByRole("log", { name: "Channel" }) };
 }
+
+test.skipIf(!executablePath)(
+  `the demo stops a bad commit at one pod, and takes the next through its steps${needs}`,
+  { timeout: 180_000 },
+  async () => {
+    const { page, channel, errors, readyPods } = await openPage((await startDemo()).url);
+    const fleet = () => Promise.all(MEMBERS.map(readyPods));
+    const says = (text: RegExp) => expect.poll(() => channel.innerText(), { timeout: 90_000 }).toMatch(text);
+    const drawn = new Set<string>();
+    await page.exposeFunction("saw", (titles: string[]) => titles.forEach((title) => drawn.add(title.split(",")[0]!)));
+    await page.evaluate(`new MutationObserver(() => saw([...document.querySelectorAll(".pods .pod")].map((pod) => pod.title)))
+      .observe(document.getElementById("clusters"), { childList: true, subtree: true })`);
+    const podsOf = (tag: string) => [...drawn].filter((pod) => pod.endsWith(`: ${tag}`));
+    async function ship(commit: string, tag: string) {
+      await page.getByRole("button", { name: `Push a ${commit} commit` }).click();
+      const offer = channel.locator("article", {
+        hasText: new RegExp(`holds a new revision.*commit \\w{12}[^]*:${tag}`),
+      });
+      await offer.waitFor();
+      expect([await fleet(), podsOf(tag)]).toEqual([MEMBERS.map(() => six("v1")), []]);
+      await offer.getByRole("button", { name: "Start" }).click();
+      await page.getByRole("dialog").getByRole("button").last().click();
+    }
+
+    await ship("bad", "v2-crash");
+    await says(/failed and was undone/);
+    expect(podsOf("v2-crash")).toHaveLength(1);
+    await ship("good", "v3");
+    await expect.poll(fleet).toEqual([[...six("v1"), "v3"], six("v1"), six("v1")]);
+    await says(/: finalized/);
+    await expect.poll(fleet).toEqual(MEMBERS.map(() => six("v3")));
+    expect(errors).toEqual([]);
+  },
+);
+
+test("the demo sets no guard on a Karmada that it is given, and pushes nothing there", async () => {
+  const { fleet, ns } = await openWorld({ noBot: true });
+  const { url } = await startDemo("--kubeconfig", fleet.kubeconfig);
+  const act = (action: object) =>
+    fetch(`${url}act?user=U0DEPLOYER1`, {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body: JSON.stringify(action),
+    });
+  expect(await (await fetch(`${url}setup`)).json()).toMatchObject({ canPush: false, apps: [APP] });
+  expect(await (await act({ type: "push", commit: "good" })).json()).toEqual({
+    error: expect.stringContaining("sample app"),
+  });
+
+  // By the time that its canary runs, the bot has looked at the app many times.
+  await act({ type: "command", text: "/rollout canary member1 --tag v2" });
+  await expect.poll(() => ns.pods("member1").filter(({ ready }) => ready)).toHaveLength(3);
+  expect((await ns.list("OverridePolicy")).filter(({ metadata }) => metadata.labels?.[GUARD_LABEL])).toEqual([]);
+  expect((await ns.get("Deployment", APP)).spec.template.spec.containers[0].image).toMatch(/:v1$/);
+});
 
 test.skipIf(!executablePath)(
   `the demo page keeps focus, typed text, the person and past commands${needs}`,
   async () => {
     const { page, command, type, channel } = await openPage((await startDemo()).url);
     await page.getByLabel("You are").selectOption({ label: "deployer 2" });
-    await type("/rollout canary member1");
+    await type("/rollout canary member1 --tag v2");
     await channel.getByRole("button", { name: "Abort" }).focus();
     await channel.getByRole("button", { name: "Finalize" }).waitFor();
     expect(await page.locator(":focus").textContent()).toBe("Abort");
@@ -105,7 +164,7 @@ test.skipIf(!executablePath)(
     await expect.poll(() => command.inputValue()).toBe("/rollout sta");
     expect(await page.getByLabel("You are").inputValue()).toBe("U0DEPLOYER2");
     await command.press("ArrowUp");
-    expect(await command.inputValue()).toBe("/rollout canary member1");
+    expect(await command.inputValue()).toBe("/rollout canary member1 --tag v2");
     await command.press("ArrowDown");
     expect(await command.inputValue()).toBe("/rollout sta");
   },

@@ -14,9 +14,10 @@ import { startEmbeddedRedis } from "../redis.js";
 import { startSlackSandbox } from "../slack/index.js";
 import { discoverConfig, forStandIn, readConfig } from "./apps.js";
 import { CHANNEL } from "./cast.js";
+import { pipelineTo } from "./pipeline.js";
 import { PodReader } from "./pods.js";
 import type { Setup } from "./protocol.js";
-import { SAMPLE_SUGGESTIONS, seedSampleApp } from "./sample-app.js";
+import { SAMPLE_APP, SAMPLE_SUGGESTIONS, seedSampleApp, untilGuarded } from "./sample-app.js";
 import { servePage } from "./server.js";
 
 interface DemoOptions {
@@ -30,12 +31,14 @@ interface DemoOptions {
 
 /** Slow enough to watch a pod start. */
 const POD_START_MS = 1200;
+/** Well within the soak of the sample app's canary. */
+const CRASH_AFTER_MS = 2000;
 
 // Nothing that changes a real cluster is one click away.
 const REAL_SUGGESTIONS = ["clusters", "status", "help"].map((verb) => ({ label: verb, command: `/rollout ${verb}` }));
 
 async function startStandInKarmada(folder: string, defer: Defer): Promise<string> {
-  const karmada = await startKarmadaSandbox({ podStartMs: POD_START_MS });
+  const karmada = await startKarmadaSandbox({ podStartMs: POD_START_MS, crashAfterMs: CRASH_AFTER_MS });
   defer(() => karmada.close());
   return (await karmada.writeKubeconfigs(folder)).karmada;
 }
@@ -49,7 +52,7 @@ async function start(options: DemoOptions, folder: string, defer: Defer): Promis
     defer(() => client.close());
     return client;
   };
-  const sample = isReal ? undefined : await seedSampleApp(connect(), folder);
+  const sample = isReal ? undefined : await seedSampleApp(connect());
   const { config, users } = forStandIn(given ?? sample ?? (await discoverConfig(connect())));
   const configPath = join(folder, "rollout.yaml");
   await writeFile(configPath, dump(config, { noRefs: true }));
@@ -75,20 +78,24 @@ async function start(options: DemoOptions, folder: string, defer: Defer): Promis
   });
   defer(() => bot.stop());
 
+  if (sample && !given) await untilGuarded(connect());
+
   const pods = new Map<string, PodReader>();
   const servers = new Set<string>();
   for (const { name, workload } of loadApps(configPath).values()) {
     pods.set(name, new PodReader(connect(workload.context), workload));
     servers.add(loadKubeconfig(kubeconfig, workload.context).server);
   }
+  const push = sample && pods.has(SAMPLE_APP) ? pipelineTo(connect()) : undefined;
   const setup: Setup = {
     realKarmada: isReal ? [...servers].join(", ") : undefined,
     channel: CHANNEL,
     users,
     apps: [...pods.keys()],
+    canPush: push !== undefined,
     suggestions: isReal ? REAL_SUGGESTIONS : SAMPLE_SUGGESTIONS,
   };
-  const page = await servePage({ setup, slack, pods }, options.port ?? 0);
+  const page = await servePage({ setup, slack, pods, push }, options.port ?? 0);
   defer(() => page.close());
 
   const about = isReal

@@ -95,6 +95,6 @@ export class PodReader {
     const tag = tagOf(pod.spec.containers[0]?.image ?? "");
     const changed = traitsOf(pod).filter((trait) => !this.firstSeen.get(cluster)?.includes(trait));
     const { name, labels } = pod.metadata;
-    return { name, tag, version: [tag, ...changed].join(" "), isCopy: !!labels?.[CANARY_LABEL], ...stateOf(pod) };
+    return { name, tag, version: [tag, ...changed].join(" "), isCanary: !!labels?.[CANARY_LABEL], ...stateOf(pod) };
   }
 }

@@ -7,6 +7,8 @@ export interface Setup {
   channel: { id: string; name: string };
   users: { id: string; name: string }[];
   apps: string[];
+  /** The sample app is there, and takes commits. */
+  canPush: boolean;
   suggestions: { label: string; command: string }[];
 }
 
@@ -25,8 +27,8 @@ export interface PodPicture {
   version: string;
   state: "starting" | "ready" | "failing" | "stopping";
   reason?: string;
-  /** Belongs to the bot's temporary copy, as a wave's new pods do too. */
-  isCopy: boolean;
+  /** Belongs to the bot's canary workload, as a wave's new pods do too. */
+  isCanary: boolean;
 }
 
 export interface FleetPicture {
@@ -34,7 +36,10 @@ export interface FleetPicture {
   error?: string;
 }
 
+export type Commit = "good" | "bad";
+
 export type Action =
+  | { type: "push"; commit: Commit }
   | { type: "command"; text: string }
   /** Carries the surface as it was drawn, so a click on an outdated card is outdated for the bot too. */
   | { type: "click"; surface: Message | Home | Modal; button: number }

@@ -1,20 +1,26 @@
-import { writeFile } from "node:fs/promises";
-import { join } from "node:path";
-import { dump } from "js-yaml";
+import { setTimeout as sleep } from "node:timers/promises";
+import { guardName } from "../../karmada/names.js";
 import type { KarmadaClient } from "../../kube/client.js";
+import { pathOf } from "../../kube/kinds.js";
 import type { DemoConfig } from "./apps.js";
 import type { Setup } from "./protocol.js";
 
-const NAME = "http-probe-app";
-const labels = { app: NAME };
-const metadata = { name: NAME, namespace: "default", labels };
+export const SAMPLE_APP = "http-probe-app";
+export const DEPLOYMENTS = "/apis/apps/v1/namespaces/default/deployments";
+const TIME_TO_GUARD_MS = 60_000;
+const labels = { app: SAMPLE_APP };
+const metadata = { name: SAMPLE_APP, namespace: "default", labels };
 
-function deployment(tag: string): object {
+export function podTemplate(tag: string): object {
   const container = {
-    name: NAME,
+    name: SAMPLE_APP,
     image: `registry.example/shop/http-probe:${tag}`,
     env: [{ name: "ROLLOUT_LABEL", value: "v1" }],
   };
+  return { metadata: { labels }, spec: { containers: [container] } };
+}
+
+function deployment(tag: string): object {
   return {
     apiVersion: "apps/v1",
     kind: "Deployment",
@@ -23,7 +29,7 @@ function deployment(tag: string): object {
       replicas: 6,
       strategy: { type: "RollingUpdate", rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } },
       selector: { matchLabels: labels },
-      template: { metadata: { labels }, spec: { containers: [container] } },
+      template: podTemplate(tag),
     },
   };
 }
@@ -36,8 +42,8 @@ const policy = {
   metadata,
   spec: {
     resourceSelectors: [
-      { apiVersion: "apps/v1", kind: "Deployment", name: NAME },
-      { apiVersion: "v1", kind: "Service", name: NAME },
+      { apiVersion: "apps/v1", kind: "Deployment", name: SAMPLE_APP },
+      { apiVersion: "v1", kind: "Service", name: SAMPLE_APP },
     ],
     placement: {
       clusterAffinity: { clusterNames: ["member1", "member2", "member3"] },
@@ -46,23 +52,33 @@ const policy = {
   },
 };
 
+/** Short enough to watch. The canary soaks for longer than a bad commit takes to crash. */
+const STEPS = ["canary member1 --wait 8s", "wave all 50,100 --wait 3s", "finalize"];
+
+// Their tags are ones that no push takes.
 export const SAMPLE_SUGGESTIONS: Setup["suggestions"] = [
-  { label: "Canary in one cluster", command: "/rollout canary member1" },
-  { label: "Waves everywhere", command: "/rollout wave all 25,50,100 --tag v3" },
-  { label: "A release that crashes", command: "/rollout canary member2 --tag v3-crash" },
-  { label: "A missing image", command: "/rollout rolling all --tag v3-missing" },
+  { label: "Canary by command", command: "/rollout canary member1 --tag rc1" },
+  { label: "Waves by command", command: "/rollout wave all 25,50,100 --tag rc2" },
+  { label: "A missing image", command: "/rollout rolling all --tag rc-missing" },
+  { label: "Status", command: "/rollout status" },
+  { label: "History", command: "/rollout history" },
   { label: "Help", command: "/rollout help" },
 ];
 
-/** Runs v1 in three clusters, and leaves a manifest with v2 in `folder` for a bare command to find. */
-export async function seedSampleApp(client: KarmadaClient, folder: string): Promise<DemoConfig> {
+/** Runs v1 in three clusters. */
+export async function seedSampleApp(client: KarmadaClient): Promise<DemoConfig> {
   const objects = {
-    "/apis/apps/v1/namespaces/default/deployments": deployment("v1"),
+    [DEPLOYMENTS]: deployment("v1"),
     "/api/v1/namespaces/default/services": service,
     "/apis/policy.karmada.io/v1alpha1/namespaces/default/propagationpolicies": policy,
   };
   for (const [path, body] of Object.entries(objects)) await client.request({ method: "POST", path, body });
-  const manifest = join(folder, `${NAME}.yaml`);
-  await writeFile(manifest, dump(deployment("v2"), { noRefs: true }));
-  return { apps: { [NAME]: { namespace: "default", manifest } } };
+  return { apps: { [SAMPLE_APP]: { namespace: "default", guard: true, steps: STEPS } } };
+}
+
+/** A push that came sooner would reach every cluster at once. */
+export async function untilGuarded(client: KarmadaClient): Promise<void> {
+  const path = pathOf("OverridePolicy", "default", guardName({ ...metadata, kind: "Deployment" }));
+  for (const end = Date.now() + TIME_TO_GUARD_MS; !(await client.find({ path })); await sleep(50))
+    if (Date.now() > end) throw new Error("The bot has set no guard on the sample app.");
 }

@@ -7,12 +7,14 @@ import { z } from "zod";
 import type { Message, SlackSandbox } from "../slack/index.js";
 import { streamEvents } from "./events.js";
 import type { PodReader } from "./pods.js";
-import type { Action, Outcome, Setup } from "./protocol.js";
+import type { Action, Commit, Outcome, Setup } from "./protocol.js";
 
 interface Stage {
   setup: Setup;
   slack: SlackSandbox;
   pods: Map<string, PodReader>;
+  /** Missing where the clusters are real. */
+  push?: (commit: Commit) => Promise<void>;
 }
 
 const ROOT = new URL("../../../", import.meta.url);
@@ -25,6 +27,7 @@ const HEADERS = new Map([
 ]);
 
 const actionSchema: z.ZodType<Action> = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("push"), commit: z.enum(["good", "bad"]) }),
   z.object({ type: z.literal("command"), text: z.string() }),
   z.object({ type: z.literal("click"), surface: z.custom<Message>(), button: z.int() }),
   z.object({ type: z.literal("submit"), values: z.record(z.string(), z.string()) }),
@@ -45,9 +48,11 @@ function isOurOwn({ headers, socket, method, url }: IncomingMessage): boolean {
   return isPage || !["cross-site", "same-site"].includes(String(headers["sec-fetch-site"]));
 }
 
-async function perform({ slack, setup }: Stage, user: string, action: Action): Promise<Outcome> {
+async function perform({ slack, setup, push }: Stage, user: string, action: Action): Promise<Outcome> {
   if (action.type === "submit") return { errors: (await slack.submit(user, action.values)).errors };
-  if (action.type === "command") await slack.command(user, setup.channel.id, action.text);
+  if (action.type === "push" && !push) throw new Error("Only the demo's sample app takes commits.");
+  if (action.type === "push") await push?.(action.commit);
+  else if (action.type === "command") await slack.command(user, setup.channel.id, action.text);
   else if (action.type === "click") await slack.click(user, action.surface, action.button);
   else if (action.type === "openHome") await slack.openHome(user);
   else slack.closeModal(user);

@@ -13,9 +13,9 @@ function coloured(element: HTMLElement, version: string): HTMLElement {
   return element;
 }
 
-function drawPod({ name, tag, version, state, reason, isCopy }: PodPicture): HTMLElement {
+function drawPod({ name, tag, version, state, reason, isCanary }: PodPicture): HTMLElement {
   const title = `${name}: ${version}, ${reason ?? state}`;
-  const mark = isCopy && el("span", "copy", "copy");
+  const mark = isCanary && el("span", "canary", "canary");
   return coloured(el("li", { className: `pod ${state}`, title }, el("span", "tag", tag), mark), version);
 }
 

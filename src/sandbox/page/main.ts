@@ -3,6 +3,7 @@ import { drawBlocks } from "./blocks.js";
 import { send } from "./composer.js";
 import { byId, el, sync } from "./dom.js";
 import { showFleet } from "./fleet.js";
+import { offerPushes } from "./git.js";
 import { showChannel, showThread } from "./messages.js";
 import { showModal } from "./modal.js";
 import { act, notify, setup, userSelect } from "./session.js";
@@ -57,6 +58,7 @@ byId("suggestions").append(
     el("button", { type: "button", title: command, onclick: () => send(command) }, label),
   ),
 );
+if (setup.canPush) offerPushes();
 if (setup.realKarmada) {
   document.body.classList.add("real");
   byId("clusters-are").textContent =
