@@ -42,10 +42,13 @@ export function followWrites(world: World) {
 }
 
 /** The revert at the end leaves the app as an unguarded one would be. */
-export async function expectGuardHeld({ pipeline, stable, ended }: Actor) {
+export async function expectGuardHeld({ app, pipeline, stable, ended }: Actor) {
   if (!pipeline) return;
-  await pipeline.expectOnRecord(stable, ended);
-  pipeline.expectNoUnapprovedPod();
+  const { approved, rejected } = await pipeline.guard();
+  const aborted = ended.filter(({ spec: { outcome } }) => outcome?.kind === "aborted" && outcome.by);
+  expect(pipeline.unapprovedPods(), `unapproved pods of ${app.name}`).toEqual([]);
+  expect(approved.template.spec.containers[0]!.image).toMatch(new RegExp(`:${stable}$`));
+  expect(rejected, `rejected by ${app.name}`).toEqual(aborted.map(({ spec }) => spec.releases[0].fingerprint));
   await pipeline.push(stable);
 }
 

@@ -1,8 +1,7 @@
 // A guarded app's pipeline: it writes to Karmada, and knows which of its writes somebody has started.
-import { expect, vi } from "vitest";
+import { vi } from "vitest";
 import { GUARD_LABEL } from "../../../src/karmada/names.js";
 import { guardIn } from "../../../src/karmada/observe/guard.js";
-import type { Rollout } from "../../../src/planner/model/rollout.js";
 import { buttonsOf, textOf } from "../../../src/sandbox/slack/index.js";
 import type { TestNamespace } from "../../support/fleet-namespace.js";
 import { probeApp } from "../../support/probe-app.js";
@@ -16,7 +15,8 @@ export const objectsOf = (name: string, tag: string) =>
   probeApp({ name, replicas: SIZE, scheduling: "Duplicated", image: `registry.example/shop/http-probe:${tag}` });
 
 export class Pipeline {
-  private readonly started = new Set<string>();
+  private readonly started = new Set(["v1"]);
+  private readonly early: string[] = [];
   private witness?: ReturnType<TestNamespace["witness"]>;
 
   constructor(
@@ -25,9 +25,8 @@ export class Pipeline {
   ) {}
 
   async untilGuarded() {
-    await expect.poll(() => this.guard(), STUCK).toBeDefined();
+    await vi.waitFor(() => this.guard(), STUCK);
     this.witness = this.app.ns.witness();
-    this.started.add("v1");
   }
 
   /** Karmada's faults hit a pipeline too, and it tries again. */
@@ -48,27 +47,23 @@ export class Pipeline {
 
   /** From now on its pods may start. */
   starting(tag: string) {
-    this.expectNoUnapprovedPod();
+    this.early.push(...this.unstarted().filter((each) => each === tag));
     this.started.add(tag);
   }
 
-  expectNoUnapprovedPod() {
+  /** The tag of each pod that came before anybody had started its revision. */
+  unapprovedPods() {
+    return [...this.early, ...this.unstarted()];
+  }
+
+  async guard() {
+    const policy = (await this.app.ns.list("OverridePolicy")).find(({ metadata }) => metadata.labels?.[GUARD_LABEL]);
+    if (!policy) throw new Error(`${this.app.name} has no guard`);
+    return guardIn(policy);
+  }
+
+  private unstarted() {
     const pods = Object.values(this.witness!.report()).flatMap(({ started }) => started);
-    const tags = pods.map(({ image }) => image.split(":").at(-1)!);
-    expect(
-      tags.filter((tag) => !this.started.has(tag)),
-      `unapproved pods of ${this.app.name}`,
-    ).toEqual([]);
-  }
-
-  async expectOnRecord(stable: string, ended: Rollout[]) {
-    const { approved, rejected } = guardIn(await this.guard());
-    const aborted = ended.filter(({ spec: { outcome } }) => outcome?.kind === "aborted" && outcome.by);
-    expect(approved.template.spec.containers[0]!.image).toMatch(new RegExp(`:${stable}$`));
-    expect(rejected, `rejected by ${this.app.name}`).toEqual(aborted.map(({ spec }) => spec.releases[0].fingerprint));
-  }
-
-  private async guard() {
-    return (await this.app.ns.list("OverridePolicy")).find(({ metadata }) => metadata.labels?.[GUARD_LABEL]);
+    return pods.map(({ image }) => image.split(":").at(-1)!).filter((tag) => !this.started.has(tag));
   }
 }
