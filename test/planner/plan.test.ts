@@ -118,7 +118,7 @@ describe("a workload that splits by a partition", () => {
   });
 });
 
-describe("lineage", () => {
+describe("the history", () => {
   const KINDS = { ">": {}, x: { outcome: "aborted" }, "<": { isRollback: true } } as const;
   /** Oldest first: `a>b` was finalized, `axb` aborted, and `b<a` rolled b back to a. */
   const history = (text: string) =>
@@ -132,6 +132,7 @@ describe("lineage", () => {
           replaced: id.slice(3).split(""),
           outcome: "finalized",
           started: true,
+          changes: [],
         };
         return { ...entry, ...KINDS[id[1] as keyof typeof KINDS] } as HistoryEntry;
       })

@@ -97,7 +97,7 @@ export class Gates {
   private requireWitnesses(before: Rollout, after: Rollout, step: Step, entering: Member[]) {
     const { members, clock, judge, karmada } = this.world;
     const ask = judge.ledger.asks.get(step.id)!;
-    judge.itinerary.took(step.id, entering.length === 0);
+    judge.path.took(step.id, entering.length === 0);
     const placed = members
       .flatMap(({ name }) => ({ name, size: karmada.seen.sizes.get(name) ?? 0 }))
       .filter(({ size }) => size > 0);

@@ -10,7 +10,7 @@ import { type Allowance, Violation } from "./allowances.js";
 import { Capacity } from "./capacity.js";
 import { Gates } from "./gates.js";
 import { Custody } from "./guard.js";
-import { Itinerary } from "./itinerary.js";
+import { Path } from "./path.js";
 import { Ledger } from "./ledger.js";
 import { Newsroom } from "./news.js";
 import { Truth } from "./truth.js";
@@ -23,7 +23,7 @@ export class Judge {
   private readonly news = new Newsroom();
   readonly capacity: Capacity;
   readonly truth: Truth;
-  readonly itinerary: Itinerary;
+  readonly path: Path;
   /** Under a guard. */
   readonly custody?: Custody;
   private readonly gates: Gates;
@@ -38,7 +38,7 @@ export class Judge {
     this.capacity = new Capacity(world, this.news);
     this.truth = new Truth(world, this.news);
     this.gates = new Gates(world);
-    this.itinerary = new Itinerary(world);
+    this.path = new Path(world);
     if (world.setup.guarded) this.custody = new Custody(world);
   }
 
@@ -51,7 +51,7 @@ export class Judge {
   }
 
   begin() {
-    for (const each of [this.ledger, this.itinerary, this.custody]) each?.begin();
+    for (const each of [this.ledger, this.path, this.custody]) each?.begin();
     for (const each of [this.promoted, this.recorded, this.gates.greenSince]) each.clear();
   }
 

@@ -116,9 +116,9 @@ export function type(world: World, text: string, by: string) {
   Object.assign(ledger.limits, surge !== undefined && { surge }, unavailable !== undefined && { unavailable });
   // Any move that a person names takes over from the app's steps.
   if (!opens && /^(canary|rolling|wave|finalize|replace|start)/.test(text))
-    judge.itinerary.takenOver(bot.rollout!.spec.queue);
+    judge.path.takenOver(bot.rollout!.spec.queue);
   heard();
-  if (rollout.spec.path) judge.itinerary.wentOn(rollout.spec.path, lastStep);
+  if (rollout.spec.path) judge.path.wentOn(rollout.spec.path, lastStep);
   bot.record(rollout, draft.events);
   bot.wake();
   return true;
@@ -229,7 +229,7 @@ function act(world: World, draft: Draft, text: string, by: string): () => void {
     abortIn(draft, involved, text, by);
     return () => {
       for (const name of involved) ledger.furthest.delete(name);
-      world.judge.itinerary.begin();
+      world.judge.path.begin();
       ledger.isPaused ||= holdsOthers;
       ledger.wantsFinalize = false;
     };

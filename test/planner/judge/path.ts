@@ -10,7 +10,7 @@ function isOf({ kind, to, clusters }: PathStep, { verb, percentages, clusters: t
   return verb === "finalize" || terms[0] === "all" || terms.join() === clusters.join();
 }
 
-export class Itinerary {
+export class Path {
   /** The steps that have been queued, by id. */
   private readonly queued = new Set<number>();
 
