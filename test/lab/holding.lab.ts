@@ -64,7 +64,9 @@ describe("a ConfigMap that held pods name, and that Helm renames", () => {
     }
     await expect
       .poll(async () => (await ns.get("ResourceBinding", "old-configmap")).spec)
-      .toMatchObject(keeper ? { ...keeper, clusters: [{ name: "member1" }] } : { requiredBy: [expect.anything()] });
+      .toMatchObject(
+        keeper ? { ...keeper, clusters: [{ name: "member1" }] } : { requiredBy: [{ name: `${APP}-deployment` }] },
+      );
     return {
       ns,
       inMember,
