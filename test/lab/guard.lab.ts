@@ -200,3 +200,21 @@ it("`helm upgrade` meets no conflict after a release typed in Slack, and is held
   await world.slack.click(DEPLOYER, offer, /^Start/);
   await expect.poll(() => startedTags(witness)).toEqual(["v3"]);
 });
+
+it("a write over an open rollout starts nothing until it is confirmed as the replacement", async () => {
+  const world = await openGuarded((each) => kubectlApply(each, appAt("v1")));
+  const witness = world.ns.witness();
+  await kubectlApply(world, appAt("v2"));
+  await world.slack.click(DEPLOYER, await offerOf(world, "v2"), /^Start/);
+  await world.offered(/Promote member1/);
+
+  await kubectlApply(world, appAt("v3"));
+  const offer = await offerOf(world, "v3", /^Replace/);
+  const confirmation = await world.answerTo(DEPLOYER, () => world.slack.click(DEPLOYER, offer, /^Replace/));
+  await delivered(world);
+  expect(startedTags(witness)).toEqual(["v2"]);
+
+  await world.slack.click(DEPLOYER, confirmation, /^Replace/);
+  await expect.poll(world.fleetPods).toEqual([{ v1: 2, v3: 1 }, { v1: 2 }, { v1: 2 }]);
+  expect(startedTags(witness)).toEqual(["v2", "v3"]);
+});
