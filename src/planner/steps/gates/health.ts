@@ -29,8 +29,8 @@ export function heldBy(stuck: string[], cause: Reason | undefined): Waiting {
 }
 
 export function troubleGate(members: ActiveCluster[]): Waiting | undefined {
-  const [code, applies] = TROUBLES.find(([, test]) => members.some(test)) ?? [];
-  return code && applies && heldBy(clusterNames(members.filter(applies)), { code });
+  const trouble = TROUBLES.find(([, applies]) => members.some(applies));
+  return trouble && heldBy(clusterNames(members.filter(trouble[1])), { code: trouble[0] });
 }
 
 export function podsGate(members: ActiveCluster[]): Waiting | undefined {

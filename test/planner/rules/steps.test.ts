@@ -1,0 +1,297 @@
+import { describe, expect, test } from "vitest";
+import { clustersIn } from "../../../src/planner/model/rollout.js";
+import type { RolloutSpec, Step } from "../../../src/planner/model/spec.js";
+import { PROMOTED, STABLE, type Target } from "../../../src/planner/model/targets.js";
+import { namesIn } from "../../../src/planner/model/words.js";
+import { resize, track, unmanaged } from "../../../src/planner/replicas/desired.js";
+import { advanceQueue } from "../../../src/planner/steps/advance.js";
+import { group } from "../reading.js";
+import { cluster, given, HEALTHY, NOW, release, step } from "./context.js";
+
+const ALIVE = { ...HEALTHY, probe: { at: NOW, reach: "ok" as const } };
+const FROZEN = { freezes: [{ id: "f", reason: "sale" }] };
+const ALL = { strategy: { type: "All" as const, mandatoryGroups: [], maxFailures: 0 } };
+const failure = { reason: { code: "Failed" }, target: PROMOTED } as const;
+const IDLE = { target: STABLE };
+
+type Given = NonNullable<Parameters<typeof given>[0]>;
+
+function advanced(first: Partial<Step>, made: Given) {
+  const clusters = Object.keys(made.members ?? {});
+  const { context } = given({
+    ...made,
+    spec: { queue: [step({ selfApproved: true, clusters, ...first })], ...made.spec },
+  });
+  advanceQueue(context);
+  const { spec, status } = context.rollout;
+  const entered = clustersIn(context.rollout).filter((each) => each.spec.step === 7 && each.status.since === NOW);
+  return { context, spec, status, code: status.waiting?.code, entered: namesIn(entered).join("") };
+}
+
+describe("a step", () => {
+  const window = (maxConcurrency: number) => ({
+    strategy: { ...ALL.strategy, type: "Progressive" as const, maxConcurrency },
+  });
+  const three = (a: object) => ({ a, b: IDLE, c: IDLE });
+
+  test.each<[string, Partial<Step>, Given, string, string]>([
+    ["takes one cluster of a small fleet", {}, { members: three(IDLE) }, "a", "StartingStep"],
+    ["takes all that were cut to the pace", { together: true }, { members: three(IDLE) }, "abc", "StartingStep"],
+    ["takes only those that it names", { clusters: ["c"] }, { members: three(IDLE) }, "c", "StartingStep"],
+    ["goes on from a cluster that has succeeded", {}, { members: three(ALIVE) }, "b", "StartingStep"],
+    ["waits for one that does not answer", {}, { members: three(HEALTHY) }, "", "Rechecking"],
+    ["waits for one that is not healthy", {}, { members: three({}) }, "", "PodsNotReady"],
+    ["waits for one in trouble", {}, { members: three({ ...ALIVE, alerted: true }) }, "", "ClustersHeld"],
+    ["fills its window", {}, { members: three({ step: 7 }), rules: window(2) }, "b", "StartingStep"],
+    ["overlaps no earlier step", {}, { members: three({ step: 1 }), rules: window(2) }, "", "PodsNotReady"],
+    [
+      "overlaps no failing pod",
+      {},
+      { members: three({ step: 7, terminalSince: 0 }), rules: window(2) },
+      "",
+      "PodsNotReady",
+    ],
+    [
+      "overlaps no cluster that has gone quiet",
+      {},
+      { members: three({ step: 7, healthyAt: 0 }), rules: window(2) },
+      "",
+      "PodsNotReady",
+    ],
+    ["overlaps one that soaks", {}, { members: three({ step: 7, ...ALIVE }), rules: window(2) }, "b", "StartingStep"],
+    [
+      "overlaps nothing while one of two may not",
+      { clusters: ["a", "b", "c"] },
+      { members: { a: { step: 7 }, b: {}, c: IDLE }, rules: window(3) },
+      "",
+      "PodsNotReady",
+    ],
+    [
+      "overlaps no cluster of another batch",
+      { clusters: ["b", "c"] },
+      { members: three({ step: 7 }), rules: ALL },
+      "",
+      "PodsNotReady",
+    ],
+    ["waits out a freeze", {}, { members: three(IDLE), rules: FROZEN }, "", "Frozen"],
+    ["waits for its approval", { selfApproved: false }, { members: three(IDLE) }, "", "ApprovalNeeded"],
+    [
+      "enters no group without its approval",
+      { together: true },
+      { members: { member1: IDLE, member2: IDLE }, rules: { groups: [group("g", [2], true)] } },
+      "member1",
+      "StartingStep",
+    ],
+    [
+      "enters no cluster that is skipped or has failed",
+      { together: true },
+      { members: { a: { ...IDLE, skipped: "" }, b: { ...IDLE, failure }, c: IDLE } },
+      "c",
+      "StartingStep",
+    ],
+    [
+      "waits while paused",
+      {},
+      { members: three(IDLE), spec: { paused: { reason: { code: "PausedOnRequest" } } } },
+      "",
+      "PausedOnRequest",
+    ],
+    [
+      "waits while the template is written",
+      {},
+      { members: three(IDLE), status: { phase: "committing" } },
+      "",
+      "WritingTemplate",
+    ],
+    ["waits for its time", { notBefore: NOW + 1 }, { members: three(IDLE) }, "", "Scheduled"],
+    ["starts at its time", { notBefore: NOW }, { members: three(IDLE) }, "a", "StartingStep"],
+    ["waits for the scheduler's pick", { pick: 1 }, { members: three(IDLE) }, "", "SchedulerPicking"],
+  ])("%s", (_, first, made, entered, code) => {
+    expect(advanced(first, made)).toMatchObject({ entered, code });
+  });
+
+  test.each([
+    [{ ready: false }, "Unreachable"],
+    [{ suspended: true }, "DispatchSuspended"],
+    [{ conflict: "masked" }, "OverrideConflict"],
+  ])("holds for a cluster with %j, which keeps no other from a rollback", (obstacle, code) => {
+    const members = { a: { ...IDLE, cluster: obstacle }, b: IDLE };
+    const held = { entered: "", status: { waiting: { stuck: ["a"], cause: { code } } } };
+    expect(advanced({ together: true }, { members })).toMatchObject(held);
+    expect(advanced({ together: true }, { members, spec: { rollbackOf: "r0" } }).entered).toBe("b");
+    expect(advanced({ clusters: ["a"] }, { members, spec: { rollbackOf: "r0" } })).toMatchObject(held);
+  });
+
+  test("takes the scheduler's pick only from its own placement, as written and in full", () => {
+    const picked = (fleet: object) => {
+      const seen = { canaryBinding: { clusters: ["b", "z"], scheduled: true }, objects: { placement: 0 }, ...fleet };
+      return advanced({ pick: 1 }, { members: three(IDLE), fleet: seen }).entered;
+    };
+    const others = [
+      { claimedByOtherPolicy: true },
+      { objects: {} },
+      { canaryBinding: { clusters: ["b"], scheduled: false } },
+      { canaryBinding: { clusters: ["a", "b"], scheduled: true } },
+    ];
+    expect([picked({}), ...others.map(picked)]).toEqual(["b", "", "", "", ""]);
+  });
+
+  test("starts a soak anew only where it changes the pods", () => {
+    const wave = (percent: number) => ({ kind: "wave" as const, percent });
+    const from = (to: Target, target: Target) =>
+      advanced({ kind: "wave", to }, { members: { a: { ...ALIVE, target } } });
+    const canary = { kind: "canary", replicas: 1 } as const;
+    const all = [from(wave(25), wave(10)), from(wave(50), wave(10)), from(wave(25), canary), from(PROMOTED, wave(100))];
+    expect(all.map(({ entered, spec }) => [entered, spec.clusters.a?.target])).toEqual([
+      ["", wave(25)],
+      ["a", wave(50)],
+      ["a", wave(25)],
+      ["a", PROMOTED],
+    ]);
+  });
+});
+
+describe("finalize", () => {
+  test.each<[string, Partial<Step>, Given, string, string]>([
+    ["writes the template", {}, { members: { a: ALIVE } }, "committing", "WritingTemplate"],
+    ["leaves that to Git", {}, { members: { a: ALIVE }, fleet: { gitops: true } }, "open", "WaitingForGit"],
+    [
+      "takes a cluster that has joined first",
+      { clusters: ["a"] },
+      { members: { a: ALIVE, b: IDLE } },
+      "open",
+      "StartingStep",
+    ],
+    [
+      "needs a cluster that has run the release",
+      {},
+      { members: { a: { ...IDLE, skipped: "" } } },
+      "open",
+      "NothingToFinalize",
+    ],
+    [
+      "brings it back to none that failed",
+      {},
+      { members: { a: ALIVE, b: { ...IDLE, failure } } },
+      "open",
+      "FinalizeBlocked",
+    ],
+    ["waits for the soak", { unasked: true }, { members: { a: ALIVE } }, "open", "Soaking"],
+    ["waits out a freeze", {}, { members: { a: ALIVE }, rules: FROZEN }, "open", "Frozen"],
+    ["waits for its approval", { selfApproved: false }, { members: { a: ALIVE } }, "open", "ApprovalNeeded"],
+    [
+      "and for a skipped cluster's",
+      {},
+      { members: { a: ALIVE, member2: { ...IDLE, skipped: "" } }, rules: { groups: [group("g", [2], true)] } },
+      "open",
+      "ApprovalNeeded",
+    ],
+    ["waits for every cluster to answer", {}, { members: { a: HEALTHY } }, "open", "Rechecking"],
+  ])("%s", (_, first, made, phase, code) => {
+    expect(advanced({ kind: "finalize", ...first }, made)).toMatchObject({ status: { phase }, code });
+  });
+});
+
+describe("a hotfix", () => {
+  const replacing = (first: Partial<Step>, made: Given) =>
+    advanced({ kind: "replace", release: release("fix"), ...first }, made);
+  const reason = { code: "PausedOnRequest", text: "lunch" } as const;
+
+  test("waits for a freeze and for the approvals of the clusters that have the release, but for no health", () => {
+    const guarded = { groups: [group("g", [1], true)] };
+    const releases = (made: Given) => replacing({}, made).spec.releases.length;
+    expect([releases({ rules: FROZEN }), releases({ members: { member1: {} }, rules: guarded })]).toEqual([1, 1]);
+    expect([
+      releases({ members: { member1: IDLE }, rules: guarded }),
+      releases({ members: { a: { failure } } }),
+    ]).toEqual([2, 2]);
+  });
+
+  test("starts each cluster's judgement afresh", () => {
+    const { status, spec } = replacing({}, { members: { a: { ...ALIVE, failure } }, status: { awaitsGit: true } });
+    expect([status.clusters.a, status.awaitsGit, spec.queue]).toEqual([
+      { since: NOW, probe: ALIVE.probe },
+      undefined,
+      [],
+    ]);
+  });
+
+  test("lifts the bot's pause, and no person's", () => {
+    const paused = (pause: RolloutSpec["paused"]) => replacing({}, { spec: { paused: pause } }).spec.paused;
+    expect([paused({ reason }), paused({ reason, by: "U2" })]).toEqual([
+      undefined,
+      { reason, by: "U2", allowsReplacement: true },
+    ]);
+    expect(paused({ reason: { code: "TemplateChanged" }, by: "U2", drift: [] })?.reason).toEqual({
+      code: "PausedOnRequest",
+    });
+  });
+});
+
+describe("a workload", () => {
+  const observed = {
+    dispatchedGeneration: 5,
+    observedGeneration: 5,
+    intact: true,
+    healthy: true,
+    replicas: 4,
+    updated: 4,
+    available: 4,
+  };
+  const tracked = (seen: object | undefined, more = {}) =>
+    track(
+      "a",
+      { ...unmanaged(cluster("a"), 4, 5), minAvailable: 2, maxReplicas: 6, ...more },
+      seen && { ...observed, ...seen },
+    );
+
+  test("has arrived only with the desired generation, template and pods", () => {
+    const others = [
+      { dispatchedGeneration: 4 },
+      { observedGeneration: 4 },
+      { intact: false },
+      { replicas: 5 },
+      { updated: 3 },
+      undefined,
+    ];
+    expect(others.map((seen) => tracked(seen).arrived)).toEqual(others.map(() => false));
+    const all = [
+      tracked({}),
+      tracked({}, { leaving: true }),
+      tracked({ updated: 3 }, { partition: 1 }),
+      tracked({ updated: 2 }, { partition: 1 }),
+    ];
+    expect(all.map(({ arrived }) => arrived)).toEqual([true, false, true, false]);
+  });
+
+  test("has settled only when it has arrived, is healthy and has all pods available", () => {
+    expect([{}, { healthy: false }, { available: 3 }, { intact: false }].map((seen) => tracked(seen).settled)).toEqual([
+      true,
+      false,
+      false,
+      false,
+    ]);
+  });
+
+  test("is trusted for no more than its bounds until it has arrived", () => {
+    const bounds = (seen: object) => [tracked(seen).ready, tracked(seen).maxReplicas];
+    expect([bounds({}), bounds({ intact: false }), bounds({ replicas: 7, available: 1 })]).toEqual([
+      [4, 4],
+      [2, 6],
+      [1, 7],
+    ]);
+  });
+
+  test.each([
+    ["scaled down", undefined, 3, undefined, [3, 4]],
+    ["scaled up", undefined, 5, undefined, [4, 5]],
+    ["rolled", undefined, 4, 0, [3, 6]],
+    ["cut as its roll begins", undefined, 3, 0, [2, 5]],
+    ["cut in mid-roll", 0, 3, 0, [0, 5]],
+    ["kept in mid-roll", 0, 4, 0, [3, 6]],
+  ])("that is %s has its bounds widened", (_, before, replicas, rollingFrom, bounds) => {
+    const desired = { ...unmanaged(cluster("a"), 4), rollingFrom: before };
+    resize(desired, replicas, { surge: 2, unavailable: 1 }, rollingFrom);
+    expect([desired.minAvailable, desired.maxReplicas]).toEqual(bounds);
+  });
+});
