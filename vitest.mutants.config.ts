@@ -1,5 +1,5 @@
 import { defineConfig } from "vitest/config";
 
 export default defineConfig({
-  test: { include: ["test/planner/*.test.ts"], testTimeout: 60_000 },
+  test: { include: ["test/planner/rules/*.test.ts"] },
 });

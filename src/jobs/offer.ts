@@ -48,7 +48,7 @@ export async function offerHeld(services: Services, app: App, guard: Guard, open
 
   const replaces = open?.status.phase === "open" && !open.spec.rollbackOf;
   const text = [
-    `The guard of ${app.name} holds a new revision, from ${source}. No pod runs it yet.`,
+    `The guard of ${app.name} holds a new revision, from ${source}:`,
     ...changeList(changesOf(plane, app.workload, current.approved, live)),
     standing === "rejected" && "It was rejected before, so it starts only when someone asks.",
     open &&

@@ -51,8 +51,8 @@ export function track(name: string, desired: DesiredWorkload, observed: Observed
     desired.minAvailable = desired.maxReplicas = desired.replicas;
     desired.rollingFrom = desired.pinning = desired.overridesChanged = undefined;
   }
-  const { available = 0, replicas = 0, healthy = false } = observed ?? {};
-  const settled = arrived && healthy && available === desired.replicas;
+  const { available = 0, replicas = 0, healthy } = observed ?? {};
+  const settled = arrived && healthy === true && available === desired.replicas;
   const [ready, maxReplicas] = [Math.min(available, desired.minAvailable), Math.max(replicas, desired.maxReplicas)];
   return { name, desired, observed, arrived, settled, ready, maxReplicas };
 }

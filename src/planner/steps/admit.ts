@@ -31,8 +31,8 @@ export function admit(
   const { rollout, rules } = context;
   const batches = step.together ? [{ clusters, concurrency: clusters.length }] : batchesOf(rules, step.kind, clusters);
   const waitingTheirTurn = new Set(pending);
-  const batch = batches.find((candidate) => candidate.clusters.some((cluster) => waitingTheirTurn.has(cluster)));
-  if (!batch) return STARTING;
+  // The batches hold all of the step's clusters.
+  const batch = batches.find((candidate) => candidate.clusters.some((cluster) => waitingTheirTurn.has(cluster)))!;
 
   // Only a cluster of this batch and this step may still be on its way, and it takes a slot until it has soaked.
   const inBatch = new Set(batch.clusters);

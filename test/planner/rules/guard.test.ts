@@ -130,6 +130,7 @@ describe("the guard", () => {
       { wakeAfter: 1000 },
       { asks: true, text: expect.stringContaining(": m1 does not") },
     ]);
+    expect(planned({ clusters: clusters(false, false), age: 30_000 }).notice?.text).toContain("m0, m1 do not");
     expect(planned({ live: undefined, clusters: [] }).notice).toEqual({
       text: expect.stringContaining("runs nowhere"),
     });

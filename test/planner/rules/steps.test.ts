@@ -1,12 +1,12 @@
 import { describe, expect, test } from "vitest";
+import { explain } from "../../../src/planner/model/reasons.js";
 import { clustersIn } from "../../../src/planner/model/rollout.js";
 import type { RolloutSpec, Step } from "../../../src/planner/model/spec.js";
 import { PROMOTED, STABLE, type Target } from "../../../src/planner/model/targets.js";
 import { namesIn } from "../../../src/planner/model/words.js";
-import { resize, track, unmanaged } from "../../../src/planner/replicas/desired.js";
 import { advanceQueue } from "../../../src/planner/steps/advance.js";
 import { group } from "../reading.js";
-import { cluster, given, HEALTHY, NOW, release, step } from "./context.js";
+import { given, HEALTHY, NOW, release, step } from "./context.js";
 
 const ALIVE = { ...HEALTHY, probe: { at: NOW, reach: "ok" as const } };
 const FROZEN = { freezes: [{ id: "f", reason: "sale" }] };
@@ -228,70 +228,77 @@ describe("a hotfix", () => {
   });
 });
 
-describe("a workload", () => {
-  const observed = {
-    dispatchedGeneration: 5,
-    observedGeneration: 5,
-    intact: true,
-    healthy: true,
-    replicas: 4,
-    updated: 4,
-    available: 4,
-  };
-  const tracked = (seen: object | undefined, more = {}) =>
-    track(
-      "a",
-      { ...unmanaged(cluster("a"), 4, 5), minAvailable: 2, maxReplicas: 6, ...more },
-      seen && { ...observed, ...seen },
-    );
+describe("the queue", () => {
+  const said = ({ context }: ReturnType<typeof advanced>) => context.events.map(({ text }) => text);
 
-  test("has arrived only with the desired generation, template and pods", () => {
-    const others = [
-      { dispatchedGeneration: 4 },
-      { observedGeneration: 4 },
-      { intact: false },
-      { replicas: 5 },
-      { updated: 3 },
-      undefined,
-    ];
-    expect(others.map((seen) => tracked(seen).arrived)).toEqual(others.map(() => false));
-    const all = [
-      tracked({}),
-      tracked({}, { leaving: true }),
-      tracked({ updated: 3 }, { partition: 1 }),
-      tracked({ updated: 2 }, { partition: 1 }),
-    ];
-    expect(all.map(({ arrived }) => arrived)).toEqual([true, false, true, false]);
+  test.each<[Given, string | undefined]>([
+    [{ members: { a: ALIVE } }, "Healthy"],
+    [{ members: { a: {} }, rules: FROZEN }, "PodsNotReady"],
+    [{ members: { a: ALIVE }, rules: FROZEN }, "Frozen"],
+    [{ members: { a: { ...ALIVE, alerted: true } } }, "ClustersHeld"],
+    [{ members: { a: IDLE } }, "NoClusterRunsRelease"],
+    [{ members: { a: ALIVE }, spec: { outcome: { kind: "aborted" } } }, undefined],
+  ])("when empty, with %j, waits for %s", (made, code) => {
+    expect(advanced({}, { ...made, spec: { ...made.spec, queue: [] } }).code).toBe(code);
   });
 
-  test("has settled only when it has arrived, is healthy and has all pods available", () => {
-    expect([{}, { healthy: false }, { available: 3 }, { intact: false }].map((seen) => tracked(seen).settled)).toEqual([
-      true,
-      false,
-      false,
-      false,
-    ]);
+  test("drops a step that is through, and writes no template for it", () => {
+    expect(advanced({}, { members: { a: ALIVE } })).toMatchObject({ spec: { queue: [] }, status: { phase: "open" } });
   });
 
-  test("is trusted for no more than its bounds until it has arrived", () => {
-    const bounds = (seen: object) => [tracked(seen).ready, tracked(seen).maxReplicas];
-    expect([bounds({}), bounds({ intact: false }), bounds({ replicas: 7, available: 1 })]).toEqual([
-      [4, 4],
-      [2, 6],
-      [1, 7],
-    ]);
+  test("finalizes a cluster at 100% as it is", () => {
+    const members = { a: { ...ALIVE, target: { kind: "wave" as const, percent: 100 } } };
+    expect(advanced({ kind: "finalize" }, { members }).status.phase).toBe("committing");
   });
 
   test.each([
-    ["scaled down", undefined, 3, undefined, [3, 4]],
-    ["scaled up", undefined, 5, undefined, [4, 5]],
-    ["rolled", undefined, 4, 0, [3, 6]],
-    ["cut as its roll begins", undefined, 3, 0, [2, 5]],
-    ["cut in mid-roll", 0, 3, 0, [0, 5]],
-    ["kept in mid-roll", 0, 4, 0, [3, 6]],
-  ])("that is %s has its bounds widened", (_, before, replicas, rollingFrom, bounds) => {
-    const desired = { ...unmanaged(cluster("a"), 4), rollingFrom: before };
-    resize(desired, replicas, { surge: 2, unavailable: 1 }, rollingFrom);
-    expect([desired.minAvailable, desired.maxReplicas]).toEqual(bounds);
+    { ...IDLE, skipped: "" },
+    { ...IDLE, cluster: { size: 0 } },
+  ])("sends first one that runs the release, not %j", (a) => {
+    expect(advanced({}, { members: { a, b: IDLE, c: IDLE, d: IDLE, e: IDLE } }).entered).toBe("b");
+  });
+
+  test("takes over a step's options, and keeps the others", () => {
+    const made = { members: { a: IDLE }, spec: { options: { surge: 1, deadline: 5 } } };
+    expect(advanced({ options: { surge: 2, deadline: undefined } }, made).spec.options).toEqual({
+      surge: 2,
+      deadline: 5,
+    });
+  });
+
+  test("lets an emergency that names no freezes pass those in force, and one that names some no others", () => {
+    const entered = (freezes?: string[]) =>
+      advanced({ passes: { freezes, approvals: false } }, { members: { a: IDLE }, rules: FROZEN }).entered;
+    expect([entered(), entered(["other"])]).toEqual(["a", ""]);
+  });
+
+  test("narrows to the scheduler's pick only the steps of the same command that wait for it", () => {
+    const clusters = ["a", "b"];
+    const queue = [
+      step({ pick: 1, clusters }),
+      step({ pick: 1, clusters }),
+      step({ clusters }),
+      step({ pick: 1, clusters, askedAt: 1 }),
+    ];
+    const fleet = { canaryBinding: { clusters: ["b"], scheduled: true }, objects: { placement: 0 } };
+    const { spec } = advanced({}, { members: { a: IDLE, b: IDLE }, spec: { queue }, fleet });
+    expect(spec.queue.map((each) => each.clusters.join(""))).toEqual(["b", "b", "ab", "ab"]);
+  });
+
+  test("tells approvers what they approve, and the thread what was checked", () => {
+    const fix = release("fix", { changes: [{ field: "image", to: "v3" }] });
+    const asked = (first: Partial<Step>) =>
+      explain(advanced({ selfApproved: false, ...first }, { members: { a: ALIVE, b: IDLE } }).status.waiting?.cause);
+    expect([asked({}), asked({ kind: "finalize" }), asked({ kind: "replace", release: fix })]).toEqual([
+      "to promote b",
+      "to finalize",
+      "to replace the release with image `v3`",
+    ]);
+    const told = (a: object, first = {}) => said(advanced(first, { members: { a, b: IDLE } }))[0];
+    expect([told(IDLE), told(ALIVE)]).toEqual(["Promote a.", "Promote b: a checked and healthy."]);
+    expect([IDLE, ALIVE].map((a) => told(a, { kind: "replace", release: fix }))).toEqual([
+      "The release is replaced.",
+      "The release is replaced, and its pods in a go to the new one.",
+    ]);
   });
 });
