@@ -8,7 +8,7 @@ import { type DesiredObject, desiredObjects, OBJECT_TITLES } from "./objects.js"
 import { templateWrites } from "./template.js";
 
 export function planWrites(context: PlanContext): void {
-  const { spec, status } = context.rollout;
+  const { status } = context.rollout;
   const objects = desiredObjects(context);
   for (const object of objects) recordObject(context, object);
   const changes = objects.flatMap((object) => {
@@ -23,7 +23,7 @@ export function planWrites(context: PlanContext): void {
     const detail = action === "update" && describe ? `: ${describe()}` : "";
     addWrite(context, { action, object: key }, sequenceOf(context.rollout, key), detail);
   }
-  for (const write of owed) addWrite(context, write, write.action === "disown" ? spec.releases.length : status.turn);
+  for (const write of owed) addWrite(context, write, status.turn);
   status.batchingSince = undefined;
   if (context.writes.length > 0) markWritten(context);
 }
