@@ -148,7 +148,11 @@ export async function againstScript(script: string, pairs: number): Promise<Row[
       return `**${ratio.toFixed(2)} times**: ${describe(ours)}; the script ${describe(theirs)}`;
     };
     return [
-      ["Wave and finalize, `--surge 100%`", "3 times as fast, never under 6 ready", versus(runs.surging, runs.script)],
+      [
+        "Wave and finalize, `--surge 100%`",
+        "3.5 times as fast, never under 6 ready",
+        versus(runs.surging, runs.script),
+      ],
       ["The same within `maxSurge: 1`", "1.5 times as fast, at most 7 pods", versus(runs.limited, runs.script)],
       ["Abort at 50%, until members are restored", "2 times as fast", versus(runs.abort, runs.scriptAbort)],
       [

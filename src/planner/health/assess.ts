@@ -95,7 +95,7 @@ function recordProbe(
   // An earlier one may have seen the pods of a release that this one replaces.
   const probe = { ...seen, restarts: seen.at >= (status.deliveredAt ?? Infinity) ? restarts : undefined };
   const restartedAt = probe.restarts && noteRestarts(status, probe.restarts, probe.at);
-  if (restartedAt !== undefined && restartedAt >= (status.reachedAt ?? status.healthyAt ?? Infinity)) {
+  if ((restartedAt ?? -Infinity) >= (status.reachedAt ?? status.healthyAt ?? Infinity)) {
     if (status.healthyAt !== undefined)
       tell(context, "decision", `In ${cluster.name}, ${restarts?.text}, so its soak starts again.`);
     restartClock(status, context.now);

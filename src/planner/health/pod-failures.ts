@@ -42,7 +42,7 @@ export function scheduleProbe(context: PlanContext, member: ActiveCluster): void
   const lastProbe = Math.max(began, probe?.at ?? 0);
   const soonest = urgentSince === undefined ? FIRST_PROBE : URGENT_PROBE;
   const pause = Math.min(SLOWEST_PROBE, Math.max(soonest, (lastProbe - began) / 3));
-  const isOwed = shortSince !== undefined && (probe?.at ?? 0) < shortSince;
+  const isOwed = (probe?.at ?? 0) < (shortSince ?? 0);
   if (isOwed || waitUntil(context, Math.round(lastProbe + pause))) requestProbe(context, member.cluster.name);
 }
 

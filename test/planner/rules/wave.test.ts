@@ -91,6 +91,8 @@ describe("a wave scales", () => {
       [3, 2],
       ["Target", "OldPodsFirst"],
     ],
+    ["new ones once the old ones are gone", workload(3, 3, OLD), workload(3, 3, NEW), to(1), [3, 1], ["Target"]],
+    ["nothing up while a pod too many is left", workload(4, 4, { late: 5 }), workload(0), to(1), [4, 0], []],
     ["new ones at once on the way back", workload(5, 5, OLD), workload(3, 3, NEW), to(0), [4, 0], ["Target", "Target"]],
     [
       "new ones at once where the stable workload has the release",
@@ -200,6 +202,29 @@ describe("a wave rolls", () => {
       [0, undefined],
       [0, undefined],
     ]);
+  });
+
+  test("nothing that has its revision, and no stable pod before the new ones are ready", () => {
+    expect(waved(workload(2, 2, OLD), workload(2, 2, NEW), to(2)).canary.generation).toBe(5);
+    const lenient = { spec: { options: { unavailable: 1 } } };
+    expect(waved(workload(2, 2, OLD), workload(2, 1, NEW), to(2, 1), lenient).stable.revision).toBe(0);
+  });
+
+  test("a workload without pods with no budget", () => {
+    const tight = { spec: { options: { surge: 0, unavailable: 1 } } };
+    expect(rolled(waved(workload(0, 0, OLD), workload(4, 4, NEW), to(4, 1), tight).stable)).toEqual([1, undefined]);
+  });
+
+  test("only the pods that are down, and those only where there is no other budget", () => {
+    const hotfix = (stable: WorkloadState, pods: number, ready: number, surge = 1) =>
+      waved(stable, workload(pods, ready, { ...NEW, sentAt: 1 }), to(pods, 0, 2), { spec: { options: { surge } } })
+        .canary.limits;
+    expect([
+      hotfix(workload(3, 2, OLD), 2, 1),
+      hotfix(workload(4, 3), 1, 0, 2),
+      hotfix(workload(4, 3), 2, 0, 3),
+    ]).toEqual([{ surge: 0, unavailable: 1 }, SURGE, { surge: 1, unavailable: 1 }]);
+    expect(waved(workload(4, 3), workload(1, 1, NEW), to(1, 0, 2)).context.wakeAt).toBeUndefined();
   });
 
   test("one workload at a time, the canary workload first", () => {
