@@ -61,7 +61,8 @@ describe("Karmada", () => {
     onTestFinished(() => plane.close());
     await plane.start(() => {});
 
-    expect(Math.min(...limits)).toBeLessThan(10);
+    // Fewer than the large Works alone. How many fewer depends on their order, which their random names decide.
+    expect(Math.min(...limits)).toBeLessThan(6 * 3);
     expect(plane.workloads.entries(namespace).map(([name]) => name)).toEqual([APP]);
     expect([APP, "other-0"].map((name) => plane.works.entries(`${namespace}/${name}`).length)).toEqual([3, 0]);
   });
