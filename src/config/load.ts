@@ -5,6 +5,7 @@ import { didYouMean } from "../common/values.js";
 import { readYaml } from "../common/yaml.js";
 import { ADAPTERS } from "../karmada/workloads/index.js";
 import { isClusterScoped } from "../kube/kinds.js";
+import type { Workload } from "../planner/model/rollout.js";
 import { readJob } from "./job.js";
 import { type App, configFile } from "./schema.js";
 
@@ -32,18 +33,23 @@ export function loadApps(path = "rollout.yaml"): Apps {
   const owners = new Map<string, string>();
   for (const [name, app] of Object.entries(parsed.data.apps)) {
     const { context, namespace } = app;
-    const [prefix, workloadName = name] = app.workload?.toLowerCase().split("/") ?? [];
-    const kind = ADAPTERS.find((adapter) => adapter.kind.toLowerCase() === prefix)?.kind ?? "Deployment";
-    const workload = { context, namespace, kind, name: workloadName };
+    const workloads = (app.workloads ?? [app.workload ?? `deployment/${name}`]).map((written): Workload => {
+      const [prefix, workloadName = ""] = written.toLowerCase().split("/");
+      const kind = ADAPTERS.find((adapter) => adapter.kind.toLowerCase() === prefix)?.kind ?? "Deployment";
+      return { context, namespace, kind, name: workloadName };
+    });
     // The bot's objects are named after the workload alone, whatever its kind.
-    for (const scope of isClusterScoped(kind) ? [namespace, ""] : [namespace]) {
-      const id = JSON.stringify([context, scope, workloadName]);
-      const owner = owners.get(id);
-      if (owner)
-        throw new ConfigError(
-          `${path}: apps.${name}: it names the same workload as apps.${owner}, or one of the same name`,
-        );
-      owners.set(id, name);
+    for (const workload of workloads) {
+      for (const scope of isClusterScoped(workload.kind) ? [namespace, ""] : [namespace]) {
+        const id = JSON.stringify([context, scope, workload.name]);
+        const owner = owners.get(id);
+        if (owner === name) throw new ConfigError(`${path}: apps.${name}.workloads: two are named ${workload.name}`);
+        if (owner)
+          throw new ConfigError(
+            `${path}: apps.${name}: it names the same workload as apps.${owner}, or one of the same name`,
+          );
+        owners.set(id, name);
+      }
     }
     const checks = app.checks.map((check) => {
       try {
@@ -52,7 +58,8 @@ export function loadApps(path = "rollout.yaml"): Apps {
         throw new ConfigError(`${path}: apps.${name}.checks: ${check.job}: ${(error as Error).message.split("\n")[0]}`);
       }
     });
-    apps.set(name, { ...app, name, workload, checks, manifest: app.manifest && resolve(dirname(path), app.manifest) });
+    const manifest = app.manifest && resolve(dirname(path), app.manifest);
+    apps.set(name, { ...app, name, workload: workloads[0]!, workloads, checks, manifest });
   }
   return apps;
 }

@@ -33,17 +33,25 @@ const allowedImage = z.string().transform((text, context) => {
   }
 });
 
+export const MOST_WORKLOADS = 20;
+
+const workloadName = z
+  .string()
+  .regex(
+    new RegExp(`^(${KINDS.join("|")})/[a-z0-9][a-z0-9.-]{0,62}$`, "i"),
+    `expected KIND/NAME, where KIND is one of ${KINDS.join(", ")}`,
+  );
+
 export const appFields = z.strictObject({
   namespace: dnsName,
   channel: z.string(CHANNEL_HELP).regex(/^[CG][A-Z0-9]{2,}$/, CHANNEL_HELP),
   deployers: people.min(1),
   context: z.string().optional(),
-  workload: z
-    .string()
-    .regex(
-      new RegExp(`^(${KINDS.join("|")})/[a-z0-9][a-z0-9.-]{0,62}$`, "i"),
-      `expected KIND/NAME, where KIND is one of ${KINDS.join(", ")}`,
-    )
+  workload: workloadName.optional(),
+  workloads: z
+    .array(workloadName)
+    .min(1, "expected at least one workload")
+    .max(MOST_WORKLOADS, `an app has at most ${MOST_WORKLOADS} workloads`)
     .optional(),
   manifest: z.string().optional(),
   links: z.record(z.string().max(60), z.url({ protocol: /^https?$/ }).max(500)).default({}),
@@ -68,6 +76,7 @@ export const appFields = z.strictObject({
 
 const app = appFields.transform(({ rolloutStrategy: strategy, approvers, ...fields }, context) => {
   const fail = (key: string, message: string): void => context.addIssue({ code: "custom", path: [key], message });
+  if (fields.workload && fields.workloads) fail("workloads", "give `workload` or `workloads`, not both");
   const eligible = [...new Set(approvers ?? fields.deployers)];
   if (eligible.every((id) => !id.startsWith("S"))) {
     const mayLoseOne = !fields.selfApproval && fields.deployers.every((id) => eligible.includes(id));
@@ -87,13 +96,16 @@ export const configFile = z.strictObject({
   apps: z.record(dnsName, app).refine((apps) => Object.keys(apps).length > 0, "expected at least one app"),
 });
 
-export interface App extends Omit<z.output<typeof app>, "workload"> {
+export interface App extends Omit<z.output<typeof app>, "workload" | "workloads"> {
   name: string;
+  /** The first of `workloads`. All have its context and namespace. */
   workload: Workload;
+  workloads: Workload[];
   checks: Check[];
 }
 
-/** Of the workload and of the checks that are Jobs. */
-export function kindsOf({ workload, checks }: App): Kind[] {
-  return [adapterOf(workload).kind, ...checks.flatMap(({ manifest }) => manifest?.kind ?? [])];
+/** Of the workloads and of the checks that are Jobs. */
+export function kindsOf({ workloads, checks }: App): Kind[] {
+  const jobs = checks.flatMap(({ manifest }) => manifest?.kind ?? []);
+  return [...new Set([...workloads.map((workload) => adapterOf(workload).kind), ...jobs])];
 }

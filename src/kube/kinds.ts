@@ -11,6 +11,7 @@ const KINDS = {
   AdvancedStatefulSet: ["apps.kruise.io/v1beta1", "statefulsets"],
   AdvancedDaemonSet: [KRUISE_API, "daemonsets"],
   SidecarSet: [KRUISE_API, "sidecarsets"],
+  CronJob: ["batch/v1", "cronjobs"],
   Job: ["batch/v1", "jobs"],
   BroadcastJob: [KRUISE_API, "broadcastjobs"],
   ControllerRevision: ["apps/v1", "controllerrevisions"],

@@ -7,6 +7,7 @@ import { stemOf } from "../names.js";
 interface Owner {
   name: string;
   workload: Workload;
+  workloads: Workload[];
 }
 
 /** A control plane for each kubeconfig context that an app names. */
@@ -22,7 +23,7 @@ export class Planes {
           new KarmadaClient(kubeconfig, context),
           namespaces,
           log,
-          owners.map(({ workload }) => workload),
+          owners.flatMap(({ workloads }) => workloads),
         ),
         apps: owners,
       });
@@ -45,9 +46,9 @@ export class Planes {
     const starting = [...this.byContext.values()].map(({ plane, apps }) => {
       const index = new Map<string, Owner[]>();
       for (const app of apps) {
-        const { namespace, name } = app.workload;
-        for (const key of ["/", `${namespace}/`, `${namespace}/${stemOf(name)}`])
-          index.set(key, [...(index.get(key) ?? []), app]);
+        const { namespace } = app.workload;
+        const stems = app.workloads.map(({ name }) => `${namespace}/${stemOf(name)}`);
+        for (const key of new Set(["/", `${namespace}/`, ...stems])) index.set(key, [...(index.get(key) ?? []), app]);
       }
       return plane.start((namespace = "", name = "") => {
         for (const app of index.get(`${namespace}/${stemOf(name)}`) ?? []) onChange(app.name);
