@@ -182,6 +182,23 @@ test.each([
   expect(users.map(({ name }: any) => name)).toEqual(names);
 });
 
+test("the demo casts the people of `defaults`, and finds its Job beside the given file", async () => {
+  const file = join(tempFolder(), "rollout.yaml");
+  const job = {
+    apiVersion: "batch/v1",
+    kind: "Job",
+    spec: { template: { spec: { containers: [{ name: "smoke" }] } } },
+  };
+  writeFileSync(join(file, "../smoke.yaml"), JSON.stringify(job));
+  const people = { channel: "your-channel-id", deployers: ["your-user-id"], approvers: ["S0LEADS"], approvals: 2 };
+  const defaults = { namespace: "default", ...people, checks: [{ name: "smoke", job: "smoke.yaml" }] };
+  writeFileSync(file, JSON.stringify({ defaults, apps: { shop: { workloads: ["deployment/http-probe-app"] } } }));
+  const { url } = await startDemo("--config", file);
+  const { users, apps } = (await (await fetch(`${url}setup`)).json()) as any;
+  expect(apps).toEqual(["shop"]);
+  expect(users.map(({ name }: any) => name)).toEqual(["deployer", "deployer 2", "approver", "approver 2", "viewer"]);
+});
+
 test("the demo takes commands only as JSON from its own page", async () => {
   const { url } = await startDemo();
   const post = (headers: Record<string, string>) =>

@@ -14,7 +14,7 @@ imagePullSecrets: []
 
 replicas: 3
 
-# The content of rollout.yaml. A change restarts the pods.
+# The content of rollout.yaml: `apps`, and any `defaults`. The pods take up a change without a restart.
 config:
   apps: {}
 # Files beside it, by name, such as an app's `manifest`. They go into a ConfigMap, so keep Secrets out.
@@ -64,6 +64,7 @@ rbac:
     namespace: karmada-system
   # The bot may write only in the namespaces of `config.apps`, unless this is true.
   allNamespaces: false
+  # Beside the kinds that an app's `workload` or `workloads` names.
   # Deployment, StatefulSet, DaemonSet, and OpenKruise's CloneSet, AdvancedStatefulSet, AdvancedDaemonSet, SidecarSet.
   workloads: [Deployment]
   # Job, BroadcastJob.

@@ -1,6 +1,7 @@
 // An app's `steps`: the commands that people type, read as one path.
 import { Refusal } from "../common/refusal.js";
-import { type Apps, ConfigError, loadApps } from "../config/load.js";
+import { placeOf } from "../config/defaults.js";
+import { type Apps, ConfigError, DEFAULT_PATH, loadApps } from "../config/load.js";
 import type { App } from "../config/schema.js";
 import { adapterOf } from "../karmada/workloads/index.js";
 import { enqueue, type Signature, type StepRequest } from "../planner/actions/targets.js";
@@ -17,10 +18,10 @@ import { type Path, pathFor, type RolloutState } from "./path.js";
 const VERBS: Verb[] = ["canary", "wave", "rolling", "promote", "finalize"];
 const STEP_OPTIONS = ["wait", "deadline", "surge", "unavailable", "replicas", "across-fleet"];
 
-export function commandsOf(app: App, file = "rollout.yaml"): Command[] | undefined {
+export function commandsOf(app: App, file = DEFAULT_PATH): Command[] | undefined {
   return app.steps?.map((line, index, lines) => {
     const fail = (cause: string): never => {
-      throw new ConfigError(`${file}: apps.${app.name}.steps[${index}]: ${cause}`);
+      throw new ConfigError(`${file}: ${placeOf(app, `steps[${index}]`)}: ${cause}`);
     };
     try {
       const command = parseCommand(line.replace(/^\s*\/rollout\s/, ""));
@@ -42,8 +43,8 @@ export function commandsOf(app: App, file = "rollout.yaml"): Command[] | undefin
 }
 
 /** The apps, with their steps checked. */
-export function loadConfig(path?: string): Apps {
-  const apps = loadApps(path);
+export function loadConfig(path?: string, onRead?: (file: string) => void): Apps {
+  const apps = loadApps(path, onRead);
   for (const app of apps.values()) commandsOf(app, path);
   return apps;
 }

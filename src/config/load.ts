@@ -6,8 +6,9 @@ import { readYaml } from "../common/yaml.js";
 import { ADAPTERS } from "../karmada/workloads/index.js";
 import { isClusterScoped } from "../kube/kinds.js";
 import type { Workload } from "../planner/model/rollout.js";
-import { readJob } from "./job.js";
-import { type App, configFile } from "./schema.js";
+import { placeOf, withDefaults } from "./defaults.js";
+import { type JobManifest, readJob } from "./job.js";
+import { type App, configFile, wholeApp } from "./schema.js";
 
 /** A mistake in the configuration or the environment. Its message is all that a person needs. */
 export class ConfigError extends Error {}
@@ -24,15 +25,24 @@ const TYPES: Record<string, string> = {
   int: "a whole number",
 };
 
-export function loadApps(path = "rollout.yaml"): Apps {
-  const parsed = configFile.safeParse(readDocument(path), { reportInput: true });
-  if (!parsed.success)
-    throw new ConfigError(parsed.error.issues.map((issue) => `${path}: ${describeIssue(issue)}`).join("\n"));
+export const DEFAULT_PATH = "rollout.yaml";
+
+/** `onRead` hears of each Job file before it is read, so that a bad one is known too. */
+export function loadApps(path = DEFAULT_PATH, onRead?: (file: string) => void): Apps {
+  const jobIn = (file: string, place: string): JobManifest => {
+    const absolute = resolve(dirname(path), file);
+    onRead?.(absolute);
+    try {
+      return readJob(absolute);
+    } catch (error) {
+      throw new ConfigError(`${path}: ${place}: ${file}: ${(error as Error).message.split("\n")[0]}`);
+    }
+  };
 
   const apps = new Map<string, App>();
   const owners = new Map<string, string>();
-  for (const [name, app] of Object.entries(parsed.data.apps)) {
-    const { context, namespace } = app;
+  for (const app of parseApps(path)) {
+    const { name, context, namespace } = app;
     const workloads = (app.workloads ?? [app.workload ?? `deployment/${name}`]).map((written): Workload => {
       const [prefix, workloadName = ""] = written.toLowerCase().split("/");
       const kind = ADAPTERS.find((adapter) => adapter.kind.toLowerCase() === prefix)?.kind ?? "Deployment";
@@ -51,17 +61,33 @@ export function loadApps(path = "rollout.yaml"): Apps {
         owners.set(id, name);
       }
     }
-    const checks = app.checks.map((check) => {
-      try {
-        return check.job ? { ...check, manifest: readJob(resolve(dirname(path), check.job)) } : check;
-      } catch (error) {
-        throw new ConfigError(`${path}: apps.${name}.checks: ${check.job}: ${(error as Error).message.split("\n")[0]}`);
-      }
-    });
+    const checks = app.checks.map((check) =>
+      check.job ? { ...check, manifest: jobIn(check.job, placeOf(app, "checks")) } : check,
+    );
     const manifest = app.manifest && resolve(dirname(path), app.manifest);
-    apps.set(name, { ...app, name, workload: workloads[0]!, workloads, checks, manifest });
+    apps.set(name, { ...app, workload: workloads[0]!, workloads, checks, manifest });
   }
   return apps;
+}
+
+/** Each value is checked where it is written. Then each app is, with its defaults, for what is missing or does not fit. */
+function parseApps(path: string): (z.output<typeof wholeApp> & Pick<App, "name" | "inherited">)[] {
+  const fail = (causes: string[]): never => {
+    throw new ConfigError(causes.map((cause) => `${path}: ${cause}`).join("\n"));
+  };
+  const document = readDocument(path);
+  const { error } = configFile.safeParse(document, { reportInput: true });
+  if (error) fail(error.issues.map((issue) => describeIssue(issue)));
+
+  const { defaults = {}, apps } = document as { defaults?: object; apps: Record<string, object> };
+  const causes: string[] = [];
+  const parsed = Object.entries(apps).flatMap(([name, own]) => {
+    const origin = { name, inherited: Object.keys(defaults).filter((key) => !(key in own)) };
+    const { data, error } = wholeApp.safeParse(withDefaults(defaults, own), { reportInput: true });
+    causes.push(...(error?.issues ?? []).map((issue) => describeIssue(issue, (at) => placeOf(origin, at))));
+    return data ? [{ ...data, ...origin }] : [];
+  });
+  return causes.length > 0 ? fail(causes) : parsed;
 }
 
 function readDocument(path: string): unknown {
@@ -78,8 +104,8 @@ function readDocument(path: string): unknown {
   return documents[0] ?? {};
 }
 
-export function describeIssue(issue: z.core.$ZodIssue): string {
-  const at = (path: PropertyKey[]): string => z.core.toDotPath(path).replace(/\["([^"]+)"\]/g, ".$1") || "the file";
+export function describeIssue(issue: z.core.$ZodIssue, place = (path: string) => path || "the file"): string {
+  const at = (path: PropertyKey[]): string => place(z.core.toDotPath(path).replace(/\["([^"]+)"\]/g, ".$1"));
   if (issue.code === "unrecognized_keys") {
     const known = [...JSON.stringify(z.toJSONSchema(configFile, { io: "input" })).matchAll(/"(\w+)":\{/g)].map(
       ([, key = ""]) => key,
@@ -96,7 +122,9 @@ export function describeIssue(issue: z.core.$ZodIssue): string {
   }
   if (issue.code === "invalid_type" && issue.input === undefined) return `${at(issue.path)}: missing`;
   if (issue.code === "invalid_type" && issue.message.startsWith("Invalid input")) {
-    const cause = issue.input === null ? "empty" : `expected ${TYPES[issue.expected] ?? issue.expected}`;
+    const isApp = issue.path.length === 2 && issue.path[0] === "apps";
+    const empty = isApp ? "empty. For an app with no key of its own, write {}" : "empty";
+    const cause = issue.input === null ? empty : `expected ${TYPES[issue.expected] ?? issue.expected}`;
     return `${at(issue.path)}: ${cause}`;
   }
   return `${at(issue.path)}: ${issue.code === "invalid_key" ? issue.issues[0]?.message : issue.message}`;

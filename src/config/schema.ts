@@ -74,7 +74,8 @@ export const appFields = z.strictObject({
   freezes: z.array(freezeWindow).default([]),
 });
 
-const app = appFields.transform(({ rolloutStrategy: strategy, approvers, ...fields }, context) => {
+/** An app with its defaults. */
+export const wholeApp = appFields.transform(({ rolloutStrategy: strategy, approvers, ...fields }, context) => {
   const fail = (key: string, message: string): void => context.addIssue({ code: "custom", path: [key], message });
   if (fields.workload && fields.workloads) fail("workloads", "give `workload` or `workloads`, not both");
   const eligible = [...new Set(approvers ?? fields.deployers)];
@@ -92,12 +93,22 @@ const app = appFields.transform(({ rolloutStrategy: strategy, approvers, ...fiel
   return { ...fields, approvers: eligible, strategy: strategy && strategyOf(strategy, fields.groups, context) };
 });
 
+/** Each app needs these, of its own or from `defaults`. */
+export const REQUIRED = { namespace: true, channel: true, deployers: true } as const;
+
+const writtenApp = appFields.partial(REQUIRED);
+const notShared = z.never("no two apps can share a workload, so name it in each app").optional();
+
+/** The file as it is written. */
 export const configFile = z.strictObject({
-  apps: z.record(dnsName, app).refine((apps) => Object.keys(apps).length > 0, "expected at least one app"),
+  defaults: writtenApp.extend({ workload: notShared, workloads: notShared }).optional(),
+  apps: z.record(dnsName, writtenApp).refine((apps) => Object.keys(apps).length > 0, "expected at least one app"),
 });
 
-export interface App extends Omit<z.output<typeof app>, "workload" | "workloads"> {
+export interface App extends Omit<z.output<typeof wholeApp>, "workload" | "workloads"> {
   name: string;
+  /** The keys that it takes from `defaults`. */
+  inherited: string[];
   /** The first of `workloads`. All have its context and namespace. */
   workload: Workload;
   workloads: Workload[];

@@ -55,14 +55,36 @@ describe.skipIf(!HELM)(`the chart${HELM ? "" : " (skipped: no helm on PATH)"}`, 
     expect(objects.filter(({ kind }) => /Secret|Role/.test(kind))).toEqual([]);
   });
 
-  it("writes a configuration that loads, and restarts the pods when it or a file changes", () => {
+  it("writes a configuration that loads, and leaves it to the running pods to take up a change", () => {
     const file = join(tempFolder(), "rollout.yaml");
     writeFileSync(file, find(render("config.apps.web.approvals=1"), "ConfigMap").data["rollout.yaml"]);
     expect([...loadApps(file).keys()]).toEqual(["cart", "ledger", "web"]);
-    const sums = ["replicas=3", "replicas=2", "config.apps.web.gitops=true", "files.web=x"].map(
-      (setting) => podOf(setting).metadata.annotations["checksum/config"],
-    );
-    expect(sums.map((sum) => sums.indexOf(sum))).toEqual([0, 0, 2, 3]);
+    const pod = podOf();
+    expect(podOf("config.apps.web.gitops=true", "files.web=x")).toEqual(pod);
+    // Kubernetes never updates a file that is mounted by subPath.
+    expect(JSON.stringify(pod)).not.toContain("subPath");
+  });
+
+  it("takes an app's namespace from `defaults`, and its kinds from `workloads`", () => {
+    const settings = [
+      "config.defaults.namespace=data",
+      "config.defaults.channel=C0DATA",
+      "config.defaults.deployers={U0DATA}",
+      "config.apps.db.workloads={statefulset/db,DaemonSet/agent}",
+      "config.apps.mesh.workload=sidecarset/mesh",
+    ];
+    const file = join(tempFolder(), "rollout.yaml");
+    writeFileSync(file, find(render(...settings), "ConfigMap").data["rollout.yaml"]);
+    expect(loadApps(file).get("db")).toMatchObject({ namespace: "data", channel: "C0DATA" });
+
+    const objects = render("part=karmada-rbac", ...settings);
+    const bound = objects.filter(({ kind }) => kind === "RoleBinding").map(({ metadata }) => metadata.namespace);
+    expect(bound.toSorted((a, b) => a.localeCompare(b))).toEqual(["books", "data", "shop"]);
+    const resources = find(objects, "ClusterRole", "bot-namespace").rules.flatMap((rule: any) => rule.resources);
+    expect(resources).toEqual(expect.arrayContaining(["deployments", "statefulsets", "daemonsets"]));
+    expect(resources).not.toContain("clonesets");
+    expect(find(render("part=member-rbac", ...settings), "ClusterRole", "bot-member-cluster")).toBeDefined();
+    expect(() => render("part=karmada-rbac", "config.apps.db.guard=true")).toThrow("db.namespace is missing");
   });
 
   it("takes an image by digest, and an external Redis from the Secret", () => {

@@ -1,14 +1,30 @@
+{{/* Takes the root. A JSON list of `rbac.workloads` and of the kinds that the apps name. */}}
+{{- define "rbac.kinds" -}}
+{{- $named := list }}
+{{- range .Values.config.apps }}
+{{- range .workloads | default (compact (list .workload)) }}
+{{- $named = append $named (splitList "/" . | first | lower) }}
+{{- end }}
+{{- end }}
+{{- $kinds := .Values.rbac.workloads }}
+{{- range $kind, $_ := .Files.Get "rights.yaml" | fromYaml }}
+{{- if has (lower $kind) $named }}{{ $kinds = append $kinds $kind }}{{ end }}
+{{- end }}
+{{- toJson $kinds }}
+{{- end }}
+
 {{/* Takes the root and a scope of rights.yaml. */}}
 {{- define "rbac.rules" -}}
 {{- $root := first . }}
 {{- $scope := last . }}
 {{- $rights := $root.Files.Get "rights.yaml" | fromYaml }}
 {{- $rbac := $root.Values.rbac }}
-{{- $features := concat (list "base") $rbac.workloads $rbac.jobChecks }}
+{{- $kinds := include "rbac.kinds" $root | fromJsonArray }}
+{{- $features := concat (list "base") $kinds $rbac.jobChecks }}
 {{- range list "proxy" "secrets" }}
 {{- if get $rbac . }}{{ $features = append $features . }}{{ end }}
 {{- end }}
-{{- if and $rbac.proxy $rbac.stuckPods (contains "StatefulSet" (join "," $rbac.workloads)) }}
+{{- if and $rbac.proxy $rbac.stuckPods (contains "StatefulSet" (join "," $kinds)) }}
 {{- $features = append $features "stuckPods" }}
 {{- end }}
 rules:
@@ -59,8 +75,9 @@ metadata:
 {{- $root := first . }}
 {{- $name := printf "%s-%s" (include "bot.name" $root) (last .) }}
 {{- $namespaces := list }}
+{{- $defaults := $root.Values.config.defaults | default dict }}
 {{- range $app, $fields := $root.Values.config.apps }}
-{{- $namespaces = append $namespaces (required (printf "config.apps.%s.namespace is missing" $app) $fields.namespace) }}
+{{- $namespaces = append $namespaces (required (printf "config.apps.%s.namespace is missing" $app) ($fields.namespace | default $defaults.namespace)) }}
 {{- end }}
 {{- if $root.Values.rbac.allNamespaces }}{{ $namespaces = list "" }}{{ end }}
 {{- if not $namespaces }}{{ fail "config.apps: name the apps, or set rbac.allNamespaces" }}{{ end }}

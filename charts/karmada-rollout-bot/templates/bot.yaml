@@ -17,11 +17,12 @@ spec:
   template:
     metadata:
       labels: {{- $selector | nindent 8 }}
+      {{- with .Values.podAnnotations }}
       annotations:
-        checksum/config: {{ list .Values.config .Values.files | toJson | sha256sum | quote }}
-        {{- range $key, $value := .Values.podAnnotations }}
+        {{- range $key, $value := . }}
         {{ quote $key }}: {{ quote $value }}
         {{- end }}
+      {{- end }}
     spec:
       {{- include "bot.podSecurity" 1000 | nindent 6 }}
       {{- include "bot.scheduling" . | nindent 6 }}

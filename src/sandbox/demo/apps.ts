@@ -4,28 +4,25 @@ import { z } from "zod";
 import type { KarmadaClient } from "../../kube/client.js";
 import { discoverApps } from "../../karmada/observe/discover.js";
 import { readYaml } from "../../common/yaml.js";
+import { withDefaults } from "../../config/defaults.js";
 import { CHANNEL, people, type Person, VIEWER } from "./cast.js";
 
 // Only the keys that the demo needs. The bot checks the rest when it starts.
-const configSchema = z.looseObject({
-  apps: z.record(
-    z.string(),
-    z.looseObject({
-      deployers: z.array(z.string()).optional(),
-      approvers: z.array(z.string()).optional(),
-      approvals: z.int().min(1).max(10).optional(),
-      manifest: z.string().optional(),
-      checks: z.array(z.looseObject({ job: z.string().optional() })).optional(),
-    }),
-  ),
+const appKeys = z.looseObject({
+  deployers: z.array(z.string()).optional(),
+  approvers: z.array(z.string()).optional(),
+  approvals: z.int().min(1).max(10).optional(),
+  manifest: z.string().optional(),
+  checks: z.array(z.looseObject({ job: z.string().optional() })).optional(),
 });
+const configSchema = z.looseObject({ defaults: appKeys.optional(), apps: z.record(z.string(), appKeys) });
 export type DemoConfig = z.infer<typeof configSchema>;
 
 export function readConfig(path: string): DemoConfig {
   try {
     const config = configSchema.parse(readYaml(path, CORE_SCHEMA.withTags(mergeTag))[0]);
     // The bot will read a copy in another folder.
-    for (const app of Object.values(config.apps)) {
+    for (const app of [config.defaults ?? {}, ...Object.values(config.apps)]) {
       if (app.manifest) app.manifest = resolve(dirname(path), app.manifest);
       for (const check of app.checks ?? []) if (check.job) check.job = resolve(dirname(path), check.job);
     }
@@ -48,7 +45,8 @@ export function forStandIn(config: DemoConfig): { config: DemoConfig; users: Per
   const users = new Map<string, Person>();
   const cast = (...wanted: Parameters<typeof people>): string[] =>
     people(...wanted).map((person) => (users.set(person.id, person), person.id));
-  const apps = Object.entries(config.apps).map(([name, app]) => {
+  const apps = Object.entries(config.apps).map(([name, own]) => {
+    const app = withDefaults(config.defaults, own);
     const { approvers: listed, approvals = 1 } = app;
     // The author of a release may not count, so one more than it takes.
     const deployers = cast("deployer", listed ? 2 : approvals + 1);
@@ -58,7 +56,9 @@ export function forStandIn(config: DemoConfig): { config: DemoConfig; users: Per
       ...(listed && { approvers: [...cast("approver", approvals), ...alsoDeploy] }),
       ...(Array.isArray(app.emergency) && app.emergency.length > 0 && { emergency: deployers.slice(0, 1) }),
     };
-    return [name, { ...app, ...roles, channel: CHANNEL.id }] as const;
+    return [name, { ...own, ...roles, channel: CHANNEL.id }] as const;
   });
-  return { config: { ...config, apps: Object.fromEntries(apps) }, users: [...users.values(), VIEWER] };
+  // Every app now has its own, and those of a file that `init` wrote may be placeholders.
+  const { channel: _, deployers: __, ...defaults } = config.defaults ?? {};
+  return { config: { ...config, defaults, apps: Object.fromEntries(apps) }, users: [...users.values(), VIEWER] };
 }

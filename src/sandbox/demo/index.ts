@@ -82,8 +82,8 @@ async function start(options: DemoOptions, folder: string, defer: Defer): Promis
 
   const pods = new Map<string, PodReader>();
   const servers = new Set<string>();
-  for (const { name, workload } of loadApps(configPath).values()) {
-    pods.set(name, new PodReader(connect(workload.context), workload));
+  for (const { name, workload, workloads } of loadApps(configPath).values()) {
+    pods.set(name, new PodReader(connect(workload.context), workloads));
     servers.add(loadKubeconfig(kubeconfig, workload.context).server);
   }
   const push = sample && pods.has(SAMPLE_APP) ? pipelineTo(connect()) : undefined;

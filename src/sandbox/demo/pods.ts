@@ -4,6 +4,7 @@ import type { KarmadaClient } from "../../kube/client.js";
 import { isClusterScoped, pathOf } from "../../kube/kinds.js";
 import type { Condition, Metadata, ResourceBinding, WorkloadObject } from "../../kube/types.js";
 import { type LabelSelector, labelsMatch } from "../../planner/model/labels.js";
+import type { Workload } from "../../planner/model/rollout.js";
 import type { FleetPicture, PodPicture } from "./protocol.js";
 
 const MEMBER_TIMEOUT_MS = 2000;
@@ -40,42 +41,57 @@ function stateOf({ metadata, status }: Pod): Pick<PodPicture, "state" | "reason"
 
 /** Reads one app's pods from the members themselves, so the picture owes nothing to what the bot believes. */
 export class PodReader {
-  /** By cluster, because the user's own overrides make one version differ between clusters. */
+  /** By cluster and workload, because the user's own overrides make one version differ between clusters. */
   private readonly firstSeen = new Map<string, string[]>();
 
   constructor(
     private readonly client: KarmadaClient,
-    private readonly workload: { namespace: string; kind: string; name: string },
+    private readonly workloads: Workload[],
   ) {}
 
   async read(): Promise<FleetPicture> {
-    const { namespace, kind, name } = this.workload;
     try {
-      const [workload, binding] = await Promise.all([
-        this.client.request<WorkloadObject>({ path: pathOf(adapterOf({ kind }).kind, namespace, name) }),
-        this.client.request<ResourceBinding>({
-          path: pathOf(
-            isClusterScoped(kind) ? "ClusterResourceBinding" : "ResourceBinding",
-            namespace,
-            bindingName(kind, name),
-          ),
-        }),
-      ]);
-      const names = (binding.spec.clusters ?? []).map((cluster) => cluster.name);
+      const parts = (await Promise.all(this.workloads.map((workload) => this.readWorkload(workload)))).flat();
+      const names = [...new Set(parts.map(({ name }) => name))];
       names.sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
-      return { clusters: await Promise.all(names.map((cluster) => this.readCluster(cluster, workload.spec.selector))) };
+      const clusters = names.map((name) => {
+        const own = parts.filter((part) => part.name === name);
+        return { name, pods: own.flatMap(({ pods }) => pods), error: own.find(({ error }) => error)?.error };
+      });
+      return { clusters };
     } catch (error) {
       return { clusters: [], error: (error as Error).message };
     }
   }
 
-  private async readCluster(name: string, selector: LabelSelector): Promise<FleetPicture["clusters"][number]> {
+  private async readWorkload(workload: Workload): Promise<FleetPicture["clusters"]> {
+    const { namespace, kind, name } = workload;
+    const [{ spec }, binding] = await Promise.all([
+      this.client.request<WorkloadObject>({ path: pathOf(adapterOf(workload).kind, namespace, name) }),
+      this.client.request<ResourceBinding>({
+        path: pathOf(
+          isClusterScoped(kind) ? "ClusterResourceBinding" : "ResourceBinding",
+          namespace,
+          bindingName(kind, name),
+        ),
+      }),
+    ]);
+    // A CronJob selects no pods.
+    const clusters = spec.selector ? (binding.spec.clusters ?? []) : [];
+    return Promise.all(clusters.map((cluster) => this.readCluster(cluster.name, workload, spec.selector)));
+  }
+
+  private async readCluster(
+    name: string,
+    workload: Workload,
+    selector: LabelSelector,
+  ): Promise<FleetPicture["clusters"][number]> {
     const labelSelector = Object.entries(selector.matchLabels ?? {})
       .map((pair) => pair.join("="))
       .join(",");
     const path = proxied(
       name,
-      `${pathOf("Pod", this.workload.namespace)}?labelSelector=${encodeURIComponent(labelSelector)}`,
+      `${pathOf("Pod", workload.namespace)}?labelSelector=${encodeURIComponent(labelSelector)}`,
     );
     try {
       const { items } = await this.client.request<{ items: Pod[] }>({ path, timeoutMs: MEMBER_TIMEOUT_MS });
@@ -83,17 +99,18 @@ export class PodReader {
       const pods = items
         .filter((pod) => labelsMatch(pod.metadata.labels, selector))
         .sort((a, b) => age(a).localeCompare(age(b)));
-      if (pods[0] && !this.firstSeen.has(name)) this.firstSeen.set(name, traitsOf(pods[0]));
-      return { name, pods: pods.map((pod) => this.picture(pod, name)) };
+      const place = `${name}/${workload.name}`;
+      if (pods[0] && !this.firstSeen.has(place)) this.firstSeen.set(place, traitsOf(pods[0]));
+      return { name, pods: pods.map((pod) => this.picture(pod, place)) };
     } catch (error) {
       const timedOut = (error as Error).name === "AbortError";
       return { name, pods: [], error: timedOut ? "The cluster does not answer." : (error as Error).message };
     }
   }
 
-  private picture(pod: Pod, cluster: string): PodPicture {
+  private picture(pod: Pod, place: string): PodPicture {
     const tag = tagOf(pod.spec.containers[0]?.image ?? "");
-    const changed = traitsOf(pod).filter((trait) => !this.firstSeen.get(cluster)?.includes(trait));
+    const changed = traitsOf(pod).filter((trait) => !this.firstSeen.get(place)?.includes(trait));
     const { name, labels } = pod.metadata;
     return { name, tag, version: [tag, ...changed].join(" "), isCanary: !!labels?.[CANARY_LABEL], ...stateOf(pod) };
   }
