@@ -44,9 +44,10 @@ describe("Karmada", () => {
   it("may hold large objects of other apps: they are listed in small pages, and none is kept", async () => {
     const world = await openFastWorld({ noBot: true });
     for (let index = 0; index < 6; index++) {
-      const objects = probeApp({ name: `other-${index}` });
-      objects[0].spec.template.metadata.annotations = { settings: "x".repeat(250_000) };
-      await world.ns.apply(objects);
+      // No Service: its small Work would come before or after the large one by a hash of the random namespace.
+      const [deployment, , policy] = probeApp({ name: `other-${index}` });
+      deployment.spec.template.metadata.annotations = { settings: "x".repeat(250_000) };
+      await world.ns.apply([deployment, policy]);
     }
     await world.ns.settled();
     const limits: number[] = [];
@@ -61,8 +62,7 @@ describe("Karmada", () => {
     onTestFinished(() => plane.close());
     await plane.start(() => {});
 
-    // Fewer than the large Works alone. How many fewer depends on their order, which their random names decide.
-    expect(Math.min(...limits)).toBeLessThan(6 * 3);
+    expect(Math.min(...limits)).toBeLessThan(10);
     expect(plane.workloads.entries(namespace).map(([name]) => name)).toEqual([APP]);
     expect([APP, "other-0"].map((name) => plane.works.entries(`${namespace}/${name}`).length)).toEqual([3, 0]);
   });

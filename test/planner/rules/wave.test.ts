@@ -66,6 +66,14 @@ describe("a wave scales", () => {
       [3, 1],
       ["MaxReplicas", "MaxReplicas"],
     ],
+    [
+      "the canary workload down to what the old pods lack",
+      workload(2, 2, OLD),
+      workload(3, 3, NEW),
+      to(0),
+      [2, 2],
+      ["MinAvailable"],
+    ],
     ["back up before down", workload(2, 2, OLD), workload(2, 2, NEW), to(0), [3, 2], ["MaxReplicas"]],
     [
       "the canary workload down by the old pods that are ready",
