@@ -6,7 +6,7 @@ import { inGroupOrder, mandatoryGroupOf } from "../planner/model/pace.js";
 import { explain } from "../planner/model/reasons.js";
 import { isSkipped, type Rollout, targetOf } from "../planner/model/rollout.js";
 import type { Rules } from "../planner/model/rules.js";
-import { isBehind, mergeTargets, newPods, PROMOTED, STABLE, type Target } from "../planner/model/targets.js";
+import { isBehind, isFurther, mergeTargets, PROMOTED, STABLE, type Target } from "../planner/model/targets.js";
 import { listOf, namesIn, targetWords } from "../planner/model/words.js";
 import type { Selection } from "./parse/clusters.js";
 import type { Command } from "./parse/command.js";
@@ -77,8 +77,7 @@ export function pathFor(
       const wasSkipped = isSkipped(rollout, cluster.name);
       return (
         wasSkipped ||
-        (isBehind(from, to) &&
-          (to.kind !== "wave" || from.kind !== "wave" || newPods(to, cluster, fleet) > newPods(from, cluster, fleet)))
+        (isBehind(from, to) && (to.kind !== "wave" || from.kind !== "wave" || isFurther(to, from, cluster, fleet)))
       );
     });
   // A command names a state: its first step, or with `--wait` its last. A step that is behind is not traded for the next.

@@ -3,7 +3,8 @@ import { hash } from "node:crypto";
 import diff from "microdiff";
 import { redactObject, type Redactor, redactorFor } from "../common/redact.js";
 import type { PodTemplate } from "../planner/model/pod-template.js";
-import type { Change, Dependency, Revision } from "../planner/model/release.js";
+import type { Change } from "../planner/model/release.js";
+import type { Dependency, Revision } from "../planner/model/revision.js";
 
 /** Ignores the order of keys and nulls, which differ between API servers and mean nothing. */
 export function fingerprintOf(value: unknown): string {

@@ -1,11 +1,13 @@
 // A finalized release is watched for a while longer. The bot moves no pod then: it tells people, who can roll back.
 import { type Plan, type PlanContext, planContext, requestProbe, tell, waitUntil } from "./context.js";
 import { MOST_RESTARTS, TERMINAL_GRACE } from "./health/pod-failures.js";
+import { brokenIn } from "./health/running.js";
 import type { Fleet, FleetCluster } from "./model/fleet.js";
 import { explain, type Reason } from "./model/reasons.js";
 import { currentRelease, type Rollout } from "./model/rollout.js";
 import type { Rules } from "./model/rules.js";
 import { listOf } from "./model/words.js";
+import { placedIn } from "./model/workloads.js";
 import { summarize } from "./output/summary.js";
 import { budgetOf } from "./replicas/desired.js";
 
@@ -34,7 +36,7 @@ export function planAfterFinalize(stored: Rollout, fleet: Fleet, rules: Rules, n
 function watch(context: PlanContext): void {
   const { rollout, fleet, now } = context;
   const { degraded, unreadySince = {} } = rollout.status;
-  const ailing = fleet.clusters.filter(({ ready, stable, size }) => ready && stable && stable.available < size);
+  const ailing = fleet.clusters.filter((cluster) => cluster.ready && placedIn(cluster).some(brokenIn));
   const since = Object.fromEntries(ailing.map(({ name }) => [name, unreadySince[name] ?? now]));
   rollout.status.unreadySince = ailing.length > 0 ? since : undefined;
   const failing = ailing.flatMap((cluster): [string, Reason][] => {
@@ -53,10 +55,12 @@ function watch(context: PlanContext): void {
 }
 
 function diagnose(context: PlanContext, cluster: FleetCluster, since: number): string | undefined {
-  const { name, size, stable } = cluster;
+  const lacks = (own: FleetCluster): boolean => (brokenIn(own) ?? 0) > budgetOf(context.rollout, own).unavailable;
+  const worst = placedIn(cluster).find(lacks);
+  const { name, size, stable } = worst ?? cluster;
   const available = stable?.available ?? 0;
   const probe = cluster.probe && cluster.probe.at >= since ? cluster.probe : undefined;
-  const isShort = available < size - budgetOf(context.rollout, cluster).unavailable;
+  const isShort = worst !== undefined;
   if (probe?.problem?.terminal && (isShort || probe.at >= since + TERMINAL_GRACE)) return probe.problem.text;
   if (probe?.restarts && probe.restarts.count >= MOST_RESTARTS) return probe.restarts.text;
   const nextProbe = probe ? probe.at + Math.max(1000, Math.round((probe.at - since) / 3)) : 0;

@@ -112,8 +112,11 @@ export function requestProbe({ probes }: PlanContext, name: string, withChecks =
   probes.set(name, withChecks || probes.get(name) === true);
 }
 
-export type Write =
+export type Write = { /** Its name, where there are several. */ workload?: string } &
   /** An OverridePolicy is created without rules, so that one from a late worker starts no pod. */
-  | { action: "create" | "update" | "delete"; object: BotObject }
-  | { action: "commit" | "disown"; object: "template" }
-  | { action: "approve" | "reject"; object: "guard" };
+  (
+    | { action: "create" | "update" | "delete"; object: BotObject }
+    /** `save` writes the ConfigMaps that the template names. */
+    | { action: "commit" | "disown" | "save"; object: "template" }
+    | { action: "approve" | "reject"; object: "guard" }
+  );

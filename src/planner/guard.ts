@@ -1,7 +1,7 @@
 // What becomes of an app's guard apart from a rollout: it is set, follows writes that are no release, and is lifted.
 import { isDeepStrictEqual } from "node:util";
 import { generationFor, type Guard, GUARD_FORMAT, standingOf } from "./model/guard.js";
-import type { Revision } from "./model/release.js";
+import type { Revision } from "./model/revision.js";
 import type { Workload } from "./model/rollout.js";
 import { listOf, namesIn } from "./model/words.js";
 

@@ -15,7 +15,8 @@ import { revisionOf } from "../kube/pod-template.js";
 import type { WorkloadObject } from "../kube/types.js";
 import { type Standing, standingOf } from "../planner/model/guard.js";
 import type { PodTemplate } from "../planner/model/pod-template.js";
-import type { Release, Revision } from "../planner/model/release.js";
+import type { Release } from "../planner/model/release.js";
+import type { Revision } from "../planner/model/revision.js";
 import { edited, type Edits, hasEdits, requireAllowedImages } from "./edit.js";
 import { changesLeftOut, manifestFrom } from "./manifest.js";
 

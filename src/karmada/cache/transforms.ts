@@ -12,13 +12,13 @@ import type {
 } from "../../kube/types.js";
 import { type Amount, isZero } from "../../planner/model/amounts.js";
 import type { ObservedWorkload } from "../../planner/model/fleet.js";
+import { byName } from "../../planner/model/targets.js";
 import { RECORD_ANNOTATION } from "../names.js";
 import type { Adapter } from "../workloads/adapter.js";
 
 export const GENERATION_ANNOTATION = "resourcetemplate.karmada.io/generation";
 
 const DEFAULT_TOLERATION = 300;
-const byName = new Intl.Collator("en", { numeric: true });
 
 /** What a member says of a workload. */
 export type Report = Pick<ObservedWorkload, "observedGeneration" | "healthy" | "replicas" | "updated" | "available">;

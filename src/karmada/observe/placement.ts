@@ -5,7 +5,7 @@ import { differencesOf, fieldName, fingerprintOf, keyedByName, valueAt } from ".
 import type { Overriders, WorkloadObject, WorkloadSpec } from "../../kube/types.js";
 import type { Amount } from "../../planner/model/amounts.js";
 import type { PodTemplate } from "../../planner/model/pod-template.js";
-import type { Revision } from "../../planner/model/release.js";
+import type { Revision } from "../../planner/model/revision.js";
 import type { Workload } from "../../planner/model/rollout.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import type { CachedCluster, CachedWorkload } from "../cache/transforms.js";

@@ -17,7 +17,7 @@ export function hold(draft: Draft, reason: Reason, advice: string): void {
 export function stop(draft: Draft, reason: Reason): void {
   const { spec, status } = draft.rollout;
   // The template was not written, so an abort is the way back that was asked for.
-  const asked = status.phase === "committing" ? spec.rollbackAsked : undefined;
+  const asked = status.phase === "committing" && !status.written ? spec.rollbackAsked : undefined;
   if (asked) return abort(draft, "had asked to go back, so the release is undone.", asked.by, message(asked.reason));
   status.phase = "open";
   spec.paused = { reason, by: spec.paused?.by };

@@ -7,7 +7,7 @@ import type { Step } from "../model/spec.js";
 import { STABLE, type Target } from "../model/targets.js";
 
 export function newRollout(
-  identity: Pick<Rollout, "id" | "app" | "channel" | "workload">,
+  identity: Pick<Rollout, "id" | "app" | "channel" | "workload" | "workloads">,
   release: Release,
   now: number,
 ): Rollout {
@@ -18,8 +18,19 @@ export function newRollout(
     ...identity,
     createdAt: now,
     spec: { releases: [release], clusters: {}, queue: [], lastStep: 0, waveTargets: [], options: {} },
-    status: { phase: "open", turn: 0, lastGeneration: 0, ...empty, ...times },
+    status: {
+      phase: "open",
+      turn: 0,
+      lastGeneration: 0,
+      ...empty,
+      ...times,
+      workloads: byWorkload(identity, () => ({ objects: {}, logged: {} })),
+    },
   };
+}
+
+function byWorkload<T>({ workloads }: Pick<Rollout, "workloads">, blank: () => T): Record<string, T> | undefined {
+  return workloads && Object.fromEntries(workloads.map(({ name }) => [name, blank()]));
 }
 
 export type StepRequest = Omit<Step, "id" | "askedAt" | "approvals">;
@@ -37,9 +48,11 @@ export function enqueue({ rollout, now }: Draft, request: StepRequest): void {
   }
 }
 
-export function setTarget({ rollout: { spec, status }, now }: Draft, name: string, target: Target, step = 0): void {
+export function setTarget({ rollout, now }: Draft, name: string, target: Target, step = 0): void {
+  const { spec, status } = rollout;
   Object.assign((spec.clusters[name] ??= { target, step }), { target, step });
-  restartClock((status.clusters[name] ??= { since: now }), now);
+  status.clusters[name] ??= { since: now, workloads: byWorkload(rollout, () => ({ since: now })) };
+  restartClock(status.clusters[name], now);
 }
 
 export function deactivate({ rollout }: Draft, name: string): void {

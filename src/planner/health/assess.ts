@@ -4,9 +4,19 @@ import type { ClusterStatus, Probe } from "../model/cluster-status.js";
 import { deadlineOf } from "../model/pace.js";
 import { explain, type Reason } from "../model/reasons.js";
 import { targetWords } from "../model/words.js";
+import { placedIn, statusesIn } from "../model/workloads.js";
 import type { Progress } from "../replicas/goal.js";
+import { activeWorkloads } from "../workloads.js";
 import { assessChecks, recordChecks } from "./checks.js";
-import { FIRST_PROBE, noteRestarts, podFailure, quietAfter, scheduleProbe, TERMINAL_GRACE } from "./pod-failures.js";
+import {
+  FIRST_PROBE,
+  noteRestarts,
+  podFailure,
+  quietAfter,
+  scheduleProbe,
+  TERMINAL_GRACE,
+  underFailover,
+} from "./pod-failures.js";
 
 export function restartClock(status: ClusterStatus, now: number): void {
   status.since = now;
@@ -21,7 +31,7 @@ export function isHealthy({ spec, status: { reachedAt, healthyAt, failure } }: A
 
 export function isSuspended({ cluster, spec, status }: ActiveCluster): boolean {
   // A canary's Work is deleted even then.
-  const needsNoDispatch = spec.target.kind === "stable" && !status.stable;
+  const needsNoDispatch = spec.target.kind === "stable" && statusesIn(status).every(({ stable }) => !stable);
   return cluster.suspended === true && status.reachedAt === undefined && !needsNoDispatch;
 }
 
@@ -33,8 +43,10 @@ export function assess(context: PlanContext, member: ActiveCluster, progress: Pr
   if (cluster.probe && cluster.probe.at > (status.probe?.at ?? 0)) recordProbe(context, member, cluster.probe);
   trackReachability(context, member);
   if (status.unreachableSince !== undefined) return undefined;
-  if (cluster.evictsAfter !== undefined && status.stable?.partition && !rollout.spec.outcome)
-    return { code: "PartitionUnderFailover" };
+  const isSplit = activeWorkloads(member).some(
+    (own) => own.cluster.evictsAfter !== undefined && own.status.stable?.partition,
+  );
+  if (isSplit && !rollout.spec.outcome) return { code: "PartitionUnderFailover" };
   const isQuiet = waitUntil(context, quietAfter(status));
   if (progress.reached && (isQuiet || progress.wanted === 0)) return assessReached(context, member, progress);
 
@@ -43,7 +55,7 @@ export function assess(context: PlanContext, member: ActiveCluster, progress: Pr
   // A cluster that is only catching up with its autoscaler has lost nothing.
   const isBlamed = progress.delivered && status.healthyAt === undefined && !rollout.spec.rollbackOf;
   status.shortSince = isBlamed && progress.short ? (status.shortSince ?? now) : undefined;
-  const isAtRisk = isBlamed && cluster.evictsAfter !== undefined && status.stable?.revision && !cluster.stable?.healthy;
+  const isAtRisk = isBlamed && underFailover(member).some((own) => !own.cluster.stable?.healthy);
   status.unhealthySince = isAtRisk ? (status.unhealthySince ?? now) : undefined;
   scheduleProbe(context, member);
   return podFailure(member, now) ?? enforceDeadline(context, member);
@@ -135,7 +147,14 @@ function enforceDeadline(context: PlanContext, { cluster, spec, status }: Active
   const amount = deadlineOf(rollout, rules);
   // A pause holds pods back, which is no fault of the release.
   if ((rollout.spec.paused && forward) || !waitUntil(context, status.since + amount)) return undefined;
-  const text = status.probe?.problem?.text ?? cluster.stable?.error ?? fleet.canaries[cluster.name]?.error;
+  const observed = [
+    ...placedIn(cluster).map(({ stable }) => stable),
+    ...(fleet.workloads ?? [fleet]).map(({ canaries }) => canaries[cluster.name]),
+  ];
+  const lacking = placedIn(cluster).every(({ dependenciesArrived }) => dependenciesArrived)
+    ? undefined
+    : "a ConfigMap or Secret of the release has not arrived";
+  const text = status.probe?.problem?.text ?? observed.find((each) => each?.error)?.error ?? lacking;
   const reason: Reason = { code: "ProgressDeadlineExceeded", amount, text };
   if (status.healthyAt === undefined) return reason;
   // Scaling fails no cluster, but people must hear of one that never catches up.

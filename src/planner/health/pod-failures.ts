@@ -2,6 +2,7 @@
 import { type ActiveCluster, type PlanContext, requestProbe, waitUntil } from "../context.js";
 import type { ClusterStatus, Restarts } from "../model/cluster-status.js";
 import type { Reason } from "../model/reasons.js";
+import { activeWorkloads } from "../workloads.js";
 
 /** Long enough for a registry's hiccup, or a ConfigMap that is a moment behind its pod. */
 export const TERMINAL_GRACE = 15_000;
@@ -27,9 +28,27 @@ export function quietAfter({ restarts }: ClusterStatus): number {
   return (restarts?.at ?? -Infinity) + RESTART_QUIET;
 }
 
+/** The workloads that Karmada's application failover judges by pods of the release. */
+export function underFailover(member: ActiveCluster): ActiveCluster[] {
+  return activeWorkloads(member).filter(
+    ({ cluster, status }) => cluster.evictsAfter !== undefined && status.stable?.revision,
+  );
+}
+
+/** For how long Karmada lets the cluster be unhealthy, if it is counting. */
+function tolerationOf(member: ActiveCluster): number {
+  const tolerations = activeWorkloads(member).map(({ cluster }) => cluster.evictsAfter ?? Infinity);
+  return member.status.unhealthySince === undefined ? Infinity : Math.min(...tolerations);
+}
+
 /** An undo has to be through before Karmada's application failover would evict the workload. */
-function failoverDeadline({ cluster, status }: ActiveCluster): number {
-  return Math.round((status.unhealthySince ?? Infinity) + ((cluster.evictsAfter ?? Infinity) * 2) / 3);
+function failoverDeadline(member: ActiveCluster): number {
+  return Math.round((member.status.unhealthySince ?? Infinity) + (tolerationOf(member) * 2) / 3);
+}
+
+function hasNoNewPodReady({ cluster, status }: ActiveCluster): boolean {
+  const { replicas = 0, updated = 0, available = 0 } = cluster.stable ?? {};
+  return available <= replicas - updated - (status.brokenBefore ?? 0) || available === 0;
 }
 
 /** Probes grow rarer the longer a cluster takes. They are close together while time is short. */
@@ -47,19 +66,19 @@ export function scheduleProbe(context: PlanContext, member: ActiveCluster): void
 }
 
 export function podFailure(member: ActiveCluster, now: number): Reason | undefined {
-  const { cluster, status } = member;
-  const { probe, terminalSince = Infinity, shortSince = Infinity, unhealthySince, restarts } = status;
+  const { status } = member;
+  const { probe, terminalSince = Infinity, shortSince = Infinity, restarts } = status;
   const { problem, at = 0 } = probe ?? {};
   const text = problem?.terminal ? problem.text : probe?.restarts?.text;
-  const toleration = unhealthySince === undefined ? Infinity : (cluster.evictsAfter ?? Infinity);
+  const toleration = tolerationOf(member);
   const isLooping = restarts && restarts.count - restarts.forgiven >= MOST_RESTARTS && now < quietAfter(status);
   // Grace is for pods that cost no capacity.
   const costsCapacity = (problem?.terminal === true || (probe?.restarts?.down ?? 0) > 1) && at >= shortSince;
   const isPastGrace = problem?.terminal && at >= terminalSince + Math.min(TERMINAL_GRACE, toleration / 4);
   if (text && (isLooping || costsCapacity || isPastGrace)) return { code: "PodsFailing", text };
 
-  const { replicas = 0, updated = 0, available = 0 } = cluster.stable ?? {};
-  const noNewPodIsReady = available <= replicas - updated - (status.brokenBefore ?? 0) || available === 0;
+  const judged = member.cluster.workloads ? underFailover(member) : [member];
+  const noNewPodIsReady = judged.some(hasNoNewPodReady);
   return noNewPodIsReady && now >= failoverDeadline(member)
     ? { code: "FailoverImminent", amount: toleration }
     : undefined;

@@ -69,6 +69,8 @@ export interface Probe {
 }
 
 export interface ClusterStatus {
+  /** Of several workloads, each has its own desired workloads and `brokenBefore` here, by name. */
+  workloads?: Record<string, ClusterStatus>;
   stable?: DesiredWorkload;
   canary?: DesiredWorkload;
   /** When its deadline began to run. */

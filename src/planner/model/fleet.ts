@@ -5,6 +5,7 @@ import type { Guard } from "./guard.js";
 import type { Labels } from "./labels.js";
 import type { Change } from "./release.js";
 import type { BotObject } from "./status.js";
+import type { Sized } from "./targets.js";
 
 /** The generations that the bot sets begin here, far above any real one. */
 export const FIRST_BOT_GENERATION = 1_000_000_000;
@@ -25,8 +26,9 @@ export interface ObservedWorkload {
   error?: string;
 }
 
-export interface FleetCluster {
-  name: string;
+export interface FleetCluster extends Sized {
+  /** Of several workloads, only these have a `stable`, limits and overrides. */
+  workloads?: Record<string, FleetCluster>;
   labels: Labels;
   ready: boolean;
   /** The scheduled count, or the live one where the member's autoscaler owns it. */
@@ -41,14 +43,17 @@ export interface FleetCluster {
   suspended?: boolean;
   /** Karmada's application failover evicts the workload once it has been unhealthy for so long. */
   evictsAfter?: number;
-  /** The workload splits by a partition, and has no canary workload. */
-  partitioned?: boolean;
+
   stable?: ObservedWorkload;
+  /** A CronJob: it has no pods of its own to count. */
+  podless?: boolean;
   dependenciesArrived: boolean;
   probe?: Probe;
 }
 
 export interface Fleet {
+  /** Of several workloads, in their order. Only these have objects, canaries and dependencies. */
+  workloads?: Fleet[];
   /** With the fingerprint of the revision in Karmada. */
   guard?: { record: Guard; live: string };
   /** Missing when the workload was deleted. Under a guard, it stands for the approved revision. */
@@ -68,6 +73,8 @@ export interface Fleet {
   claimedByOtherPolicy: boolean;
   /** The stable workload's own binding now keeps what the canary workload carried. */
   dependenciesHandedOver: boolean;
+  /** Karmada's template has the release, and a ConfigMap that the release changes has yet to be written. */
+  hasUnsavedConfigMaps?: boolean;
   /** Argo CD or Flux would revert a write to the template. */
   gitops: boolean;
   /** The template and `objects` were read directly, so that an absence is no lag of a watch. */

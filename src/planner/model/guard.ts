@@ -1,5 +1,6 @@
 // The guard holds every write to an app's pod template until a rollout approves it. Its record is on its own policy.
-import type { Release, Revision } from "./release.js";
+import type { Release } from "./release.js";
+import { bareRevision, type Revision, revisionIn } from "./revision.js";
 import { currentRelease, type Rollout, type Workload } from "./rollout.js";
 
 export const GUARD_FORMAT = 2;
@@ -26,6 +27,12 @@ export type Standing = "approved" | "held" | "rejected" | "outdated";
 export function standingOf({ approved, rejected, outdated }: Guard, fingerprint: string): Standing {
   if (fingerprint === approved.fingerprint) return "approved";
   return rejected.includes(fingerprint) ? "rejected" : fingerprint === outdated ? "outdated" : "held";
+}
+
+/** The guards of an app's workloads as one. Their verdicts are on the app's revisions, and each keeps some of them. */
+export function combinedGuard(guards: Guard[], approved: Revision, live: string): Guard {
+  const outdated = guards.find((guard) => guard.outdated === live)?.outdated;
+  return { ...guards[0]!, approved, outdated, rejected: guards.flatMap(({ rejected }) => rejected) };
 }
 
 /** Its revision came by a write to Karmada, not from Slack or CI. */
@@ -69,13 +76,14 @@ export function approving(
   overwrites?: string,
 ): Guard {
   const release = currentRelease(rollout);
-  const { template, fingerprint, overrides = guard.approved.overrides } = release;
-  const { rejected } = rejecting(guard, rollout.spec.rollbackOf ? [guard.approved.fingerprint] : []);
+  const own = bareRevision(revisionIn(release, guard.workload));
+  const { fingerprint, overrides = guard.approved.overrides } = own;
+  const { rejected } = rejecting(guard, rollout.spec.rollbackOf ? [release.approved.fingerprint] : []);
   return {
     ...guard,
-    approved: { template, fingerprint, overrides },
+    approved: { ...own, overrides },
     generation: generationFor(guard, live.fingerprint === fingerprint, live.generation),
-    rejected: rejected.filter((each) => each !== fingerprint),
+    rejected: rejected.filter((each) => each !== release.fingerprint),
     outdated: wasHeld(release) ? undefined : (release.inKarmada ?? guard.outdated),
     written: overwrites && fingerprint,
     overwrites,

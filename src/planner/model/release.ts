@@ -1,26 +1,25 @@
-import type { PodTemplate } from "./pod-template.js";
+import { type Dependency, type Revision, revisionIn } from "./revision.js";
 
-export interface Revision {
-  template: PodTemplate;
-  /** Under a guard: the user's overrides of the pod template, in Karmada's order. */
-  overrides?: { targetCluster?: object; overriders: object }[];
-  fingerprint: string;
-}
-
-/** One difference between two pod templates, as it may be shown. */
+/** One difference between two revisions, as it may be shown. */
 export interface Change {
   field: string;
   from?: string;
   to?: string;
+  /** Where the app has several: those that it concerns. */
+  workloads?: string[];
 }
 
-export interface Dependency {
-  kind: string;
-  name: string;
+/** What one workload needs in its clusters beside its revision. */
+export interface Dependencies {
+  /** Karmada finds dependencies in templates, not overrides, so the bot has to bring these along. */
+  newDependencies: Dependency[];
+  /** A rollback has to bring these along, because only the approved revision names them. */
+  droppedDependencies?: Dependency[];
 }
 
 /** A new revision, with who brought it and what it changes. */
-export interface Release extends Revision {
+export interface Release extends Revision, Dependencies {
+  workloads?: Record<string, Revision & Partial<Dependencies>>;
   /** What clusters run until they get this one, and what an abort brings back. */
   approved: Revision;
   /** Under a guard: the revision that Karmada had when this was asked for. */
@@ -28,10 +27,6 @@ export interface Release extends Revision {
   by: string;
   source: string;
   changes: Change[];
-  /** Only the canary workload can bring these along, because Karmada finds dependencies in templates, not overrides. */
-  newDependencies: Dependency[];
-  /** A rollback has to bring these along, because only the approved revision names them. */
-  droppedDependencies?: Dependency[];
   /** As given with `--reason`. */
   reason?: string;
   /** Things to know that do not stop it, such as a canary that no Service reaches. */
@@ -49,4 +44,16 @@ export function isRestart({ changes }: { changes: Change[] }): boolean {
     field.endsWith(RESTARTED_AT) ||
     (field === "annotations" && to.startsWith(`{"${RESTARTED_AT}"`) && !to.includes(","));
   return changes.length > 0 && changes.every(isAlone);
+}
+
+/** The release as one of its workloads sees it. */
+export function releaseIn(release: Release, workload: { name: string }): Release {
+  const own = release.workloads?.[workload.name];
+  if (!own) return release;
+  const changes = release.changes.filter(({ workloads }) => workloads?.includes(workload.name) ?? true);
+  return { ...release, workloads: undefined, ...own, approved: revisionIn(release.approved, workload), changes };
+}
+
+export function changesWorkload(release: Release, workload: { name: string }): boolean {
+  return revisionIn(release, workload).fingerprint !== revisionIn(release.approved, workload).fingerprint;
 }

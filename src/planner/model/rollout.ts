@@ -1,9 +1,10 @@
 // The stored record of one rollout.
 import type { ClusterStatus, DesiredWorkload } from "./cluster-status.js";
-import type { Release, Revision } from "./release.js";
+import type { Release } from "./release.js";
+import { type Revision, revisionsIn } from "./revision.js";
 import type { ClusterSpec, RolloutSpec } from "./spec.js";
 import type { BotObject, RolloutStatus } from "./status.js";
-import { STABLE, type Target } from "./targets.js";
+import { STABLE, sum, type Target } from "./targets.js";
 import { namesIn } from "./words.js";
 
 export const ROLLOUT_FORMAT = 2;
@@ -20,7 +21,9 @@ export interface Rollout {
   id: string;
   app: string;
   channel: string;
+  /** The first, where there are several. */
   workload: Workload;
+  workloads?: Workload[];
   createdAt: number;
   spec: RolloutSpec;
   status: RolloutStatus;
@@ -59,7 +62,8 @@ export function sequenceOf({ status }: Rollout, object: BotObject): number {
 }
 
 export function totalSequence({ status }: Rollout): number {
-  return Object.values(status.objects).reduce((total, { sequence }) => total + sequence, 0);
+  const objects = [status, ...Object.values(status.workloads ?? {})].flatMap((each) => Object.values(each.objects));
+  return sum(objects.map(({ sequence }) => sequence));
 }
 
 export function generationIsRestored({ status: { phase } }: Rollout): boolean {
@@ -68,7 +72,7 @@ export function generationIsRestored({ status: { phase } }: Rollout): boolean {
 
 /** The template has the release, or is about to. */
 export function isPastAbort({ spec, status }: Rollout): boolean {
-  return status.phase === "committing" || spec.outcome?.kind === "finalized";
+  return status.phase === "committing" || status.written !== undefined || spec.outcome?.kind === "finalized";
 }
 
 export function isFinalizing({ spec }: Rollout): boolean {
@@ -93,5 +97,5 @@ export function withSpec(rollout: Rollout, fields: Partial<RolloutSpec>): Rollou
 
 /** Only under a guard does a revision have overrides of its own. */
 export function isGuarded(rollout: Rollout): boolean {
-  return currentRelease(rollout).overrides !== undefined;
+  return revisionsIn(currentRelease(rollout)).some(({ overrides }) => overrides !== undefined);
 }

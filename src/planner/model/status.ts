@@ -59,7 +59,21 @@ export interface Waiting extends Reason {
 
 export type NextStep = Pick<Step, "to" | "clusters">;
 
-export interface RolloutStatus {
+export interface WorkloadStatus {
+  objects: Partial<Record<BotObject, ObjectStatus>>;
+  /** The latest writes to each object that are in the audit log already. */
+  logged: Partial<Record<BotObject | "template" | "guard", string[]>>;
+  /** Once the template carried the release. */
+  templateGeneration?: number;
+  /** Of one among several: its pods in the whole fleet, and in how many of its clusters it is updated. */
+  totals?: Pick<ClusterSummary, "oldPods" | "newReady" | "newStarting"> & { clusters: number; updated: number };
+}
+
+export interface RolloutStatus extends WorkloadStatus {
+  /** Of several workloads, each has its own, by name. */
+  workloads?: Record<string, WorkloadStatus>;
+  /** Those of them that a finalize has written already, until all are. */
+  written?: string[];
   phase: Phase;
   /** Has the same keys as the spec's. */
   clusters: Record<string, ClusterStatus>;
@@ -67,9 +81,6 @@ export interface RolloutStatus {
   waiting?: Waiting;
   /** What a bare `promote` does. */
   next?: NextStep;
-  objects: Partial<Record<BotObject, ObjectStatus>>;
-  /** The latest writes to each object that are in the audit log already. */
-  logged: Partial<Record<BotObject | "template" | "guard", string[]>>;
   approvedGroups: string[];
   /** The gate that approvers were last called to. */
   requested?: string;
@@ -87,8 +98,6 @@ export interface RolloutStatus {
   awaitsGit?: boolean;
   /** Under a guard: Karmada's template is a revision that the clusters are not to run. */
   templateDiffers?: boolean;
-  /** Once the template carried the release. */
-  templateGeneration?: number;
   lastGeneration: number;
   /** Counts decisions. A button counts only in the turn that it was drawn in. */
   turn: number;

@@ -3,7 +3,18 @@ import { resolveAmount } from "./amounts.js";
 export const STABLE: Target = { kind: "stable" };
 export const PROMOTED: Target = { kind: "promoted" };
 
-type Sized = { name: string; size: number };
+export interface Sized {
+  name: string;
+  size: number;
+  /** Of one workload among several: the release does not change it, or it cannot run two revisions side by side. */
+  takes?: "nothing" | "promotion";
+  /** The workload splits by a partition, and has no canary workload. */
+  partitioned?: boolean;
+  /** Of several workloads: each that runs here, by name. */
+  workloads?: Record<string, Sized>;
+}
+
+export const byName = new Intl.Collator("en", { numeric: true });
 
 function rank(target: Target): number {
   return target.kind === "wave" ? target.percent : { stable: -1, canary: 0, promoted: 101 }[target.kind];
@@ -15,8 +26,35 @@ export function isBehind(target: Target, goal: Target): boolean {
   return rank(target) < rank(goal);
 }
 
+/** What a cluster's target means for one of several workloads. */
+export function targetFor(target: Target, { takes, partitioned, size }: Sized): Target {
+  if (takes === "promotion") return rank(target) >= 100 ? PROMOTED : STABLE;
+  // Such a canary would leave no old pod.
+  const isWhole = partitioned && target.kind === "canary" && target.replicas >= size;
+  return takes === "nothing" || isWhole ? STABLE : target;
+}
+
+const knownFleets = new WeakMap<Sized[], Map<string, Sized[]>>();
+
+/** The arguments for each workload that the release changes in a cluster. */
+function byWorkload(target: Target, { workloads = {} }: Sized, fleet: Sized[]): [Target, Sized, Sized[]][] {
+  const known = knownFleets.get(fleet) ?? new Map<string, Sized[]>();
+  return Object.entries(workloads).flatMap(([name, own]): [Target, Sized, Sized[]][] => {
+    if (!known.has(name))
+      knownFleets.set(
+        fleet,
+        known.set(
+          name,
+          fleet.flatMap((each) => each.workloads?.[name] ?? []),
+        ),
+      );
+    return own.takes === "nothing" ? [] : [[targetFor(target, own), own, known.get(name) ?? []]];
+  });
+}
+
 /** The pods of the release that a target calls for in one cluster. */
 export function newPods(target: Target, cluster: Sized, fleet: Sized[]): number {
+  if (cluster.workloads) return sum(byWorkload(target, cluster, fleet).map((own) => newPods(...own)));
   if (target.kind === "stable") return 0;
   if (target.kind === "canary") return target.replicas;
   if (target.kind === "promoted") return cluster.size;
@@ -40,7 +78,9 @@ function sharesOf(percent: number, across: string[], fleet: Sized[]): number[] {
 
 /** No old pod is left at this target. */
 export function isAllNew(target: Target, cluster: Sized, fleet: Sized[]): boolean {
-  return (target.kind === "wave" || target.kind === "promoted") && newPods(target, cluster, fleet) === cluster.size;
+  if (target.kind !== "wave" && target.kind !== "promoted") return false;
+  if (cluster.workloads) return byWorkload(target, cluster, fleet).every((own) => isAllNew(...own));
+  return newPods(target, cluster, fleet) === cluster.size;
 }
 
 /**
@@ -62,9 +102,17 @@ export function sum(values: number[]): number {
   return values.reduce((total, value) => total + value, 0);
 }
 
+/** `to` brings the cluster pods that `from` does not, or a workload that waits for promotion. */
+export function isFurther(to: Target, from: Target, cluster: Sized, fleet: Sized[]): boolean {
+  const reach = (target: Target): number => newPods(target, cluster, fleet) + Number(isAllNew(target, cluster, fleet));
+  return reach(to) > reach(from);
+}
+
 /** Of steps that come to the same pods everywhere, the last stands for all. */
 export function mergeTargets(targets: Target[], clusters: Sized[]): Target[] {
-  const counts = targets.map((target) => clusters.map((cluster) => newPods(target, cluster, clusters)).join());
+  const counts = targets.map((target) =>
+    clusters.map((cluster) => [newPods(target, cluster, clusters), isAllNew(target, cluster, clusters)]).join(),
+  );
   return targets.filter((_, index) => counts[index] !== counts[index + 1]);
 }
 

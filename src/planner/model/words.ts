@@ -16,8 +16,12 @@ export function duration(milliseconds: number): string {
   return milliseconds === 0 ? "0s" : prettyMilliseconds(milliseconds, { unitCount: 2, secondsDecimalDigits: 0 });
 }
 
+export function fieldWords({ field, workloads }: Change): string {
+  return workloads ? `${field} (${listOf(workloads)})` : field;
+}
+
 export function changeWords(changes: Change[]): string {
-  return listOf(changes.map(({ field, to }) => `${field} \`${to?.slice(0, 200) ?? "removed"}\``));
+  return listOf(changes.map((change) => `${fieldWords(change)} \`${change.to?.slice(0, 200) ?? "removed"}\``));
 }
 
 export function targetName(target: Target): string {

@@ -2,6 +2,7 @@
 import { type ActiveCluster, activeClusters, type PlanContext, waitUntil } from "../context.js";
 import type { ClusterStatus, DesiredWorkload } from "../model/cluster-status.js";
 import type { ObservedWorkload } from "../model/fleet.js";
+import { statusesIn } from "../model/workloads.js";
 
 const LONGEST_HOLD = 1000;
 
@@ -21,7 +22,8 @@ function isInFlight({ fleet }: PlanContext, { cluster, spec, status }: ActiveClu
 /** Returns true while the writes are held. An undo, a new decision and old pods that come back never wait. */
 export function holdForBatch(context: PlanContext): boolean {
   const { status } = context.rollout;
-  if (context.urgent || status.lastDecision.at > (status.writtenAt ?? 0)) return false;
+  // Several workloads are never all at rest together, so each would only wait for the others.
+  if (context.urgent || context.rollout.workloads || status.lastDecision.at > (status.writtenAt ?? 0)) return false;
   const members = activeClusters(context);
   const ahead = members.filter((member) => hasNews(member.status));
   if (ahead.some(({ spec }) => spec.target.kind === "stable")) return false;
@@ -32,6 +34,6 @@ export function holdForBatch(context: PlanContext): boolean {
 
 export function markWritten({ rollout: { status }, now }: PlanContext): void {
   status.writtenAt = now;
-  for (const { stable, canary } of Object.values(status.clusters))
+  for (const { stable, canary } of Object.values(status.clusters).flatMap(statusesIn))
     for (const desired of [stable, canary]) if (desired?.unwritten) desired.unwritten = undefined;
 }

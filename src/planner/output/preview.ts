@@ -5,8 +5,9 @@ import { FIRST_BOT_GENERATION, type FleetCluster } from "../model/fleet.js";
 import { batchesOf, deadlineOf, inGroupOrder, soakOf } from "../model/pace.js";
 import { type Rollout, targetOf, withSpec } from "../model/rollout.js";
 import { freezeFor, type Rules } from "../model/rules.js";
-import { isAllNew, newPods, type Target } from "../model/targets.js";
+import { isAllNew, newPods, sum, type Target, targetFor } from "../model/targets.js";
 import { count, duration, listOf, namesIn } from "../model/words.js";
+import { placedIn } from "../model/workloads.js";
 import { unmanaged } from "../replicas/desired.js";
 import { partitionFor } from "../replicas/partition.js";
 import { approvalGroupsOf, stepNeedsApproval } from "../steps/gates/approval.js";
@@ -57,8 +58,12 @@ export function previewSteps(
     const pods = (cluster: FleetCluster): PreviewStep["batches"][0]["clusters"][0] => {
       const target = replaces ? targetOf(rollout, cluster.name) : step.to;
       const fresh = newPods(target, cluster, fleet);
-      const comesOnTop = target.kind === "canary" && !cluster.partitioned;
-      return { name: cluster.name, newPods: fresh, oldPods: comesOnTop ? cluster.size : cluster.size - fresh };
+      const partitioned = placedIn(cluster).filter((own) => own.partitioned);
+      const replaced =
+        target.kind !== "canary"
+          ? fresh
+          : sum(partitioned.map((own) => newPods(cluster.workloads ? targetFor(target, own) : target, own, fleet)));
+      return { name: cluster.name, newPods: fresh, oldPods: cluster.size - replaced };
     };
     return {
       to: replaces ? undefined : step.to,
@@ -68,7 +73,7 @@ export function previewSteps(
   });
 }
 
-/** The record as it would stand once the step is done, from which its policies can be built. */
+/** The record of one workload as it would stand once the step is done, from which its policies can be built. */
 export function recordAfter(rollout: Rollout, step: StepRequest, fleet: FleetCluster[]): Rollout {
   const after = structuredClone(rollout);
   if (step.pick !== undefined) return withSpec(after, { queue: [{ ...step, id: 0, askedAt: 0, approvals: [] }] });
@@ -78,15 +83,16 @@ export function recordAfter(rollout: Rollout, step: StepRequest, fleet: FleetClu
       ...unmanaged(cluster, replicas, FIRST_BOT_GENERATION),
       ...more,
     });
-    const pods = newPods(step.to, cluster, fleet);
+    const to = targetFor(step.to, cluster);
+    const pods = newPods(to, cluster, fleet);
     const workloads =
-      isAllNew(step.to, cluster, fleet) || cluster.partitioned
+      isAllNew(to, cluster, fleet) || cluster.partitioned
         ? { stable: desired(cluster.size, partitionFor(revision, cluster.size, pods)) }
         : {
             canary: desired(pods, { revision, pinned: true }),
             stable: step.to.kind === "wave" ? desired(cluster.size - pods, { pinned: true }) : undefined,
           };
-    if (pods > 0) after.status.clusters[cluster.name] = { since: 0, ...workloads };
+    if (pods > 0 || to.kind === "promoted") after.status.clusters[cluster.name] = { since: 0, ...workloads };
   }
   return after;
 }

@@ -2,31 +2,67 @@
 import { type ActiveCluster, activeClusters, type PlanContext } from "../context.js";
 import { isHealthy, isSuspended } from "../health/assess.js";
 import { inconclusiveCheck } from "../health/checks.js";
-import { ageOf, podsIn } from "../health/running.js";
+import { ageOf, observedRevision, podsIn } from "../health/running.js";
 import type { FleetCluster } from "../model/fleet.js";
 import { inGroupOrder } from "../model/pace.js";
 import { message, type Reason } from "../model/reasons.js";
 import { targetOf } from "../model/rollout.js";
 import { groupOf } from "../model/rules.js";
-import type { ClusterCondition, ClusterSummary } from "../model/status.js";
+import type { ClusterCondition, ClusterSummary, WorkloadStatus } from "../model/status.js";
 import { STABLE } from "../model/targets.js";
+import { isInvolved } from "../model/workloads.js";
+import { workloadContexts } from "../workloads.js";
 
 const NO_PODS = { oldPods: 0, newReady: 0, newStarting: 0 };
 
+type Counts = typeof NO_PODS & { oldUnready: number; replacedPods: number };
+
 export function summarize(context: PlanContext): void {
   const { rollout, fleet, rules } = context;
+  const workloads = workloadContexts(context).filter((own) => isInvolved(rollout, own.rollout.workload));
+  const podsOfAll = (cluster: FleetCluster): Counts =>
+    total(
+      workloads.flatMap((own) => {
+        const there = cluster.workloads ? cluster.workloads[own.rollout.workload.name] : cluster;
+        return there && there.takes !== "nothing" ? [podsOf(own, there)] : [];
+      }),
+    );
   const members = new Map(activeClusters(context).map((member) => [member.cluster, member]));
   const placed = inGroupOrder(rules, fleet.clusters).map((cluster): ClusterSummary => {
     const { name, size, ready } = cluster;
     const relapse = rollout.status.degraded?.causes[name];
     const [condition, note] = relapse ? (["failed", relapse] as const) : conditionOf(members.get(cluster), ready);
     const group = groupOf(rules, cluster)?.name;
-    return { name, group, target: targetOf(rollout, name), condition, size, ...podsOf(context, cluster), note };
+    return { name, group, target: targetOf(rollout, name), condition, size, ...podsOfAll(cluster), note };
   });
   const evicting = (fleet.evictions ?? [])
     .filter(({ frozen }) => frozen)
     .map(({ name }): ClusterSummary => ({ name, target: STABLE, condition: "evicting", size: 0, ...NO_PODS }));
   rollout.status.summary = [...placed, ...evicting];
+  for (const own of workloads) {
+    const status = rollout.status.workloads?.[own.rollout.workload.name];
+    if (status) status.totals = totalsOf(own);
+  }
+}
+
+function totalsOf(own: PlanContext): WorkloadStatus["totals"] {
+  const { rollout, fleet } = own;
+  const { oldPods, replacedPods, newReady, newStarting } = total(fleet.clusters.map((cluster) => podsOf(own, cluster)));
+  const isUpdated = ({ name, stable }: FleetCluster): boolean => {
+    const desired = rollout.status.clusters[name]?.stable;
+    if (!desired || !stable) return false;
+    return (
+      observedRevision(rollout, desired, stable) === rollout.spec.releases.length && stable.updated >= stable.replicas
+    );
+  };
+  const updated = fleet.clusters.filter(isUpdated).length;
+  return { oldPods: oldPods + replacedPods, newReady, newStarting, clusters: fleet.clusters.length, updated };
+}
+
+function total(all: Counts[]): Counts {
+  const counts = { ...NO_PODS, oldUnready: 0, replacedPods: 0 };
+  for (const each of all) for (const key of Object.keys(counts) as (keyof Counts)[]) counts[key] += each[key];
+  return counts;
 }
 
 function conditionOf(member: ActiveCluster | undefined, ready: boolean): [ClusterCondition, Reason?] {
@@ -43,8 +79,8 @@ function conditionOf(member: ActiveCluster | undefined, ready: boolean): [Cluste
   return isHealthy(member) ? ["healthy"] : ["moving", message(probe?.problem?.text ?? probe?.restarts?.text)];
 }
 
-function podsOf({ rollout, fleet }: PlanContext, cluster: FleetCluster): typeof NO_PODS {
-  const counts = { ...NO_PODS, oldUnready: 0, replacedPods: 0 };
+function podsOf({ rollout, fleet }: PlanContext, cluster: FleetCluster): Counts {
+  const counts = total([]);
   for (const { fingerprint, ready, unready } of podsIn(
     rollout,
     cluster,

@@ -3,27 +3,35 @@ import { hash } from "node:crypto";
 import { type PlanContext, tell, type Write } from "../context.js";
 import { sequenceOf } from "../model/rollout.js";
 import type { BotObject } from "../model/status.js";
+import { forEachWorkload } from "../workloads.js";
 import { holdForBatch, markWritten } from "./batching.js";
 import { type DesiredObject, desiredObjects, OBJECT_TITLES } from "./objects.js";
 import { templateWrites } from "./template.js";
 
 export function planWrites(context: PlanContext): void {
-  const { status } = context.rollout;
-  const objects = desiredObjects(context);
-  for (const object of objects) recordObject(context, object);
-  const changes = objects.flatMap((object) => {
-    const action = actionFor(context, object);
-    return action ? [{ ...object, action }] : [];
+  const wanted = forEachWorkload(context, (own) => {
+    const objects = desiredObjects(own);
+    for (const object of objects) recordObject(own, object);
+    const changes = objects.flatMap((object) => {
+      const action = actionFor(own, object);
+      return action ? [{ ...object, action }] : [];
+    });
+    return { own, changes, owed: templateWrites(context, own) };
   });
-  const owed = templateWrites(context);
-  const mayWait = owed.length === 0 && changes.every(({ action, batched }) => batched.includes(action));
-  if (mayWait && changes.length > 0 && holdForBatch(context)) return;
+  const all = wanted.flatMap(({ changes }) => changes);
+  const mayWait =
+    wanted.every(({ owed }) => owed.length === 0) && all.every(({ action, batched }) => batched.includes(action));
+  if (mayWait && all.length > 0 && holdForBatch(context)) return;
 
-  for (const { key, action, describe } of changes) {
-    const detail = action === "update" && describe ? `: ${describe()}` : "";
-    addWrite(context, { action, object: key }, sequenceOf(context.rollout, key), detail);
+  const { workloads, status } = context.rollout;
+  for (const { own, changes, owed } of wanted) {
+    const of = workloads && { workload: own.rollout.workload.name };
+    for (const { key, action, describe } of changes) {
+      const detail = action === "update" && describe ? `: ${describe()}` : "";
+      addWrite(own, { action, object: key, ...of }, sequenceOf(own.rollout, key), detail);
+    }
+    for (const write of owed) addWrite(own, { ...write, ...of }, status.turn);
   }
-  for (const write of owed) addWrite(context, write, status.turn);
   status.batchingSince = undefined;
   if (context.writes.length > 0) markWritten(context);
 }
@@ -49,11 +57,12 @@ function actionFor({ rollout, fleet }: PlanContext, object: DesiredObject): "cre
 
 /** A write is on record before it is made, and once however often it has to be tried. */
 function addWrite(context: PlanContext, write: Write, sequence: number, detail = ""): void {
-  const { action, object } = write;
+  const { action, object, workload } = write;
   const { logged } = context.rollout.status;
   const entry = `${action} ${sequence}`;
   context.writes.push(write);
   if (logged[object]?.includes(entry)) return;
   logged[object] = [...(logged[object] ?? []).filter((other) => other.endsWith(` ${sequence}`)), entry];
-  tell(context, "write", `${action} ${OBJECT_TITLES[object]}${detail}`);
+  const title = action === "save" ? "the ConfigMaps" : OBJECT_TITLES[object];
+  tell(context, "write", `${action} ${title}${workload ? ` (${workload})` : ""}${detail}`);
 }

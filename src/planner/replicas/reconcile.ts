@@ -1,7 +1,8 @@
 // Turns a cluster's target into its desired workloads.
 import type { ActiveCluster, PlanContext } from "../context.js";
 import { brokenIn, countPods, observedRevision } from "../health/running.js";
-import { newPods } from "../model/targets.js";
+import { newPods, sum } from "../model/targets.js";
+import { activeWorkloads, forEachWorkload } from "../workloads.js";
 import { runCanary } from "./canary.js";
 import { budgetOf, isSent, track, unmanaged, update, withdraw, type WorkloadState } from "./desired.js";
 import {
@@ -18,7 +19,28 @@ import { rollInPlace } from "./rolling.js";
 import { trackStable } from "./stable.js";
 import { reconcileWave } from "./wave.js";
 
+/** A cluster has reached its target when each of its workloads has. */
 export function reconcileCluster(context: PlanContext, member: ActiveCluster): Progress {
+  if (!member.cluster.workloads) return reconcileWorkload(context, member);
+  const placed = activeWorkloads(member);
+  const reconcileOwn = (own: PlanContext): (Progress & { isForward: boolean })[] =>
+    placed
+      .filter(({ workload }) => workload === own.rollout.workload.name)
+      .map((each) => ({ ...reconcileWorkload(own, each), isForward: each.spec.target.kind !== "stable" }));
+  const all = forEachWorkload(context, reconcileOwn, [member.cluster.name]).flat();
+  const forward = all.filter(({ isForward }) => isForward);
+  return {
+    reached: all.every(({ reached }) => reached),
+    wanted: sum(all.map(({ wanted }) => wanted)),
+    ready: sum(all.map(({ ready }) => ready)),
+    // A workload whose share here is no pod is sent nothing.
+    delivered:
+      forward.some(({ delivered }) => delivered) && forward.every(({ delivered, wanted }) => delivered || wanted === 0),
+    short: all.some(({ short }) => short),
+  };
+}
+
+function reconcileWorkload(context: PlanContext, member: ActiveCluster): Progress {
   const { cluster, status } = member;
   const stable = trackStable(context, member);
   const desired = status.canary ?? unmanaged(cluster, 0);
@@ -69,7 +91,10 @@ function reconcileSplit(context: PlanContext, workloads: Workloads): Omit<Progre
   const keeps = keepsDependencies(context, workloads);
   if (keeps && forward && !outcome && !isSent(canary)) runCanary(context, canary, 0);
   // A canary workload on its way out takes the dependencies with it.
-  const isBlocked = cluster.suspended || (keeps && (!cluster.dependenciesArrived || canary.desired.leaving));
+  const isBlocked =
+    cluster.suspended ||
+    (!cluster.dependenciesArrived && !outcome) ||
+    (keeps && (!cluster.dependenciesArrived || canary.desired.leaving));
   const holds = forward && Boolean(paused ?? isBlocked);
   const replaces = holds && !isBlocked && paused?.allowsReplacement === true;
   const goal = splitFor(context, workloads);

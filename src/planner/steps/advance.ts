@@ -9,6 +9,8 @@ import type { Step } from "../model/spec.js";
 import type { Waiting } from "../model/status.js";
 import { isAllNew, isBehind, newPods } from "../model/targets.js";
 import { changeWords, listOf, namesIn } from "../model/words.js";
+import { placementOf } from "../output/objects.js";
+import { workloadContexts } from "../workloads.js";
 import { admit, STARTING } from "./admit.js";
 import { approvalGate } from "./gates/approval.js";
 import { freezeGate } from "./gates/freeze.js";
@@ -76,7 +78,8 @@ function isPending({ rollout, fleet }: PlanContext, step: Step, cluster: FleetCl
 }
 
 function takePick(context: PlanContext, step: Step): boolean {
-  const { rollout, fleet } = context;
+  const { rollout, fleet } =
+    workloadContexts(context).find((own) => placementOf(own.rollout).pick !== undefined) ?? context;
   const picked = fleet.canaryBinding?.clusters.filter((name) => step.clusters.includes(name)) ?? [];
   const isCurrent = !fleet.claimedByOtherPolicy && fleet.objects.placement === sequenceOf(rollout, "placement");
   if (!fleet.canaryBinding?.scheduled || !isCurrent || picked.length !== step.pick) return false;

@@ -2,6 +2,7 @@ import { deactivate } from "../actions/targets.js";
 import { activeClusters, type PlanContext } from "../context.js";
 import { assess } from "../health/assess.js";
 import { generationIsRestored } from "../model/rollout.js";
+import { statusesIn } from "../model/workloads.js";
 import { reconcileCluster } from "../replicas/reconcile.js";
 import { handleFailure } from "./failure.js";
 
@@ -9,7 +10,8 @@ export function assessClusters(context: PlanContext): void {
   for (const member of generationIsRestored(context.rollout) ? [] : activeClusters(context)) {
     const { cluster, spec, status } = member;
     const progress = reconcileCluster(context, member);
-    const isBack = spec.target.kind === "stable" && !status.stable && !status.canary;
+    const isBack =
+      spec.target.kind === "stable" && statusesIn(status).every(({ stable, canary }) => !stable && !canary);
     if (spec.skipped !== undefined || (isBack && status.healthyAt !== undefined)) continue;
     const failure = assess(context, member, progress);
     if (failure) handleFailure(context, member, failure);

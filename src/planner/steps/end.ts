@@ -6,6 +6,7 @@ import type { Waiting } from "../model/status.js";
 import { count, listOf, namesIn } from "../model/words.js";
 import { templateWrites } from "../output/template.js";
 import { isRidOfCanary } from "../replicas/desired.js";
+import { activeWorkloads, workloadContexts } from "../workloads.js";
 import { podsGate, troubleGate } from "./gates/health.js";
 
 const CLEANING: Waiting = { kind: "cleanup", code: "CleaningUp" };
@@ -26,16 +27,16 @@ function heardClusters(context: PlanContext): ActiveCluster[] {
 
 function waitForClusters(context: PlanContext, names: string[], notBefore = 0): Waiting {
   const since = Math.max(notBefore, ...heardClusters(context).map(({ status }) => status.healthyAt ?? 0));
-  return { ...CLEANING, stuck: waitUntil(context, since + PATIENCE) ? names : undefined };
+  return { ...CLEANING, stuck: waitUntil(context, since + PATIENCE) ? [...new Set(names)] : undefined };
 }
 
 function settleClusters(context: PlanContext): Waiting | undefined {
   const { rollout } = context;
   if (rollout.status.phase !== "settling") return undefined;
-  const [members, heard] = [activeClusters(context), heardClusters(context)];
+  const [members, heard] = [activeClusters(context).flatMap(activeWorkloads), heardClusters(context)];
   const waiting = troubleGate(heard) ?? podsGate(heard);
   if (waiting) return waiting;
-  if (strandsDependencies(context)) return { kind: "git", code: "WaitingForGit" };
+  if (workloadContexts(context).some(strandsDependencies)) return { kind: "git", code: "WaitingForGit" };
   // A policy deleted before Karmada has acted on it can leave its effect behind.
   const isDispatched = ({ cluster, status: { stable } }: ActiveCluster): boolean =>
     !stable || cluster.stable?.dispatchedGeneration === stable.generation;
@@ -53,13 +54,18 @@ function strandsDependencies({ rollout, fleet: { guard, dependenciesHandedOver }
 }
 
 function restoreGeneration(context: PlanContext): Waiting | undefined {
-  const { rollout, fleet } = context;
+  const { rollout } = context;
   if (rollout.status.phase !== "releasing") return undefined;
-  const lagging = fleet.clusters.filter((cluster) => !followsTemplate(rollout, cluster));
+  const workloads = workloadContexts(context);
+  const lagging = workloads.flatMap((own) =>
+    own.fleet.clusters.filter((cluster) => !followsTemplate(own.rollout, cluster)),
+  );
   if (lagging.length > 0) return waitForClusters(context, namesIn(lagging));
   if (!waitUntil(context, (rollout.status.leftAt ?? 0) + TIME_TO_RETURN)) return CLEANING;
-  const isWritten = (fleet.objects.stableOverride ?? 0) === sequenceOf(rollout, "stableOverride");
-  if (!isWritten && activeClusters(context).some(({ status }) => status.stable)) return CLEANING;
+  const isUnwritten = (own: PlanContext): boolean =>
+    (own.fleet.objects.stableOverride ?? 0) !== sequenceOf(own.rollout, "stableOverride") &&
+    activeClusters(own).some(({ status }) => status.stable);
+  if (workloads.some(isUnwritten)) return CLEANING;
   rollout.status.phase = "removing";
   return undefined;
 }
@@ -76,13 +82,14 @@ function followsTemplate(rollout: Rollout, { name, stable }: FleetCluster): bool
 function removeObjects(context: PlanContext): Waiting | undefined {
   const { rollout, fleet } = context;
   // The scheduler may have put the canary workload in a cluster that never became active.
-  const withCanary = namesIn(fleet.clusters).filter((name) => fleet.canaries[name] && !isSkipped(rollout, name));
+  const workloads = workloadContexts(context);
+  const withCanary = workloads.flatMap(({ fleet: { clusters, canaries } }) =>
+    namesIn(clusters).filter((name) => canaries[name] && !isSkipped(rollout, name)),
+  );
   if (withCanary.length > 0) return waitForClusters(context, withCanary, rollout.status.lastDecision.at);
-  const remains =
-    fleet.checkObjects ||
-    templateWrites(context).length > 0 ||
-    fleet.canaryBinding ||
-    Object.keys(fleet.objects).length > 0;
+  const hasObjects = (own: PlanContext): unknown =>
+    templateWrites(context, own).length > 0 || own.fleet.canaryBinding || Object.keys(own.fleet.objects).length > 0;
+  const remains = fleet.checkObjects || workloads.some(hasObjects);
   return remains || !confirmFleet(context) ? CLEANING : undefined;
 }
 
@@ -95,7 +102,7 @@ function close(context: PlanContext): undefined {
     skipped.length > 0 &&
       `${listOf(skipped, 20)} was skipped and is unverified: once Karmada reaches it, it gets the same version as the others and loses any canary pods.`,
     evicting.length > 0 &&
-      `${listOf(evicting, 20)} is not ${rollout.spec.outcome?.kind === "aborted" ? "undone" : "verified"}: ${evictionNote(rollout)}.`,
+      `${listOf(evicting, 20)} is not ${rollout.spec.outcome?.kind === "aborted" ? "undone" : "verified"}: ${evictionNote(context)}.`,
   ].filter(Boolean);
   const result = resultOf(context, exceptions.length > 0 ? " elsewhere" : "");
   decide(context, "ending", `${result} ${exceptions.join(" ") || "The bot's temporary objects are removed."}`);
@@ -116,7 +123,9 @@ function resultOf(context: PlanContext, where: string): string {
   return `${word}: the clusters run what someone else has written to Karmada.`;
 }
 
-function evictionNote({ workload }: Rollout): string {
+function evictionNote(context: PlanContext): string {
+  const evicted = workloadContexts(context).find(({ fleet }) => fleet.evictions?.some(({ frozen }) => frozen));
+  const { workload } = (evicted ?? context).rollout;
   const binding = `resourcebinding/${workload.name}-${workload.kind.replace(/^Advanced/, "").toLowerCase()}`;
   const patch = `kubectl -n ${workload.namespace} patch ${binding} --type merge -p '{"spec":{"gracefulEvictionTasks":null}}'`;
   return `Karmada is evicting the app there and sends it no change, so the release's pods stay until that is over. To remove the app there now, run \`${patch}\``;

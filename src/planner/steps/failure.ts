@@ -2,10 +2,12 @@ import { abortFor } from "../actions/abort.js";
 import { hold } from "../actions/pause.js";
 import { undo } from "../actions/targets.js";
 import { type ActiveCluster, activeClusters, clusterNames, decide, type PlanContext, tell } from "../context.js";
+import { underFailover } from "../health/pod-failures.js";
 import { resolveAmount } from "../model/amounts.js";
 import type { FleetCluster } from "../model/fleet.js";
 import { mandatoryGroupOf } from "../model/pace.js";
 import { explain, type Reason } from "../model/reasons.js";
+import { isPastAbort } from "../model/rollout.js";
 import { groupOf } from "../model/rules.js";
 import { isAllNew } from "../model/targets.js";
 import { listOf } from "../model/words.js";
@@ -13,10 +15,11 @@ import { listOf } from "../model/words.js";
 /** After this long, a fault is less likely the release's, and the old version may no longer be safe to return to. */
 const FORGOTTEN_AFTER = 24 * 3_600_000;
 
-export function handleFailure(context: PlanContext, { cluster, spec, status }: ActiveCluster, cause: Reason): void {
+export function handleFailure(context: PlanContext, member: ActiveCluster, cause: Reason): void {
+  const { cluster, spec, status } = member;
   const { rollout, rules, fleet, now } = context;
   const { outcome, rollbackOf } = rollout.spec;
-  if (spec.target.kind === "stable" || outcome || rollout.status.phase === "committing") {
+  if (spec.target.kind === "stable" || outcome || isPastAbort(rollout)) {
     // There is nothing further back to go to.
     const ways = spec.target.kind === "stable" || rollbackOf ? "Mend it" : "Roll back, mend it";
     const text = `${cluster.name} is stuck: ${explain(cause)}. ${ways}, or skip it to end without it.`;
@@ -45,7 +48,7 @@ export function handleFailure(context: PlanContext, { cluster, spec, status }: A
   }
   if (rules.onFailure === "rollback") return abortFor(context, reason, "Rolling back.");
   // Left as it is, Karmada would evict the whole workload from it.
-  if (cluster.evictsAfter !== undefined && status.stable?.revision) undo(context, [cluster.name]);
+  if (underFailover(member).length > 0) undo(context, [cluster.name]);
   hold(context, reason, "Paused: retry, skip it or abort.");
 }
 

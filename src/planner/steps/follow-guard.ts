@@ -3,6 +3,7 @@ import { abortFor } from "../actions/abort.js";
 import { confirmFleet, type PlanContext } from "../context.js";
 import { standingOf, wasHeld } from "../model/guard.js";
 import { latestRelease } from "../model/rollout.js";
+import { forEachWorkload } from "../workloads.js";
 
 export function followGuard(context: PlanContext): void {
   const { rollout, fleet } = context;
@@ -10,8 +11,10 @@ export function followGuard(context: PlanContext): void {
   if (!fleet.guard) return;
   const standing = standingOf(fleet.guard.record, fleet.guard.live);
   status.templateDiffers = (spec.outcome && (standing === "rejected" || standing === "outdated")) || undefined;
-  status.templateGeneration &&= Math.min(status.templateGeneration, fleet.guard.record.generation);
-  if (status.phase !== "open") return;
+  forEachWorkload(context, ({ rollout: { status: own }, fleet: { guard } }) => {
+    if (guard) own.templateGeneration &&= Math.min(own.templateGeneration, guard.record.generation);
+  });
+  if (status.phase !== "open" || status.written) return;
   if (status.awaitsGit && !fleet.gitops) return void (status.phase = "committing");
   // Karmada is back at what it had before the release was written.
   const release = latestRelease(rollout);

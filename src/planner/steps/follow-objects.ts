@@ -2,15 +2,25 @@
 import { stop } from "../actions/pause.js";
 import { confirmFleet, type PlanContext, tell } from "../context.js";
 import { explain, type Reason } from "../model/reasons.js";
-import { BOT_OBJECTS } from "../model/status.js";
+import { BOT_OBJECTS, type BotObject } from "../model/status.js";
 import { OBJECT_TITLES } from "../output/objects.js";
 import { leaveRevision } from "../replicas/desired.js";
+import { forEachWorkload } from "../workloads.js";
 
 export function followObjects(context: PlanContext): void {
+  const { spec, workloads } = context.rollout;
+  const removed = forEachWorkload(context, (own) =>
+    forgetMissing(own).map((key) => `${OBJECT_TITLES[key]}${workloads ? ` (${own.rollout.workload.name})` : ""}`),
+  ).flat();
+  if (removed.length > 0 && !spec.outcome && !spec.paused?.drift)
+    stop(context, { code: "ObjectsRemoved", text: removed.join(" and ") });
+}
+
+function forgetMissing(context: PlanContext): BotObject[] {
   const { rollout, fleet } = context;
   const { objects } = rollout.status;
   const missing = BOT_OBJECTS.filter((key) => objects[key]?.exists && fleet.objects[key] === undefined);
-  if (missing.length === 0 || !confirmFleet(context)) return;
+  if (missing.length === 0 || !confirmFleet(context)) return [];
   for (const key of missing) delete objects[key]?.exists;
   for (const [name, { stable, canary }] of Object.entries(rollout.status.clusters)) {
     // Without its policy the stable workload is on its way back. A fresh generation proves that it got there.
@@ -25,8 +35,7 @@ export function followObjects(context: PlanContext): void {
     if (canary && (missing.includes("canary") || missing.includes("canaryOverride")))
       Object.assign(canary, { leaving: true, replicas: 0, minAvailable: 0 });
   }
-  if (!rollout.spec.outcome && !rollout.spec.paused?.drift)
-    stop(context, { code: "ObjectsRemoved", text: missing.map((key) => OBJECT_TITLES[key]).join(" and ") });
+  return missing;
 }
 
 export function followRejection(context: PlanContext): void {

@@ -5,7 +5,7 @@ import type { FleetCluster } from "../model/fleet.js";
 import { batchesOf, inGroupOrder } from "../model/pace.js";
 import { isSkipped, targetOf } from "../model/rollout.js";
 import type { NextStep } from "../model/status.js";
-import { isAllNew, isBehind, mergeTargets, newPods, PROMOTED, type Target } from "../model/targets.js";
+import { isAllNew, isBehind, isFurther, mergeTargets, PROMOTED, type Target } from "../model/targets.js";
 import { namesIn } from "../model/words.js";
 
 export function offerNextStep(context: PlanContext): void {
@@ -22,13 +22,14 @@ function nextStep({ rollout, fleet, rules }: PlanContext): NextStep | undefined 
   if (configured)
     return configured.kind === "finalize" ? undefined : { to: configured.to, clusters: configured.clusters };
   const target = ({ name }: FleetCluster): Target => targetOf(rollout, name);
-  const pods = (at: Target, cluster: FleetCluster): number => newPods(at, cluster, fleet.clusters);
+
   const clusters = inGroupOrder(rules, fleet.clusters).filter(
     ({ name }) => !isSkipped(rollout, name) && !rollout.status.clusters[name]?.failure,
   );
   for (const to of mergeTargets(rollout.spec.waveTargets, fleet.clusters)) {
     const behind = clusters.filter((cluster) => target(cluster).kind === "wave" && isBehind(target(cluster), to));
-    if (behind.some((each) => pods(to, each) > pods(target(each), each))) return { to, clusters: namesIn(behind) };
+    if (behind.some((each) => isFurther(to, target(each), each, fleet.clusters)))
+      return { to, clusters: namesIn(behind) };
   }
 
   const done = clusters.filter((cluster) => isAllNew(target(cluster), cluster, fleet.clusters));

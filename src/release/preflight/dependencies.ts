@@ -6,7 +6,8 @@ import { adapterOf } from "../../karmada/workloads/index.js";
 import { hasStatus } from "../../kube/client.js";
 import { type Kind, pathOf } from "../../kube/kinds.js";
 import { type Reference, referencesOf } from "../../kube/pod-template.js";
-import type { Dependency, Release } from "../../planner/model/release.js";
+import type { Release } from "../../planner/model/release.js";
+import type { Dependency } from "../../planner/model/revision.js";
 import { listOf } from "../../planner/model/words.js";
 import { byUserOverrides, type PlacedApp } from "./placed.js";
 

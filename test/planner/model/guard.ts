@@ -2,7 +2,7 @@
 import type { Write } from "../../../src/planner/context.js";
 import { newGuard, planGuard } from "../../../src/planner/guard.js";
 import { approving, type Guard, mayOverwrite, newlyRejected, rejecting } from "../../../src/planner/model/guard.js";
-import type { Revision } from "../../../src/planner/model/release.js";
+import type { Revision } from "../../../src/planner/model/revision.js";
 import { currentRelease, type Rollout } from "../../../src/planner/model/rollout.js";
 import type { World } from "./world.js";
 

@@ -2,6 +2,7 @@ import { type ActiveCluster, clusterNames, type PlanContext, requestProbe, waitU
 import type { Step } from "../../model/spec.js";
 import type { Waiting } from "../../model/status.js";
 import { resend } from "../../replicas/desired.js";
+import { activeWorkloads } from "../../workloads.js";
 import { soakEnd } from "./health.js";
 
 /** A probe is trusted for this long. */
@@ -15,7 +16,7 @@ export function verifyAlive(context: PlanContext, step: Step, members: ActiveClu
 }
 
 function verify(context: PlanContext, step: Step, member: ActiveCluster): boolean {
-  const { probe, checks, stable, canary, reachedAt = 0 } = member.status;
+  const { probe, checks, reachedAt = 0 } = member.status;
   const withChecks = context.rules.checkInterval !== undefined;
   const needed = Math.max(step.askedAt, soakEnd(context, step, member));
   const isStale = ((withChecks ? checks?.at : probe?.at) ?? 0) < Math.max(needed, context.now - FRESH_FOR);
@@ -27,7 +28,10 @@ function verify(context: PlanContext, step: Step, member: ActiveCluster): boolea
     return false;
   }
   // Without the proxy, the proof is that it observes a fresh generation.
-  const desired = stable ?? canary;
+  // A CronJob observes none.
+  const [desired] = activeWorkloads(member).flatMap(({ cluster, status }) =>
+    cluster.podless ? [] : (status.stable ?? status.canary ?? []),
+  );
   if (probe?.reach !== "denied" || !desired) return true;
   if (desired.sentAt >= needed && reachedAt >= context.now - FRESH_FOR) return true;
   resend(context, desired);
