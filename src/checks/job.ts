@@ -1,17 +1,12 @@
 // A check that is a Job: run once for a cluster and its target, in that cluster alone, and removed afterwards.
-import { hash } from "node:crypto";
 import { redactorFor } from "../common/redact.js";
 import type { Check } from "../config/checks.js";
 import type { JobManifest } from "../config/job.js";
 import type { ControlPlane } from "../karmada/cache/control-plane.js";
-import type { CachedJob } from "../karmada/cache/transforms.js";
 import type { Recorder } from "../karmada/members/stuck-pods.js";
-import { bindingName, namesOf, ROLLOUT_LABEL } from "../karmada/names.js";
 import { checkPolicies } from "../karmada/observe/leftovers.js";
-import { confinedTo } from "../karmada/write/policies.js";
-import { hasStatus } from "../kube/client.js";
-import { pathOf, typeOf } from "../kube/kinds.js";
-import type { KubeObject, Metadata } from "../kube/types.js";
+import { confineJob, createJob, findJob, jobNameOf, judgeJob, removeJob, startJob } from "../karmada/write/job.js";
+import type { Metadata } from "../kube/types.js";
 import { isSkipped, type Rollout, targetOf } from "../planner/model/rollout.js";
 import { STABLE } from "../planner/model/targets.js";
 import { publishedKind } from "../planner/model/words.js";
@@ -20,8 +15,6 @@ import type { CheckContext, Judgement } from "./provider.js";
 
 /** On a check's PropagationPolicy: what it is for. */
 const RUN_ANNOTATION = "rollout-bot/check";
-/** While this field is true, the Job starts no pod wherever it lands. */
-const HOLD = { Job: "suspend", BroadcastJob: "paused" } as const;
 
 interface Run {
   check: string;
@@ -31,14 +24,13 @@ interface Run {
 
 function jobName(rollout: Rollout, { check, cluster }: Run): string {
   const { target = STABLE, step } = rollout.spec.clusters[cluster] ?? {};
-  const run = JSON.stringify([
+  return jobNameOf(rollout, [
     check,
     cluster,
     rollout.spec.releases.length,
     { ...target, kind: publishedKind(target) },
     step,
   ]);
-  return `${namesOf(rollout).canary}-${hash("sha256", run).slice(0, 7)}`;
 }
 
 /** A failure stands until someone retries. */
@@ -55,139 +47,41 @@ function isWanted(rollout: Rollout | undefined, run: Run, name: string): boolean
   return jobName(rollout, run) === name && !knownResult(rollout, run);
 }
 
-function workOf(plane: ControlPlane, { workload }: Rollout, { cluster }: Run, name: string): CachedJob | undefined {
-  const work = plane.works.get(`${workload.namespace}/${name}`, cluster);
-  return work && "status" in work ? work : undefined;
-}
-
 /** Takes the run one step on. */
 export async function checkJob({ name: check, manifest: template }: Check, context: CheckContext): Promise<Judgement> {
   const { rollout, cluster, jobs } = context;
   const { plane, record, reread } = jobs;
   const manifest = fillManifest(template as JobManifest, context);
   const { kind } = manifest;
-  const { namespace } = rollout.workload;
   const run = { check, cluster, kind };
   const name = jobName(rollout, run);
+  const job = { plane, rollout, record, kind, name, cluster, purpose: `check ${check}` };
   const starting: Judgement = { verdict: "pending", detail: `the ${kind} is starting` };
-  const path = pathOf(kind, namespace, name);
   const known = knownResult(rollout, run);
   if (known) return known;
 
-  const job = await plane.client.find<KubeObject & { spec: Record<string, unknown> }>({ path });
+  const found = await findJob(job);
   const latest = await reread();
   if (!isWanted(latest, run, name))
     return (latest && jobName(latest, run) === name && knownResult(latest, run)) || starting;
-  const binding = plane.bindings.get(namespace, bindingName(kind, name));
-  if (!job) {
-    if (!binding && !workOf(plane, rollout, run, name)) await create(context, run, manifest);
+  if (!found) {
+    await createJob(job, manifest, { [RUN_ANNOTATION]: JSON.stringify(run) }, rollout.status.clusters[cluster]?.since);
     return starting;
   }
-  if (!job.spec[HOLD[kind]]) return { ...judge(manifest, workOf(plane, rollout, run, name)), job: name };
-
-  const { uid } = job.metadata;
-  if (!binding || binding.uid !== uid) return starting;
-  if (binding.policy !== name) {
-    await record(`delete-${uid}`, `delete ${title(run, name)}, which another policy claimed before it started`);
-    await remove(plane, path, uid);
-    return starting;
-  }
-  await record(`start-${uid}`, `start ${title(run, name)}`);
-  const body = [
-    { op: "test", path: "/metadata/uid", value: uid },
-    { op: "add", path: `/spec/${HOLD[kind]}`, value: false },
-  ];
-  await plane.client.find({ method: "PATCH", path, body });
+  if (!found.isSuspended) return { ...judgeJob(job, redactorFor(manifest)), job: name };
+  if (!(await confineJob(job, found.uid))) return starting;
+  await startJob(job, found.uid);
   return { verdict: "pending", detail: `the ${kind} is running` };
 }
 
-function title({ kind, check, cluster }: Run, name: string): string {
-  return `${kind} ${name} for check ${check} in ${cluster}`;
-}
-
-/** The policy comes first, or a broad one of the user's would claim the Job. */
-async function create({ jobs, rollout }: CheckContext, run: Run, manifest: JobManifest): Promise<void> {
-  const { plane, record } = jobs;
-  const { client } = plane;
-  const { namespace } = rollout.workload;
-  const name = jobName(rollout, run);
-  const labels = { [ROLLOUT_LABEL]: rollout.id };
-  const since = rollout.status.clusters[run.cluster]?.since;
-  await record(`create-${name}-${since}`, `create ${title(run, name)}, not started, and its PropagationPolicy`);
-  const post = (path: string, body: object): Promise<KubeObject | undefined> =>
-    client.request<KubeObject>({ method: "POST", path, body }).catch((error: unknown) => {
-      if (!hasStatus(error, 409)) throw error;
-      return client.find<KubeObject>({ path: `${path}/${name}` });
-    });
-
-  const policy = await post(pathOf("PropagationPolicy", namespace), {
-    ...typeOf("PropagationPolicy"),
-    metadata: { name, namespace, labels, annotations: { [RUN_ANNOTATION]: JSON.stringify(run) } },
-    spec: { resourceSelectors: [{ ...typeOf(run.kind), name }], ...confinedTo([run.cluster]), propagateDeps: true },
-  });
-  if (!policy || policy.metadata.deletionTimestamp) return;
-  plane.placements.put(policy);
-  await post(pathOf(run.kind, namespace), {
-    ...typeOf(run.kind),
-    metadata: {
-      name,
-      namespace,
-      labels: { ...manifest.metadata?.labels, ...labels },
-      annotations: manifest.metadata?.annotations,
-      // So that Karmada collects one that a late worker makes after its policy has gone.
-      ownerReferences: [{ ...typeOf("PropagationPolicy"), name, uid: policy.metadata.uid }],
-    },
-    spec: { ...manifest.spec, [HOLD[run.kind]]: true },
-  });
-}
-
-function judge(manifest: JobManifest, { status, error }: CachedJob = { status: {} }): Judgement {
-  const { kind } = manifest;
-  if (error) return { verdict: "inconclusive", detail: redactorFor(manifest)(error).slice(0, 300) };
-  const { conditions = [], succeeded = 0, failed = 0 } = status;
-  const [failure, completion] = ["Failed", "Complete"].map((wanted) =>
-    conditions.find(({ type, status }) => type === wanted && status === "True"),
-  );
-  if (failure) return { verdict: "fail", detail: `the ${kind} failed${failure.reason ? ` (${failure.reason})` : ""}` };
-  // A BroadcastJob may go on after a failure and complete, and completes at once where no node fits.
-  if (kind === "BroadcastJob" && failed > 0)
-    return { verdict: "fail", detail: `the ${kind} failed on ${failed} of its nodes` };
-  if (!completion) return { verdict: "pending", detail: `the ${kind} is running` };
-  if (succeeded === 0) return { verdict: "inconclusive", detail: `the ${kind} completed without running a pod` };
-  return { verdict: "pass", detail: `the ${kind} completed` };
-}
-
-async function remove({ client }: ControlPlane, path: string, uid: string | undefined): Promise<void> {
-  const body = { preconditions: { uid }, propagationPolicy: "Background" };
-  await client.request({ method: "DELETE", path, body }).catch((error: unknown) => {
-    if (!hasStatus(error, 404, 409)) throw error;
-  });
-}
-
-/** Removes each Job that has been judged or is no longer wanted, and its policy once the member has lost the Job. */
+/** Removes each Job that has been judged or is no longer wanted. */
 export async function sweepJobs(plane: ControlPlane, rollout: Rollout, record: Recorder): Promise<void> {
-  const { namespace, kind, name: workload } = rollout.workload;
-  const sweep = async ({ name, uid, annotations, deletionTimestamp }: Metadata): Promise<void> => {
+  const sweep = async (policy: Metadata): Promise<void> => {
+    const { name, annotations, deletionTimestamp } = policy;
     if (deletionTimestamp || !annotations?.[RUN_ANNOTATION]) return;
     const run = JSON.parse(annotations[RUN_ANNOTATION]) as Run;
-    if (isWanted(rollout, run, name)) return;
-    const path = pathOf(run.kind, namespace, name);
-    const job = await plane.client.find<KubeObject>({ path }).catch((error: unknown) => {
-      // Without the right to Jobs, none was made.
-      if (!hasStatus(error, 403)) throw error;
-    });
-    if (job) {
-      await record(`delete-${job.metadata.uid}`, `delete ${title(run, name)}`);
-      await remove(plane, path, job.metadata.uid);
-    }
-    const isPlaced = plane.bindings
-      .get(namespace, bindingName(kind, workload))
-      ?.clusters.some((each) => each.name === run.cluster);
-    const isHeard = isPlaced && !isSkipped(rollout, run.cluster);
-    if (plane.bindings.get(namespace, bindingName(run.kind, name)) || (isHeard && workOf(plane, rollout, run, name)))
-      return;
-    await record(`delete-${uid}`, `delete the PropagationPolicy of ${title(run, name)}`);
-    await remove(plane, pathOf("PropagationPolicy", namespace, name), uid);
+    if (!isWanted(rollout, run, name))
+      await removeJob({ ...run, plane, rollout, record, name, purpose: `check ${run.check}` }, policy);
   };
   if (!rollout.status.recovered) await Promise.all(checkPolicies(plane, rollout).map(sweep));
 }
