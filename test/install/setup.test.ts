@@ -50,7 +50,7 @@ describe("init", () => {
     const schema = z.fromJSONSchema(JSON.parse(readFileSync(join(cwd, schemaFile), "utf8")));
     const [config] = readYaml(file) as any[];
     expect(schema.safeParse(config).error).toBeUndefined();
-    expect(schema.safeParse({ apps: { web: { ...config.apps[APP], aprovals: 2 } } }).success).toBe(false);
+    expect(schema.safeParse({ ...config, apps: { web: { ...config.apps[APP], aprovals: 2 } } }).success).toBe(false);
 
     expect(await init()).toEqual({ code: 1, output: expect.stringContaining("exists") });
     expect(readFileSync(file, "utf8")).toBe(written);

@@ -1,10 +1,11 @@
 import { dirname, resolve } from "node:path";
 import { CORE_SCHEMA, mergeTag } from "js-yaml";
 import { z } from "zod";
-import type { KarmadaClient } from "../../kube/client.js";
-import { discoverApps } from "../../karmada/observe/discover.js";
 import { readYaml } from "../../common/yaml.js";
 import { withDefaults } from "../../config/defaults.js";
+import { MOST_WORKLOADS } from "../../config/schema.js";
+import { discoverApps } from "../../karmada/observe/discover.js";
+import type { KarmadaClient } from "../../kube/client.js";
 import { CHANNEL, people, type Person, VIEWER } from "./cast.js";
 
 // Only the keys that the demo needs. The bot checks the rest when it starts.
@@ -34,7 +35,9 @@ export function readConfig(path: string): DemoConfig {
 }
 
 export async function discoverConfig(client: KarmadaClient): Promise<DemoConfig> {
-  const apps = Object.entries(await discoverApps(client)).map(([name, app]) => [name, { ...app }] as const);
+  const found = await discoverApps(client, MOST_WORKLOADS);
+  for (const line of found.leftOut) console.log(line);
+  const apps = Object.entries(found.apps).map(([name, app]) => [name, { ...app }] as const);
   if (apps.length === 0)
     throw new Error("This Karmada propagates no workload. Apply one with a PropagationPolicy, or pass --config.");
   return { apps: Object.fromEntries(apps) };
