@@ -21,7 +21,9 @@ export interface ProbeRequest {
 
 /** What commands and jobs work with. */
 export interface Services {
+  /** A changed configuration replaces this and its digest, so neither is kept beyond a job or a command. */
   apps: Apps;
+  configDigest: string;
   planes: Planes;
   redis: Redis;
   rollouts: Rollouts;

@@ -16,6 +16,11 @@ export class Metrics {
     labelNames: ["app", "outcome"],
     registers: this.registers,
   });
+  readonly reloadSuccessful = new Gauge({
+    name: "rollout_bot_config_last_reload_successful",
+    help: "0 while a changed configuration is not in force",
+    registers: this.registers,
+  });
   readonly stepSeconds = this.histogram("step", "From a cluster's turn until it is healthy", LONG, ["stage"]);
   readonly reactionSeconds = this.histogram(
     "reaction",

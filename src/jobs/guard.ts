@@ -6,6 +6,7 @@ import { planGuard } from "../planner/guard.js";
 import type { Rollout } from "../planner/model/rollout.js";
 import type { Services } from "../services.js";
 import { commit, entriesOf } from "../store/commit.js";
+import { isSuperseded } from "../store/configuration.js";
 import { sightingOf } from "../store/sightings.js";
 import { recordSighting } from "./notices.js";
 
@@ -39,6 +40,10 @@ export async function reconcileGuard(
     await Promise.all([reread(plane, workload, "template"), reread(plane, workload, "guard")]);
     return reconcileGuard(services, app, (await services.rollouts.open(name))?.rollout, true);
   }
+
+  // Or replicas whose files differ would set and lift it in turn.
+  if (next !== undefined && !(next && guard) && (await isSuperseded(redis, services.configDigest)))
+    return queues.reconcile.addAfter(name);
 
   const id = notice && `${fingerprint} ${notice.text}`;
   const announce = async (): Promise<void> => {

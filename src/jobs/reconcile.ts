@@ -58,7 +58,7 @@ export async function reconcile(services: Services, name: string): Promise<void>
 async function drive(services: Services, app: App, first: Stored, planner: typeof plan): Promise<void> {
   const { planes, rollouts, redis, queues, metrics } = services;
   const { id, workload } = first.rollout;
-  const plane = planes.of(workload);
+  const plane = planes.of(app);
   let stored = first;
   let isFresh = true;
   let seenAt: number | undefined;

@@ -3,22 +3,24 @@ import { pino } from "pino";
 import { serve } from "../api/http.js";
 import { apiRoutes } from "../api/routes.js";
 import { readTokens } from "../api/tokens.js";
-import { loadConfig } from "../commands/steps.js";
 import { assembled, type Defer } from "../common/assembly.js";
 import { Metrics } from "../common/metrics.js";
 import { redactText } from "../common/redact.js";
 import { type Environment, readSettings } from "../config/environment.js";
-import { ConfigError } from "../config/load.js";
+import { DEFAULT_PATH } from "../config/load.js";
 import { workQueues } from "../jobs/queue.js";
 import { startWorkers } from "../jobs/workers.js";
 import { Planes } from "../karmada/cache/planes.js";
-import type { Services } from "../services.js";
 import { identifier, startSlackApp } from "../slack/app.js";
 import { webApiProbe, webClient } from "../slack/client.js";
+import { startWith } from "../store/configuration.js";
 import { Deliveries } from "../store/deliveries.js";
 import { connect, redisOptions } from "../store/redis.js";
 import { Rollouts } from "../store/rollouts.js";
+import { ConfigFiles } from "./config-files.js";
 import { monitoringRoutes } from "./monitoring.js";
+import { requireAppsOfOpenRollouts } from "./open-rollouts.js";
+import { Reloader } from "./reload.js";
 
 export type ProcessRole = "slack" | "worker";
 
@@ -37,7 +39,8 @@ async function assemble(
   role: ProcessRole | undefined,
   defer: Defer,
 ): Promise<{ port: number }> {
-  const apps = loadConfig(environment.ROLLOUT_CONFIG || undefined);
+  const files = new ConfigFiles(environment.ROLLOUT_CONFIG || DEFAULT_PATH);
+  const { apps, digest: configDigest } = files.configuration();
   const settings = readSettings(environment);
   const tokens = readTokens(environment, apps);
   const log = pino({
@@ -52,8 +55,9 @@ async function assemble(
   defer(() => Promise.all(Object.values(queues).map((queue) => queue.close())));
   const metrics = new Metrics();
   const stores = { redis, rollouts: new Rollouts(redis), deliveries: new Deliveries(redis) };
-  const services = { apps, planes, ...stores, queues, metrics, log, environment };
-  await requireAppsOfOpenRollouts(services);
+  const services = { apps, configDigest, planes, ...stores, queues, metrics, log, environment };
+  await requireAppsOfOpenRollouts(stores.rollouts, apps);
+  await startWith(redis, configDigest);
 
   const slack = webClient(settings, log);
   const onChange = (app: string): void => {
@@ -74,19 +78,9 @@ async function assemble(
   };
   const server = await serve(routes, settings.HOST, settings.PORT, log);
   defer(() => server.close());
+  const stop = new AbortController();
+  void new Reloader(services, files).run(stop.signal);
+  defer(() => stop.abort());
   log.info({ port: server.port, role: role ?? "slack and worker", apps: apps.size }, "started");
   return { port: server.port };
-}
-
-/** Otherwise the rollout's pods would stay for ever, with nobody watching them. */
-async function requireAppsOfOpenRollouts({ apps, rollouts }: Services): Promise<void> {
-  for (const [name, id] of Object.entries(await rollouts.openIds())) {
-    const rollout = (await rollouts.get(id))?.rollout;
-    const app = apps.get(name);
-    if (JSON.stringify([app?.workload, app?.channel]) === JSON.stringify([rollout?.workload, rollout?.channel]))
-      continue;
-    throw new ConfigError(
-      `apps.${name}: rollout ${id} is open. End it before you remove the app or change its channel, context, namespace or workload`,
-    );
-  }
 }

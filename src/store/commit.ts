@@ -24,8 +24,8 @@ export interface Commit {
   expect?: [key: string, field: string, value: string][];
   operations?: Operation[];
   entries: AuditEntry[];
-  /** Where the entries are to be posted: a rollout's thread, or a channel. */
-  outbox?: string;
+  /** Where the entries are to be posted: a rollout's thread, or channels. */
+  outbox?: string | string[];
   /** Identifies a person's request, which counts once. */
   request?: string;
 }
@@ -66,16 +66,18 @@ export class UnsureError extends Error {}
 
 export async function commit(
   redis: Redis,
-  { expect = [], operations = [], entries, outbox, request }: Commit,
+  { expect = [], operations = [], entries, outbox = [], request }: Commit,
 ): Promise<CommitResult> {
   const all = [...operations];
+  const outboxes = [outbox].flat();
   for (const entry of entries) {
     const json = JSON.stringify(entry);
     all.push(["XADD", key("audit"), "*", "entry", json]);
-    if (outbox && entry.kind !== "write" && entry.kind !== "refusal") all.push(["RPUSH", key("outbox", outbox), json]);
+    if (entry.kind === "write" || entry.kind === "refusal") continue;
+    for (const id of outboxes) all.push(["RPUSH", key("outbox", id), json]);
   }
-  if (outbox)
-    all.push(["HINCRBY", key("delivery", outbox), "changes", 1], ["ZADD", key("undelivered"), Date.now(), outbox]);
+  for (const id of outboxes)
+    all.push(["HINCRBY", key("delivery", id), "changes", 1], ["ZADD", key("undelivered"), Date.now(), id]);
 
   // A request that sat in a socket past its timeout must not run after it was answered.
   const [seconds = 0, micros = 0] = request ? (await redis.time()).map(Number) : [];

@@ -28,7 +28,7 @@ export function entriesMessage(entries: AuditEntry[], app: App | undefined, roll
           ? [owner]
           : [];
     const icon = { alert: "🚨", ending: "🏁" }[kind as string] ?? "✋";
-    return [`${icon} *${escape(entry.app ?? "")}:* ${sentence}`, ...called.map(mention)].join(" ");
+    return [icon, ...(entry.app ? [`*${escape(entry.app)}:*`] : []), sentence, ...called.map(mention)].join(" ");
   });
   // By then the card may be far up the channel.
   const isRelapse = rollout?.status.degraded && entries.some(({ kind }) => kind === "alert");
