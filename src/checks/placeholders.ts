@@ -1,21 +1,36 @@
-import { KNOWN, PLACEHOLDER } from "../config/checks.js";
+import { KNOWN, PLACEHOLDER, timeOf } from "../config/placeholders.js";
 import { namesOf } from "../karmada/names.js";
 import { adapterOf } from "../karmada/workloads/index.js";
 import type { CheckContext } from "./provider.js";
 
-function valueOf(name: string, { rollout, cluster, labels }: CheckContext): string {
+function valueOf(name: string, { rollout, cluster, labels, pods }: CheckContext): string {
   const fixed = { app: rollout.app, namespace: rollout.workload.namespace, workload: rollout.workload.name, cluster };
   const known = new Map([
     ...Object.entries(fixed),
+    ...(pods?.length ? [["podNames", pods.join(",")] as const] : []),
     ...Object.entries(labels).map(([key, value]) => [`labels.${key}`, value] as const),
   ]);
-  const value = known.get(name);
+  const value = known.get(name) ?? timeOf(name, Date.now())?.toString();
   if (value === undefined) throw new Error(`${cluster} has no value for {{${name}}}`);
   return value;
 }
 
+export function fillText(text: string, context: CheckContext, escape: (value: string) => string = String): string {
+  return text.replace(PLACEHOLDER, (_, name: string) => escape(valueOf(name, context)));
+}
+
 export function fillUrl(url: string, context: CheckContext): string {
-  return url.replace(PLACEHOLDER, (_, name: string) => encodeURIComponent(valueOf(name, context)));
+  return fillText(url, context, encodeURIComponent);
+}
+
+/** As JSON, in which every value stays text. Only a time that stands alone is a number. */
+export function fillBody(body: object, context: CheckContext): string {
+  const now = Date.now();
+  return JSON.stringify(body, (_, value: unknown) => {
+    if (typeof value !== "string") return value;
+    const [[placeholder, name = ""] = []] = value.matchAll(PLACEHOLDER);
+    return (placeholder === value ? timeOf(name, now) : undefined) ?? fillText(value, context);
+  });
 }
 
 /** Filled in after parsing, so that no value can change the structure. Other braces, as of a Go template, stay. */

@@ -1,7 +1,10 @@
 import { z } from "zod";
-import { type Check, PODS } from "../config/checks.js";
+import type { PrometheusCheck } from "../config/checks.js";
+import { PODS } from "../config/placeholders.js";
+import { judgeValues, requireNumbers } from "./bounds.js";
 import { fillQuery, fillUrl, podPatterns } from "./placeholders.js";
-import { causeOf, type CheckContext, fetchFor, type Judgement } from "./provider.js";
+import type { CheckContext, Judgement } from "./provider.js";
+import { causeOf, fetchFor } from "./request.js";
 
 const sample = z.tuple([z.number(), z.string()]);
 const answer = z.union([
@@ -17,40 +20,36 @@ const answer = z.union([
   }),
 ]);
 
-export async function checkPrometheus(check: Check, context: CheckContext): Promise<Judgement> {
-  const { min = -Infinity, max = Infinity, minRatio, maxRatio } = check;
-  const pods = PODS.test(check.query ?? "") ? podPatterns(context) : { new: "", old: "" };
-  const values = await query(check, context, pods.new);
-  // A series that is out of bounds fails, whatever the others are.
-  if (!values.some((each) => Number.isFinite(each) && (each < min || each > max))) requireNumbers(values);
-  // Every series has to hold, so the one shown is the one nearest to failing.
-  const value =
-    values.find((each) => each < min || each > max) ??
-    (check.max === undefined ? Math.min(...values) : Math.max(...values));
-  if (value > max) return { verdict: "fail", value, detail: `${show(value)} is above ${show(max)}` };
-  if (value < min) return { verdict: "fail", value, detail: `${show(value)} is below ${show(min)}` };
-  if ((minRatio ?? maxRatio) === undefined) return { verdict: "pass", value, detail: show(value) };
+export async function checkPrometheus(check: PrometheusCheck, context: CheckContext): Promise<Judgement> {
+  const { minRatio, maxRatio } = check;
+  const pods = PODS.test(check.query) ? podPatterns(context) : undefined;
+  const [values, old] = await Promise.all([
+    query(check, context, pods?.new ?? ""),
+    pods
+      ? query(check, context, pods.old, pods.oldAt)
+          .then(requireNumbers)
+          .catch((error: Error) => error)
+      : [],
+  ]);
+  const bounded = judgeValues(check, values, old instanceof Error ? [] : old);
+  if (bounded.verdict === "fail" || (minRatio ?? maxRatio) === undefined) return bounded;
 
-  const old = await query(check, context, pods.old, pods.oldAt)
-    .then(requireNumbers)
-    .catch((error: Error) => {
-      throw new Error(`old pods: ${causeOf(error)}`);
-    });
+  if (old instanceof Error) throw new Error(`old pods: ${causeOf(old)}`);
   const [baseline] = old;
   if (baseline === undefined || old.length > 1 || values.length > 1)
     throw new Error("a comparison needs one series; aggregate the query");
-  const detail = `${show(value)} against ${show(baseline)} on old pods`;
+  const { value, detail } = bounded;
   if (maxRatio !== undefined && value > baseline * maxRatio)
     return { verdict: "fail", value, detail: `${detail}, over ${maxRatio} times` };
   if (minRatio !== undefined && value < baseline * minRatio)
     return { verdict: "fail", value, detail: `${detail}, under ${minRatio} times` };
-  return { verdict: "pass", value, detail };
+  return bounded;
 }
 
-async function query(check: Check, context: CheckContext, pods: string, at?: number): Promise<number[]> {
-  const url = `${fillUrl(check.prometheus ?? "", context).replace(/\/$/, "")}/api/v1/query`;
+async function query(check: PrometheusCheck, context: CheckContext, pods: string, at?: number): Promise<number[]> {
+  const url = `${fillUrl(check.prometheus, context).replace(/\/$/, "")}/api/v1/query`;
   const body = new URLSearchParams({
-    query: fillQuery(check.query ?? "", context, pods),
+    query: fillQuery(check.query, context, pods),
     ...(at && { time: String(at / 1000) }),
   });
   const response = await fetchFor(check, context, url, { method: "POST", body });
@@ -63,14 +62,4 @@ async function query(check: Check, context: CheckContext, pods: string, at?: num
   const warning = parsed.data.warnings?.find((each) => !each.startsWith("PromQL info:"));
   if (warning) throw new Error(`Prometheus warns: ${warning}`);
   return parsed.data.data.result.map(({ value: [, text] }) => Number(text));
-}
-
-function requireNumbers(values: number[]): number[] {
-  if (values.length === 0) throw new Error("no data");
-  if (!values.every(Number.isFinite)) throw new Error("the value is NaN or infinite");
-  return values;
-}
-
-function show(value: number): string {
-  return String(Number(value.toPrecision(4)));
 }

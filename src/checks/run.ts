@@ -5,19 +5,28 @@ import type { CheckResult } from "../planner/model/cluster-status.js";
 import { checkHttp } from "./http.js";
 import { checkJob } from "./job.js";
 import { checkPrometheus } from "./prometheus.js";
-import { causeOf, type CheckContext } from "./provider.js";
+import type { CheckContext, Judgement } from "./provider.js";
+import { causeOf, secretsOf } from "./request.js";
 
-/** By the key that chooses each in the configuration. */
-const PROVIDERS = { prometheus: checkPrometheus, http: checkHttp, job: checkJob };
+function judge(check: Check, context: CheckContext): Promise<Judgement> {
+  switch (check.provider) {
+    case "prometheus":
+      return checkPrometheus(check, context);
+    case "http":
+      return checkHttp(check, context);
+    case "job":
+      return checkJob(check, context);
+  }
+}
 
 export function runChecks(checks: Check[], context: CheckContext): Promise<CheckResult[]> {
   const run = async (check: Check): Promise<CheckResult> => {
-    const { name, provider, tokenEnv = "", manifest } = check;
+    const { name } = check;
     try {
-      return { name, ...(await PROVIDERS[provider](check, context)) };
+      return { name, ...(await judge(check, context)) };
     } catch (error) {
-      // A server may quote the token that it refuses, and an admission webhook a Job's variables.
-      const hide = redactorFor({ token: context.environment[tokenEnv]?.trim() }, manifest);
+      // A server may quote the credentials that it refuses, and an admission webhook a Job's variables.
+      const hide = redactorFor(check.provider === "job" ? check.manifest : secretsOf(check, context));
       return { name, verdict: "inconclusive", detail: hide(causeOf(error as Error)).slice(0, 200) };
     }
   };

@@ -62,7 +62,7 @@ export function loadApps(path = DEFAULT_PATH, onRead?: (file: string) => void): 
       }
     }
     const checks = app.checks.map((check) =>
-      check.job ? { ...check, manifest: jobIn(check.job, placeOf(app, "checks")) } : check,
+      check.provider === "job" ? { ...check, manifest: jobIn(check.job, placeOf(app, "checks")) } : check,
     );
     const manifest = app.manifest && resolve(dirname(path), app.manifest);
     apps.set(name, { ...app, workload: workloads[0]!, workloads, checks, manifest });

@@ -5,32 +5,17 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { podPatterns } from "../../src/checks/placeholders.js";
-import type { CheckContext } from "../../src/checks/provider.js";
-import { runChecks } from "../../src/checks/run.js";
-import { check } from "../../src/config/checks.js";
-import { newRollout } from "../../src/planner/actions/targets.js";
-import type { Release } from "../../src/planner/model/release.js";
+
 import { end, freePort, onPath, printed } from "../support/programs.js";
 import { MEMBERS, openWorld } from "../support/world.js";
+import { ODD, run, subjectOf } from "./support.js";
 
 const PROMETHEUS = onPath("prometheus");
-const ODD = String.raw`a"b\c'.*`;
-
-function subjectOf(name = "web"): CheckContext {
-  const workload = { kind: "Deployment", namespace: "shop", name };
-  const rollout = newRollout({ id: "abc123", app: "web", channel: "C1", workload }, { by: "U1" } as Release, 0);
-  return { rollout, cluster: "member1", labels: { odd: ODD, zone: "a/b?c" } } as CheckContext;
-}
-
-async function run(written: object, environment = {}) {
-  const [{ verdict, detail }] = await runChecks([check.parse({ name: "a", ...written })], {
-    ...subjectOf(),
-    environment,
-  });
-  return `${verdict}: ${detail}`;
-}
+const LOGIN = { basicAuth: { usernameEnv: "USER_NAME", passwordEnv: "PASSWORD" } };
+/** Of `planted-password`. */
+const BCRYPT = "$2b$04$abcdefghijklmnopqrstuuaalozgO24BBozvnT9Bl74og5BKuD1Fe";
 
 let load = "1";
 const metrics = () => `
@@ -78,6 +63,26 @@ it.each([20, 50, 57, 63])("finds the old pods of a workload whose name has %i ch
   expect(`${`${name}-5d4f8b7c9d-`.slice(0, 58)}x7k2p`).toMatch(new RegExp(`^${podPatterns(subjectOf(name)).old}$`));
 });
 
+async function startPrometheus(web: object = {}) {
+  const [dir, port] = await Promise.all([mkdtemp(join(tmpdir(), "prometheus-")), freePort()]);
+  const job = { job_name: "a", scrape_interval: "200ms", static_configs: [{ targets: [new URL(origin).host] }] };
+  await writeFile(join(dir, "config.yml"), JSON.stringify({ scrape_configs: [job] }));
+  await writeFile(join(dir, "web.yml"), JSON.stringify(web));
+  const args = [
+    `--config.file=${dir}/config.yml`,
+    `--web.config.file=${dir}/web.yml`,
+    `--storage.tsdb.path=${dir}`,
+    `--web.listen-address=127.0.0.1:${port}`,
+  ];
+  const child = spawn(PROMETHEUS!, args);
+  await printed(child, /Server is ready/);
+  async function stop() {
+    await end(child);
+    await rm(dir, { recursive: true });
+  }
+  return { url: `http://127.0.0.1:${port}`, stop };
+}
+
 describe.skipIf(!PROMETHEUS)("a query (needs prometheus on PATH)", () => {
   let prometheus: string;
   const ask = (query: string, limits: object) => run({ prometheus, query, ...limits });
@@ -86,27 +91,16 @@ describe.skipIf(!PROMETHEUS)("a query (needs prometheus on PATH)", () => {
     await expect.poll(() => ask("load", { max: 100 })).toContain(seen);
   }
   beforeAll(async () => {
-    const [dir, port] = await Promise.all([mkdtemp(join(tmpdir(), "prometheus-")), freePort()]);
-    const job = { job_name: "a", scrape_interval: "200ms", static_configs: [{ targets: [new URL(origin).host] }] };
-    await writeFile(join(dir, "config.yml"), JSON.stringify({ scrape_configs: [job] }));
-    const args = [
-      `--config.file=${dir}/config.yml`,
-      `--storage.tsdb.path=${dir}`,
-      `--web.listen-address=127.0.0.1:${port}`,
-    ];
-    const child = spawn(PROMETHEUS!, args);
-    await printed(child, /Server is ready/);
-    prometheus = `http://127.0.0.1:${port}`;
-    return async () => {
-      await end(child);
-      await rm(dir, { recursive: true });
-    };
+    const { url, stop } = await startPrometheus();
+    prometheus = url;
+    return stop;
   });
 
   const errors = 'sum(errors{pod=~"{{pods}}"})';
   it.each([
-    [errors, { max: 0.1 }, "pass: 0.06"],
-    [errors, { max: 0.05 }, "fail: 0.06 is above 0.05"],
+    [errors, { max: 0.1 }, "pass: 0.06 against 0.02 on old pods"],
+    [errors, { max: 0.05 }, "fail: 0.06 is above 0.05, against 0.02 on old pods"],
+    ['sum(errors{pod=~"{{pods}}",pod=~".*new11"})', { max: 1 }, "pass: 0.06"],
     [errors, { min: 1 }, "fail: 0.06 is below 1"],
     [errors, { maxRatio: 4 }, "pass: 0.06 against 0.02 on old pods"],
     [errors, { maxRatio: 2 }, "fail: 0.06 against 0.02 on old pods, over 2 times"],
@@ -124,6 +118,17 @@ describe.skipIf(!PROMETHEUS)("a query (needs prometheus on PATH)", () => {
   ])("judges %s with %j", async (query, limits, result) => {
     await setLoad("1", "pass: 1");
     expect(await ask(query, limits)).toContain(result);
+  });
+
+  it("logs in with basic authentication from the environment", async () => {
+    const { url, stop } = await startPrometheus({ basic_auth_users: { bot: BCRYPT } });
+    onTestFinished(stop);
+    const login = (PASSWORD: string) =>
+      run({ prometheus: url, query: "vector(1)", min: 1, ...LOGIN }, { USER_NAME: "bot", PASSWORD });
+    expect([await login("planted-password\n"), await login("wrong-password")]).toEqual([
+      "pass: 1",
+      "inconclusive: Prometheus answered HTTP 401 with no instant vector",
+    ]);
   });
 
   it("is inconclusive in an outage", async () => {
