@@ -2,14 +2,18 @@
 import { type Apps, ConfigError } from "../config/load.js";
 import type { App } from "../config/schema.js";
 import type { Rollout } from "../planner/model/rollout.js";
+import { workloadsIn } from "../planner/model/workloads.js";
 import type { Rollouts } from "../store/rollouts.js";
 
 export function isAppOf(rollout: Rollout, app: App | undefined): app is App {
-  return JSON.stringify([app?.workloads, app?.channel]) === JSON.stringify([[rollout.workload], rollout.channel]);
+  return JSON.stringify([app?.workloads, app?.channel]) === JSON.stringify([workloadsIn(rollout), rollout.channel]);
 }
 
 /** Of all apps, or of those that `wanted` picks. */
-export async function openRollouts(rollouts: Rollouts, wanted = (_app: string) => true): Promise<Rollout[]> {
+export async function openRollouts(
+  rollouts: Rollouts,
+  wanted: (app: string) => boolean = () => true,
+): Promise<Rollout[]> {
   const ids = Object.entries(await rollouts.openIds()).flatMap(([app, id]) => (wanted(app) ? id : []));
   const stored = await Promise.all(ids.map((id) => rollouts.get(id)));
   return stored.flatMap((each) => each?.rollout ?? []);
