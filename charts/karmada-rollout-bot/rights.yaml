@@ -93,6 +93,19 @@ SidecarSet:
   memberCluster:
     - { group: apps.kruise.io, resources: [sidecarsets], verbs: [list, watch, get] }
 
+# For an app with a `route`, beside `proxy`. The bot never writes the route itself.
+route:
+  namespace:
+    - { group: gateway.networking.k8s.io, resources: [httproutes], verbs: [get, list, watch] }
+    - { group: "", resources: [services], verbs: [watch, create, patch, delete] }
+  member:
+    - { group: gateway.networking.k8s.io, resources: [httproutes], verbs: [list, watch] }
+    - { group: "", resources: [services], verbs: [list, watch] }
+    - { group: discovery.k8s.io, resources: [endpointslices], verbs: [list, watch] }
+    - { group: apps, resources: [replicasets], verbs: [watch] }
+  memberCluster:
+    - { group: gateway.networking.k8s.io, resources: [gateways], verbs: [get] }
+
 # Checks.
 Job:
   namespace:

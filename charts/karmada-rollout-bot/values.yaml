@@ -69,6 +69,8 @@ rbac:
   workloads: [Deployment]
   # Job, BroadcastJob.
   jobChecks: []
+  # The rights for a `route`, even if no app here names one. Routes need the proxy.
+  routes: false
   # Lets the bot say why a pod is not ready, show its logs, and notice a dead member before Karmada does.
   proxy: true
   # With the proxy and a kind of StatefulSet, lets the bot delete an unready pod of a release that it is undoing.

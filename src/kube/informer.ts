@@ -20,6 +20,7 @@ const PAGE_ITEMS = 200;
 export interface Source<Raw, Value> {
   path: string;
   labelSelector?: string;
+  fieldSelector?: string;
   /** Files an object under a group and a key, keeping only what the bot reads. Undefined drops it. */
   transform(raw: Raw): { group: string; key: string; value: Value } | undefined;
   onChange(group: string, key: string): void;
@@ -140,7 +141,8 @@ export class Informer<Raw extends { metadata: Metadata }, Value> {
   }
 
   private pathWith(query: Record<string, string | number | undefined>): string {
-    const parameters = Object.entries({ labelSelector: this.source.labelSelector, ...query });
+    const { labelSelector, fieldSelector } = this.source;
+    const parameters = Object.entries({ labelSelector, fieldSelector, ...query });
     const given = parameters
       .filter(([, value]) => value)
       .map(([name, value]): [string, string] => [name, String(value)]);

@@ -1,6 +1,7 @@
 // The kinds that the bot reads and writes, and their API paths.
 
 const POLICY_API = "policy.karmada.io/v1alpha1";
+const GATEWAY_API = "gateway.networking.k8s.io/v1";
 const KRUISE_API = "apps.kruise.io/v1alpha1";
 /** The API version and the plural. Kruise's versions are those that Karmada interprets. */
 const KINDS = {
@@ -19,6 +20,9 @@ const KINDS = {
   Pod: ["v1", "pods"],
   Event: ["v1", "events"],
   Service: ["v1", "services"],
+  EndpointSlice: ["discovery.k8s.io/v1", "endpointslices"],
+  HTTPRoute: [GATEWAY_API, "httproutes"],
+  Gateway: [GATEWAY_API, "gateways"],
   ConfigMap: ["v1", "configmaps"],
   Secret: ["v1", "secrets"],
   ServiceAccount: ["v1", "serviceaccounts"],

@@ -13,6 +13,13 @@
 {{- toJson $kinds }}
 {{- end }}
 
+{{/* Takes the root. Not empty if `rbac.routes` is set, or an app has a route. */}}
+{{- define "rbac.routes" -}}
+{{- $config := .Values.config }}
+{{- if or .Values.rbac.routes (get ($config.defaults | default dict) "route") }}true{{ end }}
+{{- range $config.apps }}{{ if .route }}true{{ end }}{{ end }}
+{{- end }}
+
 {{/* Takes the root and a scope of rights.yaml. */}}
 {{- define "rbac.rules" -}}
 {{- $root := first . }}
@@ -21,6 +28,7 @@
 {{- $rbac := $root.Values.rbac }}
 {{- $kinds := include "rbac.kinds" $root | fromJsonArray }}
 {{- $features := concat (list "base") $kinds $rbac.jobChecks }}
+{{- if include "rbac.routes" $root }}{{ $features = append $features "route" }}{{ end }}
 {{- range list "proxy" "secrets" }}
 {{- if get $rbac . }}{{ $features = append $features . }}{{ end }}
 {{- end }}
