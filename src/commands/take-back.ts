@@ -1,9 +1,10 @@
 // The part of a rollback that `abort` shares, once it is too late to abort.
 import { reversed } from "../planner/actions/rollback.js";
 import { decide, type Draft } from "../planner/context.js";
+import { notReversed } from "../planner/model/jobs.js";
 import { currentRelease } from "../planner/model/rollout.js";
 import type { RollbackRequest } from "../planner/model/spec.js";
-import { changeWords } from "../planner/model/words.js";
+import { changeWords, sentences } from "../planner/model/words.js";
 import { namedClusters } from "./app-state.js";
 import { applyOptions } from "./change.js";
 import type { AppContext } from "./context.js";
@@ -34,6 +35,6 @@ export function takeBack(context: AppContext, command: Command, draft: Draft): s
     context,
     command,
     draft,
-    `Rolling back to ${changeWords(earlier)}, as it was before this rollout.`,
+    sentences(`Rolling back to ${changeWords(earlier)}, as it was before this rollout.`, notReversed(rollout)),
   );
 }

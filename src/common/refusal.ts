@@ -1,7 +1,17 @@
 import type { RolloutStatus } from "../planner/model/status.js";
 
 export type RefusalCode =
-  "syntax" | "unknown" | "forbidden" | "release" | "state" | "idle" | "stale" | "frozen" | "limit" | "unavailable";
+  | "syntax"
+  | "unknown"
+  | "forbidden"
+  | "release"
+  | "state"
+  | "idle"
+  | "stale"
+  | "frozen"
+  | "upstream"
+  | "limit"
+  | "unavailable";
 
 /** A request that changes nothing. The message goes to the sender alone and says what to do next. */
 export class Refusal extends Error {

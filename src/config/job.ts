@@ -20,13 +20,18 @@ const manifest = z.object({
   }),
 });
 
+export function parsedBy<T>(schema: z.ZodType<T>, document: unknown): T {
+  const { data, error } = schema.safeParse(document);
+  if (error)
+    throw new Error(error.issues.map(({ path, message }) => `${z.core.toDotPath(path)}: ${message}`).join("; "));
+  return data;
+}
+
 /** Throws with the cause. The name and the namespace are the bot's to give. */
 export function readJob(path: string): JobManifest {
   const documents = readYaml(path);
   if (documents.length !== 1) throw new Error(`expected one Job or BroadcastJob, found ${documents.length} documents`);
-  const { data: job, error } = manifest.safeParse(documents[0]);
-  if (!job)
-    throw new Error(error.issues.map(({ path, message }) => `${z.core.toDotPath(path)}: ${message}`).join("; "));
+  const job = parsedBy(manifest, documents[0]);
   if (!isOfKind(job, job.kind))
     throw new Error("expected a Job of batch/v1, or a BroadcastJob of apps.kruise.io/v1alpha1");
   // Karmada puts back a Job that its member has deleted, and it would run again.

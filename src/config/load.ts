@@ -6,8 +6,10 @@ import { readYaml } from "../common/yaml.js";
 import { ADAPTERS } from "../karmada/workloads/index.js";
 import { isClusterScoped } from "../kube/kinds.js";
 import type { Workload } from "../planner/model/rollout.js";
+import { readBeforeJob } from "./before.js";
 import { placeOf, withDefaults } from "./defaults.js";
-import { type JobManifest, readJob } from "./job.js";
+import { followsProblem } from "./follows.js";
+import { readJob } from "./job.js";
 import { type App, configFile, wholeApp } from "./schema.js";
 
 /** A mistake in the configuration or the environment. Its message is all that a person needs. */
@@ -29,11 +31,11 @@ export const DEFAULT_PATH = "rollout.yaml";
 
 /** `onRead` hears of each Job file before it is read, so that a bad one is known too. */
 export function loadApps(path = DEFAULT_PATH, onRead?: (file: string) => void): Apps {
-  const jobIn = (file: string, place: string): JobManifest => {
+  const jobIn = <T>(file: string, place: string, read: (path: string) => T): T => {
     const absolute = resolve(dirname(path), file);
     onRead?.(absolute);
     try {
-      return readJob(absolute);
+      return read(absolute);
     } catch (error) {
       throw new ConfigError(`${path}: ${place}: ${file}: ${(error as Error).message.split("\n")[0]}`);
     }
@@ -62,10 +64,18 @@ export function loadApps(path = DEFAULT_PATH, onRead?: (file: string) => void): 
       }
     }
     const checks = app.checks.map((check) =>
-      check.provider === "job" ? { ...check, manifest: jobIn(check.job, placeOf(app, "checks")) } : check,
+      check.provider === "job" ? { ...check, manifest: jobIn(check.job, placeOf(app, "checks"), readJob) } : check,
     );
+    const before = app.before.map((each) => ({
+      ...each,
+      manifest: jobIn(each.job, placeOf(app, "before"), readBeforeJob),
+    }));
     const manifest = app.manifest && resolve(dirname(path), app.manifest);
-    apps.set(name, { ...app, workload: workloads[0]!, workloads, checks, manifest });
+    apps.set(name, { ...app, workload: workloads[0]!, workloads, checks, before, manifest });
+  }
+  for (const app of apps.values()) {
+    const problem = followsProblem(apps, app.name);
+    if (problem) throw new ConfigError(`${path}: ${placeOf(app, "follows")}: ${problem}`);
   }
   return apps;
 }

@@ -4,6 +4,7 @@ import { adapterOf, ADAPTERS } from "../karmada/workloads/index.js";
 import { repositoryOf } from "../kube/image.js";
 import type { Kind } from "../kube/kinds.js";
 import type { Workload } from "../planner/model/rollout.js";
+import { beforeJob, type BeforeManifest } from "./before.js";
 import { type Check, check } from "./checks.js";
 import { freezeWindow } from "./freezes.js";
 import { group, rolloutStrategy, strategyOf } from "./strategy.js";
@@ -59,6 +60,8 @@ export const appFields = z.strictObject({
   guard: z.boolean().default(false),
   steps: z.array(z.string()).min(1).max(20).optional(),
   autoStart: z.boolean().default(false),
+  follows: dnsName.optional(),
+  before: z.array(beforeJob).max(10).default([]),
   approvers: people.min(1).optional(),
   approvals: z.int().min(1).max(10).default(1),
   approvalExpiry: duration.pipe(z.number().min(1000, "expected at least 1s")).prefault("12h"),
@@ -85,7 +88,7 @@ export const wholeApp = appFields.transform(({ rolloutStrategy: strategy, approv
     if (available < fields.approvals)
       fail("approvals", `needs ${fields.approvals}, but only ${available} could ever approve`);
   }
-  for (const key of ["groups", "checks"] as const) {
+  for (const key of ["groups", "checks", "before"] as const) {
     const names = fields[key].map(({ name }) => name);
     const twice = names.find((name, index) => names.indexOf(name) !== index);
     if (twice) fail(key, `the name ${twice} is used twice`);
@@ -113,10 +116,17 @@ export interface App extends Omit<z.output<typeof wholeApp>, "workload" | "workl
   workload: Workload;
   workloads: Workload[];
   checks: Check[];
+  before: (z.output<typeof beforeJob> & { manifest: BeforeManifest })[];
 }
 
-/** Of the workloads and of the checks that are Jobs. */
-export function kindsOf({ workloads, checks }: App): Kind[] {
+/** Of the workloads, of the checks that are Jobs, and of `before`. */
+export function kindsOf({ workloads, checks, before }: App): Kind[] {
   const jobs = checks.flatMap(({ manifest }) => manifest?.kind ?? []);
-  return [...new Set([...workloads.map((workload) => adapterOf(workload).kind), ...jobs])];
+  return [
+    ...new Set([
+      ...workloads.map((workload) => adapterOf(workload).kind),
+      ...jobs,
+      ...before.map(({ manifest }) => manifest.kind),
+    ]),
+  ];
 }

@@ -9,11 +9,9 @@ import { freezesInForce } from "../config/rules.js";
 import type { App } from "../config/schema.js";
 import type { Rollout } from "../planner/model/rollout.js";
 import type { Services } from "../services.js";
-import { candidateOf, setCandidate } from "../store/candidates.js";
-import { commit, entriesOf } from "../store/commit.js";
-import { channelOutbox } from "../store/deliveries.js";
+import { candidateOf, replaceCandidate } from "../store/candidates.js";
 import { freezesOf } from "../store/freezes.js";
-import { key } from "../store/redis.js";
+import { type Notice, recordWithNotice } from "./notices.js";
 
 const NOBODY: Directory = {
   membersOf: async () => [],
@@ -43,6 +41,8 @@ export async function autoStart(
   try {
     await startSteps({ ...services, app, directory: NOBODY, request }, bare("start"));
   } catch (error) {
+    if (error instanceof Refusal && error.code === "upstream")
+      return { later: true, why: `It starts by itself once ${app.follows} has finalized its images.` };
     // After any other refusal, the job runs again and sees what has changed.
     if (error instanceof Refusal && !["unavailable", "stale", "frozen"].includes(error.code))
       return { why: `It did not start by itself: ${redactText(error.message)}` };
@@ -52,8 +52,7 @@ export async function autoStart(
 }
 
 export async function startStaged(services: Services, app: App, open: Rollout | undefined): Promise<void> {
-  const { redis, queues } = services;
-  const candidate = await candidateOf(redis, app.name);
+  const candidate = await candidateOf(services.redis, app.name);
   if (!candidate?.mayStart) return;
   // A rollout that was opened since has taken it, or has the last word.
   const isOvertaken = open && open.createdAt >= candidate.at;
@@ -61,16 +60,7 @@ export async function startStaged(services: Services, app: App, open: Rollout | 
     ? {}
     : await autoStart(services, app, open, { candidate: candidate.id }, candidate.id);
   if (later) return;
-  const outbox = channelOutbox(app.channel);
-  await commit(redis, {
-    expect: [[key("candidates"), app.name, JSON.stringify(candidate)]],
-    operations: [setCandidate(app.name, { ...candidate, mayStart: false })],
-    entries: entriesOf(
-      why ? [{ kind: "alert", text: `Release ${candidate.id} is staged. ${why}` }] : [],
-      { app: app.name, context: app.context },
-      Date.now(),
-    ),
-    outbox,
-  });
-  queues.deliver.add(outbox);
+  const change = replaceCandidate(app.name, candidate, { ...candidate, mayStart: false });
+  const notice: Notice = { kind: "alert", text: `Release ${candidate.id} is staged. ${why}` };
+  await recordWithNotice(services, app, change, why ? notice : undefined);
 }

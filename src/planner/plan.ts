@@ -10,6 +10,7 @@ import { advanceQueue } from "./steps/advance.js";
 import { assessClusters, reconcileClusters } from "./steps/clusters.js";
 import { endRollout } from "./steps/end.js";
 import { followGuard } from "./steps/follow-guard.js";
+import { followJobs } from "./steps/follow-jobs.js";
 import { followObjects, followRejection } from "./steps/follow-objects.js";
 import { followPlacement } from "./steps/follow-placement.js";
 import { followTemplate } from "./steps/follow-template.js";
@@ -25,6 +26,7 @@ const STEPS: ((context: PlanContext) => "replan" | void)[] = [
   followRejection,
   followPlacement,
   turnIntoRollback,
+  followJobs,
   assessClusters,
   recordApprovals,
   advanceQueue,

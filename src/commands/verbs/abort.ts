@@ -2,9 +2,10 @@ import { Refusal } from "../../common/refusal.js";
 import { abort, abortIn } from "../../planner/actions/abort.js";
 import { reversed } from "../../planner/actions/rollback.js";
 import { decide, type Draft } from "../../planner/context.js";
+import { notReversed } from "../../planner/model/jobs.js";
 import { explain, message } from "../../planner/model/reasons.js";
 import { currentRelease, isPastAbort, isQueued, targetOf } from "../../planner/model/rollout.js";
-import { listOf } from "../../planner/model/words.js";
+import { listOf, sentences } from "../../planner/model/words.js";
 import { requireRole } from "../access.js";
 import { namedClusters } from "../app-state.js";
 import { applyOptions, change, staleButton } from "../change.js";
@@ -64,11 +65,12 @@ function undo(context: AppContext, command: Command, draft: Draft): string {
   applyOptions(draft, options);
   if (clusters.length === 0) {
     abort(draft, act, user, message(options.reason));
-    return "Undoing the release everywhere.";
+    return sentences("Undoing the release everywhere.", notReversed(rollout));
   }
   const named = namedClusters(context, clusters);
   const involved = named.filter((name) => targetOf(rollout, name).kind !== "stable" || isQueued(rollout, name));
   if (involved.length === 0)
     throw new Refusal("idle", `The release is not in ${listOf(named)}, so nothing was changed.`);
-  return `Undoing the release in ${listOf(involved)}. ${abortIn(draft, involved, act, user, options.reason)}`.trim();
+  const consequence = abortIn(draft, involved, act, user, options.reason);
+  return sentences(`Undoing the release in ${listOf(involved)}.`, consequence, notReversed(rollout));
 }

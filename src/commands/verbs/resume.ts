@@ -1,5 +1,6 @@
 import { Refusal } from "../../common/refusal.js";
 import { resume } from "../../planner/actions/pause.js";
+import { failedJobs, jobFailure } from "../../planner/model/jobs.js";
 import { explain } from "../../planner/model/reasons.js";
 import { listOf } from "../../planner/model/words.js";
 import { applyOptions, askerPastFreeze, steer } from "../change.js";
@@ -23,6 +24,8 @@ export async function resumeRollout(context: AppContext, { options }: Command): 
         "state",
         `${listOf(failed)} failed. Use \`retry\` to watch it afresh, \`skip\` to go on without it, or \`abort\`.`,
       );
+    const [job] = failedJobs(draft.rollout);
+    if (job) throw new Refusal("state", `${explain(jobFailure(job))} Use \`retry\` to run it again, or \`abort\`.`);
     resume(draft, act, user);
     applyOptions(draft, options, asker);
     return "Resumed.";

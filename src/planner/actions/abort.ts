@@ -2,6 +2,7 @@ import { decide, type Draft } from "../context.js";
 import { explain, message, type Reason } from "../model/reasons.js";
 import { clustersIn, isFinalizing } from "../model/rollout.js";
 import type { RolloutSpec } from "../model/spec.js";
+import { stopJobsIn } from "./jobs.js";
 import { undo } from "./targets.js";
 
 /** Fixes how the rollout ends. */
@@ -28,6 +29,7 @@ export function abortIn(draft: Draft, names: string[], text: string, by: string,
   const { spec, status } = rollout;
   const wasFinalizing = status.awaitsGit === true || isFinalizing(rollout);
   undo(draft, names);
+  stopJobsIn(draft, names);
   for (const name of names) delete status.clusters[name]?.failure;
   for (const step of spec.queue) step.clusters = step.clusters.filter((name) => !names.includes(name));
   // A finalize would bring the release straight back.

@@ -1,6 +1,7 @@
 // What a person can do about a cluster that has failed or is stuck.
 import { decide, type Draft } from "../context.js";
 import { restartClock } from "../health/assess.js";
+import { failedJobs } from "../model/jobs.js";
 import { clustersIn } from "../model/rollout.js";
 import { STABLE } from "../model/targets.js";
 import { lift } from "./pause.js";
@@ -18,6 +19,7 @@ export function retry(draft: Draft, text: string, signature: Signature): void {
     status.restarts &&= { count: status.restarts.count, forgiven: status.restarts.count };
   }
   rollout.spec.queue.push(...queued);
+  for (const run of failedJobs(rollout)) run.retried = true;
   if (!rollout.spec.paused?.by) lift(draft);
   decide(draft, "command", text, signature.by);
 }

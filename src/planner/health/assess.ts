@@ -102,7 +102,7 @@ function noteSetback(context: PlanContext, { cluster, status }: ActiveCluster, {
 function recordProbe(
   context: PlanContext,
   { cluster, status }: ActiveCluster,
-  { checks, restarts, ...seen }: Probe,
+  { checks, jobs: _, restarts, ...seen }: Probe,
 ): void {
   // An earlier one may have seen the pods of a release that this one replaces.
   const probe = { ...seen, restarts: seen.at >= (status.deliveredAt ?? Infinity) ? restarts : undefined };

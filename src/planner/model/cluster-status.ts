@@ -39,6 +39,14 @@ export interface DesiredWorkload {
   unwritten?: boolean;
 }
 
+export interface BeforeJob {
+  name: string;
+  /** It runs in each cluster, and not in one for all. */
+  inEach: boolean;
+  /** Its own `activeDeadlineSeconds`, in milliseconds. */
+  activeDeadline?: number;
+}
+
 export interface CheckResult {
   name: string;
   /** `pending`: the check is still running. */
@@ -66,6 +74,36 @@ export interface Probe {
   problem?: { text: string; terminal: boolean };
   restarts?: Restarts;
   checks?: CheckResult[];
+  jobs?: JobReport[];
+}
+
+/** One attempt at one Job of `before` for one release. It starts at most once. */
+export interface JobRun extends BeforeJob {
+  /** The release's place in `releases`, from 1, and its fingerprint. A queued replacement has the next place. */
+  revision: number;
+  fingerprint: string;
+  cluster: string;
+  attempt: number;
+  /** `pending` starts no pod. `failed` has ended by itself; `stopped` is the bot's to delete. */
+  state: "pending" | "running" | "succeeded" | "failed" | "stopped";
+  /** The one Job that may start for it, and when that was decided. */
+  uid?: string;
+  startedAt?: number;
+  probedAt?: number;
+  /** What holds it up, or why it did not succeed. */
+  reason?: Reason;
+  terminalSince?: number;
+  /** Another attempt may follow. */
+  retried?: boolean;
+}
+
+/** What a probe has found of a run. */
+export interface JobReport {
+  id: string;
+  /** `suspended`: it is placed, and ready to start. `lost`: it was started, and Karmada no longer has it. */
+  phase: "creating" | "suspended" | "running" | "succeeded" | "failed" | "lost";
+  uid?: string;
+  problem?: Probe["problem"];
 }
 
 export interface ClusterStatus {

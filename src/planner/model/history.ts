@@ -61,7 +61,7 @@ function historyEntryOf(rollout: Rollout, closedAt = rollout.status.closedAt): H
     changes: changes.slice(0, 5),
     isRollback: rollbackOf !== undefined,
     isOutside: source === OUTSIDE || undefined,
-    started: rollout.status.lastGeneration > 0,
+    started: rollout.status.lastGeneration > 0 || rollout.status.jobs !== undefined,
     from: approved.fingerprint,
     to: fingerprint,
     replaced: releases.slice(0, -1).map((release) => release.fingerprint),

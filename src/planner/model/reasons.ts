@@ -6,7 +6,7 @@ export interface Reason {
   code: keyof typeof MESSAGES;
   clusters?: string[];
   cause?: Reason;
-  /** Of a check or a group. */
+  /** Of a check, a group, a Job or an app. */
   name?: string;
   /** A number of approvals, or a duration. */
   amount?: number;
@@ -61,6 +61,15 @@ const MESSAGES = {
   FailoverImminent: (f) =>
     `no new pod is ready, and Karmada's application failover would evict the workload after ${duration(f.amount)}`,
   EvictedByFailover: () => "Karmada's application failover evicted the workload while it had the release",
+
+  JobStarting: (f) => `Starting Job ${f.name} in ${f.names}${f.cause && `: ${f.cause}`}.`,
+  JobRunning: (f) => `Waiting for Job ${f.name} to complete in ${f.names}${f.cause && `: ${f.cause}`}.`,
+  JobFailed: (f) => `Job ${f.name} did not succeed in ${f.names}: ${f.cause}.`,
+  JobTimedOut: (f) => `it did not finish within ${duration(f.amount)}, and was stopped${f.text && `: ${f.text}`}`,
+  JobStopped: () => "an undo stopped it part way",
+  JobLost: () => "it is gone from Karmada, so it is unknown how far it came",
+  JobClusterLeft: () => "the cluster has left the app, so it is unknown how far it came",
+  UpstreamRolledBack: (f) => `${f.name} has rolled back ${f.text}. Abort, or resume to ship it all the same.`,
 
   PausedOnRequest: (f) => f.text || "Paused on request.",
   AbortedInClusters: (f) => `The release was aborted in ${f.names}.`,

@@ -1,5 +1,6 @@
 // What the planner is told of an app's configuration.
 import type { Amount } from "./amounts.js";
+import type { BeforeJob } from "./cluster-status.js";
 import type { FleetCluster } from "./fleet.js";
 import { type LabelSelector, labelsMatch } from "./labels.js";
 import type { Rollout } from "./rollout.js";
@@ -30,6 +31,7 @@ export interface Rules {
   onFailure: "rollback" | "pause";
   /** Set when the app has checks. */
   checkInterval?: number;
+  before?: BeforeJob[];
   /** Those in force, the one that lasts longest first. */
   freezes: Freeze[];
   /** When the next recurring one begins. */
@@ -47,9 +49,11 @@ export function freezeFor({ freezes }: Pick<Rules, "freezes">, passes: Step["pas
   return freezes.find(({ id }) => !passes?.freezes?.includes(id));
 }
 
-/** What failed in the incident may well fail a rollback too, so that has no checks, and no freeze holds it. */
+/** What failed in the incident may well fail a rollback too, so that has no checks or Jobs, and no freeze holds it. */
 export function rulesFor({ spec }: Rollout, rules: Rules): Rules {
-  return spec.rollbackOf ? { ...rules, checkInterval: undefined, freezes: [], nextFreeze: undefined } : rules;
+  return spec.rollbackOf
+    ? { ...rules, checkInterval: undefined, before: [], freezes: [], nextFreeze: undefined }
+    : rules;
 }
 
 export function inGroup(group: Group, { name, labels }: Pick<FleetCluster, "name" | "labels">): boolean {

@@ -1,5 +1,5 @@
 // What the planner has seen of a rollout, and how far it has come.
-import type { ClusterStatus } from "./cluster-status.js";
+import type { ClusterStatus, JobRun } from "./cluster-status.js";
 import type { Reason } from "./reasons.js";
 import type { Step } from "./spec.js";
 import type { Target } from "./targets.js";
@@ -82,6 +82,8 @@ export interface RolloutStatus extends WorkloadStatus {
   /** What a bare `promote` does. */
   next?: NextStep;
   approvedGroups: string[];
+  /** Every attempt at a Job of `before`, for each of its releases. */
+  jobs?: JobRun[];
   /** The gate that approvers were last called to. */
   requested?: string;
   /** The last failure, for the history. */

@@ -47,3 +47,8 @@ export function namesIn(items: { name: string }[]): string[] {
 export function publishedKind({ kind }: Target): string {
   return kind === "wave" ? "shifted" : kind;
 }
+
+/** Leaves out those that are empty. */
+export function sentences(...all: (string | false | undefined)[]): string {
+  return all.filter(Boolean).join(" ");
+}

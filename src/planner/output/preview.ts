@@ -2,8 +2,9 @@
 import type { StepRequest } from "../actions/targets.js";
 import type { DesiredWorkload } from "../model/cluster-status.js";
 import { FIRST_BOT_GENERATION, type FleetCluster } from "../model/fleet.js";
+import { jobsFor, runIn, runsFor } from "../model/jobs.js";
 import { batchesOf, deadlineOf, inGroupOrder, soakOf } from "../model/pace.js";
-import { type Rollout, targetOf, withSpec } from "../model/rollout.js";
+import { currentRelease, type Rollout, targetOf, withSpec } from "../model/rollout.js";
 import { freezeFor, type Rules } from "../model/rules.js";
 import { isAllNew, newPods, sum, type Target, targetFor } from "../model/targets.js";
 import { count, duration, listOf, namesIn } from "../model/words.js";
@@ -16,6 +17,8 @@ export interface PreviewStep {
   /** Missing for a replacement, which leaves each cluster at its target. */
   to?: Target;
   gates: string[];
+  /** Those of `before` that run first, in order. Without `clusters`, in one of the step's. */
+  jobs: { name: string; clusters?: string[] }[];
   batches: { concurrency: number; clusters: { name: string; oldPods: number; newPods: number }[] }[];
 }
 
@@ -28,6 +31,15 @@ export function previewSteps(
   rules: Rules,
 ): PreviewStep[] {
   const entered = new Set<string>();
+  const release = currentRelease(rollout);
+  const done = runsFor(rollout, release).filter(({ state }) => state === "succeeded");
+  const planned = new Set<string>();
+  const jobsOf = (clusters: string[]): PreviewStep["jobs"] =>
+    jobsFor(rules, release).flatMap((job) => {
+      const isFirst = (id: string): boolean => !planned.has(id) && Boolean(planned.add(id));
+      const due = clusters.filter((name) => !runIn(done, job, name) && isFirst(`${job.name}/${job.inEach && name}`));
+      return due.length > 0 ? [{ name: job.name, clusters: job.inEach ? due : undefined }] : [];
+    });
   return steps.map((step, index) => {
     const clusters = inGroupOrder(rules, fleet).filter(({ name }) => step.clusters.includes(name));
     const replaces = step.kind === "replace";
@@ -67,6 +79,7 @@ export function previewSteps(
     };
     return {
       to: replaces ? undefined : step.to,
+      jobs: jobsOf(namesIn(clusters)),
       gates: gates.filter((gate) => typeof gate === "string"),
       batches: batches.map((batch) => ({ concurrency: batch.concurrency, clusters: batch.clusters.map(pods) })),
     };

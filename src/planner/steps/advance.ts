@@ -15,6 +15,7 @@ import { admit, STARTING } from "./admit.js";
 import { approvalGate } from "./gates/approval.js";
 import { freezeGate } from "./gates/freeze.js";
 import { gatingClusters, podsGate, successGate, troubleGate } from "./gates/health.js";
+import { jobGate, warnOfSkippedJobs } from "./gates/jobs.js";
 import { verifyAlive } from "./gates/liveness.js";
 
 export function advanceQueue(context: PlanContext): void {
@@ -107,6 +108,7 @@ function finalize(context: PlanContext, step: Step, gating: ActiveCluster[]): Wa
     verifyAlive(context, step, gating);
   if (waiting) return waiting;
 
+  warnOfSkippedJobs(context);
   rollout.spec.finalizedBy = step.by;
   if (fleet.gitops) {
     rollout.status.awaitsGit = true;
@@ -129,6 +131,13 @@ function replaceRelease(context: PlanContext, step: Step): Waiting | undefined {
   const why: Reason = { code: "ToReplace", text: changeWords(step.release?.changes ?? []) };
   const waiting = freezeGate(context, step) ?? approvalsGate(context, step, why, clusters);
   if (waiting || !step.release) return waiting;
+  const heard = clusters.filter(({ name }) => !isSkipped(context.rollout, name));
+  const jobs = jobGate(
+    context,
+    step.release,
+    heard.toSorted((a, b) => Number(b.ready) - Number(a.ready)),
+  );
+  if (jobs) return jobs;
 
   spec.releases.push(step.release);
   // It answers the failure or the change that the bot paused for, but not a person's pause.

@@ -1,9 +1,10 @@
 // Takes a rollout whose outcome is fixed to its close. Each phase is seen in the members before the next begins.
 import { type ActiveCluster, activeClusters, confirmFleet, decide, type PlanContext, waitUntil } from "../context.js";
 import { FIRST_BOT_GENERATION, type FleetCluster } from "../model/fleet.js";
+import { notReversed } from "../model/jobs.js";
 import { currentRelease, isSkipped, type Rollout, sequenceOf } from "../model/rollout.js";
 import type { Waiting } from "../model/status.js";
-import { count, listOf, namesIn } from "../model/words.js";
+import { count, listOf, namesIn, sentences } from "../model/words.js";
 import { templateWrites } from "../output/template.js";
 import { isRidOfCanary } from "../replicas/desired.js";
 import { activeWorkloads, workloadContexts } from "../workloads.js";
@@ -87,6 +88,13 @@ function removeObjects(context: PlanContext): Waiting | undefined {
     namesIn(clusters).filter((name) => canaries[name] && !isSkipped(rollout, name)),
   );
   if (withCanary.length > 0) return waitForClusters(context, withCanary, rollout.status.lastDecision.at);
+  const withJobs = fleet.clusters.filter(
+    ({ name, ready }) =>
+      !isSkipped(rollout, name) &&
+      rollout.status.jobs?.some(({ cluster, state }) => cluster === name && (state === "stopped" || !ready)),
+  );
+  if (fleet.checkObjects && withJobs.length > 0)
+    return waitForClusters(context, namesIn(withJobs), rollout.status.lastDecision.at);
   const hasObjects = (own: PlanContext): unknown =>
     templateWrites(context, own).length > 0 || own.fleet.canaryBinding || Object.keys(own.fleet.objects).length > 0;
   const remains = fleet.checkObjects || workloads.some(hasObjects);
@@ -105,7 +113,9 @@ function close(context: PlanContext): undefined {
       `${listOf(evicting, 20)} is not ${rollout.spec.outcome?.kind === "aborted" ? "undone" : "verified"}: ${evictionNote(context)}.`,
   ].filter(Boolean);
   const result = resultOf(context, exceptions.length > 0 ? " elsewhere" : "");
-  decide(context, "ending", `${result} ${exceptions.join(" ") || "The bot's temporary objects are removed."}`);
+  const isUndone = rollout.spec.outcome?.kind === "aborted" || rollout.spec.rollbackOf;
+  const rest = exceptions.join(" ") || "The bot's temporary objects are removed.";
+  decide(context, "ending", sentences(result, isUndone && notReversed(rollout), rest));
 }
 
 function resultOf(context: PlanContext, where: string): string {

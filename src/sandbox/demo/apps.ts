@@ -15,6 +15,7 @@ const appKeys = z.looseObject({
   approvals: z.int().min(1).max(10).optional(),
   manifest: z.string().optional(),
   checks: z.array(z.looseObject({ job: z.string().optional() })).optional(),
+  before: z.array(z.looseObject({ job: z.string().optional() })).optional(),
 });
 const configSchema = z.looseObject({ defaults: appKeys.optional(), apps: z.record(z.string(), appKeys) });
 export type DemoConfig = z.infer<typeof configSchema>;
@@ -25,7 +26,8 @@ export function readConfig(path: string): DemoConfig {
     // The bot will read a copy in another folder.
     for (const app of [config.defaults ?? {}, ...Object.values(config.apps)]) {
       if (app.manifest) app.manifest = resolve(dirname(path), app.manifest);
-      for (const check of app.checks ?? []) if (check.job) check.job = resolve(dirname(path), check.job);
+      for (const each of [...(app.checks ?? []), ...(app.before ?? [])])
+        if (each.job) each.job = resolve(dirname(path), each.job);
     }
     return config;
   } catch (error) {

@@ -5,6 +5,7 @@ import { currentRelease, type Rollout } from "../../planner/model/rollout.js";
 import { listOf, targetName } from "../../planner/model/words.js";
 import { approvalsGiven } from "../../planner/steps/gates/approval.js";
 import { LIMITS } from "../limits.js";
+import { jobLines } from "./jobs.js";
 import {
   buttons,
   changeLines,
@@ -55,6 +56,8 @@ export function headline(rollout: Rollout): { icon: string; words: string } {
     return say("⏪", isPartly ? `rolled back in ${done} of ${summary.length} clusters` : "rolling back");
   }
   if (phase !== "open") return say("⏳", "finalizing");
+  if (waiting?.code === "JobStarting" || waiting?.code === "JobRunning")
+    return say("⏳", `running Job ${waiting.name}`);
   if (waiting?.kind === "approval") return say("✋", "needs approval");
   if (waiting?.kind === "freeze") return say("❄️", "frozen");
   if (waiting?.kind === "schedule") return say("🕑", "scheduled");
@@ -144,6 +147,7 @@ export function card(rollout: Rollout, app: App | undefined, now: number): Messa
       clusterRows(summary, `${explain(outcome?.reason)} ${explain(waiting)} ${relapseLine(rollout)}`, isRollback),
     ),
     ...context(phase !== "closed" && summary.length > 0 && dotsKey(isRollback)),
+    ...sections(jobLines(rollout)),
     ...sections(checkLines(rollout)),
     ...sections(pathLines(rollout)),
     ...sections(rollout.status.templateDiffers ? [TEMPLATE_DIFFERS] : []),

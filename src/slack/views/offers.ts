@@ -1,9 +1,10 @@
 // The buttons that apply to a rollout now, named for what they will do.
+import { failedJobs, jobWords, notReversed } from "../../planner/model/jobs.js";
 import { explain } from "../../planner/model/reasons.js";
 import { isRestart } from "../../planner/model/release.js";
 import { currentRelease, isGuarded, type Rollout } from "../../planner/model/rollout.js";
 import type { ClusterSummary } from "../../planner/model/status.js";
-import { count, listOf, namesIn, stepName } from "../../planner/model/words.js";
+import { count, listOf, namesIn, sentences, stepName } from "../../planner/model/words.js";
 import type { ButtonSpec } from "./kit.js";
 
 /** A button's value has room for this many names. */
@@ -30,7 +31,12 @@ export function offersFor(rollout: Rollout): ButtonSpec[] {
     !isRollback &&
     !rollout.spec.rollbackAsked &&
     !isRestart(currentRelease(rollout))
-      ? offer("rollback", "Roll back", "Return every cluster, all at once, to the release before this one?", "danger")
+      ? offer(
+          "rollback",
+          "Roll back",
+          sentences("Return every cluster, all at once, to the release before this one?", notReversed(rollout)),
+          "danger",
+        )
       : [];
   if (phase === "closed") {
     const [failing] = Object.keys(rollout.status.degraded?.causes ?? {});
@@ -68,7 +74,20 @@ export function offersFor(rollout: Rollout): ButtonSpec[] {
     (next.clusters.length > 3
       ? stepName({ ...next, clusters: [count(next.clusters.length, "cluster")] })
       : stepName(next));
-  const mayResume = paused && !paused.drift && failed.every(({ target }) => target.kind === "stable");
+  const jobs = failedJobs(rollout);
+  const retrying = sentences(
+    failed.length > 0 && `Try the release again in ${listOf(namesIn(failed))}.`,
+    jobs.length > 0 && `Run ${listOf(jobs.map(jobWords), 3)} again, from its start.`,
+  );
+  const logsIn = ailing?.name ?? jobs.find(({ state }) => state === "failed")?.cluster;
+  // The dialog is cut at its end.
+  const aborting = sentences(
+    rollout.status.jobs?.some(({ state }) => state === "running") && "The running Job is stopped part way.",
+    notReversed(rollout),
+    active.length > 0 ? `Undo the release in ${listOf(active, 8)} and end the rollout.` : "End the rollout.",
+  );
+  const mayResume =
+    paused && !paused.drift && jobs.length === 0 && failed.every(({ target }) => target.kind === "stable");
 
   return [
     ...(waiting?.kind === "approval"
@@ -85,21 +104,14 @@ export function offersFor(rollout: Rollout): ButtonSpec[] {
         )
       : []),
     ...(mayResume ? offer("resume", "Resume", "Go on from where the rollout stopped.", "primary") : []),
-    ...(failed.length > 0 && !paused?.drift
-      ? offer("retry", "Retry", `Try the release again in ${listOf(namesIn(failed))}.`)
-      : []),
+    ...(retrying && !paused?.drift ? offer("retry", "Retry", retrying) : []),
     ...skip,
-    ...(ailing ? offer("logs", "Show logs", undefined, undefined, { clusters: [ailing.name] }) : []),
+    ...(logsIn ? offer("logs", "Show logs", undefined, undefined, { clusters: [logsIn] }) : []),
     ...(!paused && !isReady && rollout.spec.queue.length > 0
       ? offer("pause", "Pause", "Let no further cluster or step start until someone resumes.")
       : []),
     ...(isRollback
       ? offer("abort", "Cancel the rollback", "Bring back the release that this is escaping from.")
-      : offer(
-          "abort",
-          waiting?.kind === "schedule" && active.length === 0 ? "Call off" : "Abort",
-          active.length > 0 ? `Undo the release in ${listOf(active, 8)} and end the rollout.` : "End the rollout.",
-          "danger",
-        )),
+      : offer("abort", waiting?.kind === "schedule" && active.length === 0 ? "Call off" : "Abort", aborting, "danger")),
   ];
 }

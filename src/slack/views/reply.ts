@@ -79,7 +79,7 @@ function newest(log: string): string {
     .join("\n");
 }
 
-function stepLines({ to, gates, batches }: PreviewStep, index: number): string {
+function stepLines({ to, jobs, gates, batches }: PreviewStep, index: number): string {
   const lines = batches.map(({ clusters, concurrency }, place) => {
     const lots = new Map<string, string[]>();
     for (const { name, newPods, oldPods } of clusters) {
@@ -95,6 +95,9 @@ function stepLines({ to, gates, batches }: PreviewStep, index: number): string {
   });
   return [
     `*Step ${index + 1}: ${to ? targetWords(to) : "take over the open release's pods"}*`,
+    ...jobs.map(
+      ({ name, clusters }) => `• first Job ${escape(name)}, ${clusters ? `in ${listOf(clusters)}` : "in one cluster"}`,
+    ),
     ...lines,
     `Needs: ${escape(gates.join("; "))}.\n`,
   ].join("\n");
