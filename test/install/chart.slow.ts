@@ -126,8 +126,12 @@ describe.skipIf(!HELM)(`the chart${HELM ? "" : " (skipped: no helm on PATH)"}`, 
     const { properties } = JSON.parse(readFileSync(`${CHART}/values.schema.json`, "utf8")).properties.rbac;
     const all = ["workloads", "jobChecks"].map((key) => `rbac.${key}={${properties[key].items.enum.join()}}`);
     for (const [settings, features] of [
-      [all, Object.keys(readYaml(`${CHART}/rights.yaml`)[0] as object)],
+      [[...all, "rbac.routes=true"], Object.keys(readYaml(`${CHART}/rights.yaml`)[0] as object)],
       [["rbac.secrets=false"], ["base", "Deployment", "proxy"]],
+      [
+        ["rbac.secrets=false", "config.defaults.route=web"],
+        ["base", "Deployment", "proxy", "route"],
+      ],
       [["rbac.workloads={StatefulSet}"], ["base", "StatefulSet", "proxy", "stuckPods", "secrets"]],
       [
         ["rbac.workloads={StatefulSet}", "rbac.stuckPods=false"],
