@@ -3,6 +3,7 @@ import { randomBytes } from "node:crypto";
 import { type AppState, appState } from "../commands/app-state.js";
 import { changeList, startButton } from "../commands/offers.js";
 import { defaultStep } from "../commands/steps.js";
+import { requireUpstream } from "../commands/upstream.js";
 import { Refusal } from "../common/refusal.js";
 import type { App } from "../config/schema.js";
 import { currentRelease, type Rollout } from "../planner/model/rollout.js";
@@ -34,6 +35,7 @@ export async function stage(services: Services, app: App, by: string, request: S
       `That changes nothing: ${app.name} has it in Karmada already. If the tag has moved, name the image by digest.${others}`,
     );
   }
+  await requireUpstream({ ...services, app }, proposal.release);
   const release = await preflight(seen, proposal.release);
   const candidate = await withoutSecrets(seen, origin);
 

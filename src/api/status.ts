@@ -6,6 +6,8 @@ import { explain } from "../planner/model/reasons.js";
 import { currentRelease, type Rollout } from "../planner/model/rollout.js";
 import { listOf, targetName } from "../planner/model/words.js";
 import type { Services } from "../services.js";
+import { candidateOf } from "../store/candidates.js";
+import { followedOf } from "../store/followed.js";
 import { HELD_PREFIX, liveStanding, statusOfRevision } from "./held.js";
 import { ApiError, type Status } from "./protocol.js";
 import { type Staging, stagingOf } from "./stagings.js";
@@ -73,8 +75,11 @@ async function ofStaging({ redis, rollouts }: Store, app: string, staging: Stagi
     if (index >= (rollout.id === during?.rollout ? during.past : 0))
       return ofRollout({ redis, rollouts }, rollout, index + 1);
   }
-  return newest && newest.fingerprint !== fingerprint
-    ? { app, id, state: "superseded", text: `Another release, ${newest.id}, was staged since.`, clusters: [] }
+  const offered = (await followedOf(redis, app))?.offer?.candidate;
+  const isOffered = offered !== undefined && offered === (await candidateOf(redis, app))?.id;
+  const other = isOffered ? offered : newest?.fingerprint !== fingerprint && newest?.id;
+  return other
+    ? { app, id, state: "superseded", text: `Another release, ${other}, was staged since.`, clusters: [] }
     : { app, id, state: "staged", text: `Release ${id} waits for a deployer to start it.`, clusters: [] };
 }
 

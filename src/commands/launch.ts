@@ -29,6 +29,7 @@ import type { Path, RolloutState } from "./path.js";
 import { previewOf } from "./preview.js";
 import { proposalFor, surpriseFor, warningsFor } from "./proposal.js";
 import { NO_REPLY, type Reply } from "./reply.js";
+import { requireUpstream } from "./upstream.js";
 
 export interface Route {
   /** The verbs that it will take, for preflight. */
@@ -75,6 +76,7 @@ export async function launch(
       `A rollback of ${app.name} is open. \`/rollout rollback\` finishes it, and another release can then start.`,
     );
   if (replaces) requireReplaceable(app, open);
+  if (!open || replaces) release.notes.push(...(await requireUpstream(context, release, asker)));
   const signature = signed(asker, app, release.by);
   const starting = open ?? blankRollout(context, release);
   /** For a replacement, the first step is the replacement itself. */

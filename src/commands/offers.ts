@@ -1,6 +1,7 @@
 // The channel's message about a release that is held or staged, and its button.
 import type { App } from "../config/schema.js";
 import type { Change } from "../planner/model/release.js";
+import type { Rollout } from "../planner/model/rollout.js";
 import type { AuditEntry } from "../store/commit.js";
 import type { Offer } from "./context.js";
 
@@ -20,4 +21,8 @@ export function startButton(app: App, replaces: boolean, offer: Offer): NonNulla
     : "Start in one cluster. No other changes until someone goes on.";
   const confirm = replaces ? "You will see the steps before anything changes." : steps;
   return { action: "start", label: replaces ? "Replace" : "Start", value: { app: app.name, ...offer }, confirm };
+}
+
+export function openNote({ id }: Rollout, replaces: boolean): string {
+  return `Rollout ${id} is open${replaces ? ", and this can replace its release" : "; this can start after it"}.`;
 }

@@ -1,16 +1,16 @@
 import type { App } from "../config/schema.js";
 import type { Services } from "../services.js";
-import { type AuditEntry, type Commit, commit, entriesOf } from "../store/commit.js";
+import { type AuditEntry, commit, entriesOf, type Swap } from "../store/commit.js";
 import { channelOutbox } from "../store/deliveries.js";
 import { setSighting, type Sighting } from "../store/sightings.js";
 
-export type Notice = Pick<AuditEntry, "kind" | "text" | "offer">;
+export type Notice = Pick<AuditEntry, "kind" | "text" | "offer" | "link">;
 
 /** Stores a change with what the channel is told of it. Throws if another worker came first. */
 export async function recordWithNotice(
   { redis, queues }: Services,
   app: App,
-  change: Pick<Commit, "expect" | "operations">,
+  change: Swap,
   notice?: Notice,
 ): Promise<void> {
   const entries = entriesOf(notice ? [notice] : [], { app: app.name, context: app.context }, Date.now());

@@ -34,3 +34,14 @@ export function formatImage({ name, tag, digest }: Image): string {
 export function repositoryOf(reference: string): string {
   return parseFamiliarName(parseImage(reference).name).repositoryUrl;
 }
+
+/** For comparing. A template may hold a placeholder that overrides replace, and that is equal only to itself. */
+export function identityOf(reference: string): { repository: string; version: string; id: string } {
+  try {
+    const { digest, tag = digest ? undefined : "latest" } = parseImage(reference);
+    const [repository, version] = [repositoryOf(reference), formatImage({ name: "", tag, digest })];
+    return { repository, version, id: repository + version };
+  } catch {
+    return { repository: reference, version: reference, id: reference };
+  }
+}

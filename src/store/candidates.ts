@@ -2,13 +2,13 @@
 import type { Redis } from "ioredis";
 import { parseRecord } from "../planner/model/formats.js";
 import type { Origin } from "../release/propose.js";
-import type { Commit, Operation } from "./commit.js";
+import { type Operation, type Swap, swapIn } from "./commit.js";
 import { key } from "./redis.js";
 
 const CANDIDATE_FORMAT = 1;
 
 /** `mayStart`: `autoStart` has yet to start it. */
-type Staged = Origin & { id: string; at: number; mayStart?: boolean };
+export type Staged = Origin & { id: string; at: number; mayStart?: boolean };
 export type Candidate = Staged & { format: typeof CANDIDATE_FORMAT };
 
 export async function candidateOf(redis: Redis, app: string): Promise<Candidate | undefined> {
@@ -16,16 +16,8 @@ export async function candidateOf(redis: Redis, app: string): Promise<Candidate 
   return json ? parseRecord<Candidate>(json, CANDIDATE_FORMAT) : undefined;
 }
 
-/** The part of a commit that replaces or removes `before`, unless someone has done so. */
-export function replaceCandidate(
-  app: string,
-  before: Candidate | undefined,
-  after: Staged | undefined,
-): Required<Pick<Commit, "expect" | "operations">> {
-  return {
-    expect: [[key("candidates"), app, before ? JSON.stringify(before) : ""]],
-    operations: [after ? setCandidate(app, after) : ["HDEL", key("candidates"), app]],
-  };
+export function replaceCandidate(app: string, before: Candidate | undefined, after: Staged | undefined): Swap {
+  return swapIn("candidates", app, before, after && { format: CANDIDATE_FORMAT, ...after });
 }
 
 export function setCandidate(app: string, candidate: Staged): Operation {

@@ -15,6 +15,7 @@ export interface AuditEntry extends RolloutEvent {
   rollout?: string;
   /** Buttons for an entry that is posted to a channel. */
   offer?: { action: string; label: string; value: unknown; confirm: string }[];
+  link?: { url: string; label: string };
 }
 
 export type Operation = [command: string, key: string, ...args: (string | number)[]];
@@ -28,6 +29,16 @@ export interface Commit {
   outbox?: string | string[];
   /** Identifies a person's request, which counts once. */
   request?: string;
+}
+
+export type Swap = Required<Pick<Commit, "expect" | "operations">>;
+
+/** The part of a commit that replaces or removes an app's record in a hash, unless someone has changed it since. */
+export function swapIn(hash: string, app: string, before: object | undefined, after: object | undefined): Swap {
+  return {
+    expect: [[key(hash), app, before ? JSON.stringify(before) : ""]],
+    operations: [after ? ["HSET", key(hash), app, JSON.stringify(after)] : ["HDEL", key(hash), app]],
+  };
 }
 
 export type CommitResult = "done" | "conflict" | "duplicate" | "late";

@@ -3,7 +3,7 @@ import type { App } from "../../config/schema.js";
 import { currentRelease, type Rollout } from "../../planner/model/rollout.js";
 import type { AuditEntry } from "../../store/commit.js";
 import { LIMITS } from "../limits.js";
-import { buttons, clip, escape, mention, type Message, sections, time } from "./kit.js";
+import { buttons, clip, escape, link, mention, type Message, sections, time } from "./kit.js";
 import { offersFor } from "./offers.js";
 
 /** Leaves room in a section for the mentions that follow. */
@@ -19,7 +19,7 @@ export function entriesMessage(entries: AuditEntry[], app: App | undefined, roll
   const owner = rollout && currentRelease(rollout).by;
   const lines = entries.map((entry) => {
     const { at, kind, by, text } = entry;
-    const sentence = `${by ? `${mention(by)} ` : ""}${clip(escape(text), LONGEST_ENTRY)}`;
+    const sentence = `${by ? `${mention(by)} ` : ""}${clip(escape(text), LONGEST_ENTRY)}${entry.link ? `\n${link(entry.link.url, entry.link.label)}` : ""}`;
     if (!isLoud(entry)) return `${time(at, "{time_secs}")}  ${sentence}`;
     const called =
       kind === "approval-request"
