@@ -6,7 +6,7 @@ import { batchesOf } from "../model/pace.js";
 import type { Reason } from "../model/reasons.js";
 import type { Step } from "../model/spec.js";
 import type { Waiting } from "../model/status.js";
-import { newPods, type Target } from "../model/targets.js";
+import { isFurther } from "../model/targets.js";
 import { listOf, namesIn, stepName } from "../model/words.js";
 import { approvalGate } from "./gates/approval.js";
 import { freezeGate } from "./gates/freeze.js";
@@ -71,8 +71,13 @@ export function admit(
 
 function enter(context: PlanContext, { to, id }: Step, cluster: FleetCluster): void {
   const spec = context.rollout.spec.clusters[cluster.name];
-  const pods = (target: Target): number => newPods(target, cluster, context.fleet.clusters);
+
   // A step that changes no pod here has nothing new to soak.
-  if (spec?.target.kind === "wave" && to.kind === "wave" && pods(spec.target) === pods(to)) spec.target = to;
+  if (
+    spec?.target.kind === "wave" &&
+    to.kind === "wave" &&
+    !isFurther(to, spec.target, cluster, context.fleet.clusters)
+  )
+    spec.target = to;
   else setTarget(context, cluster.name, to, id);
 }
