@@ -1,7 +1,7 @@
 // What became of a revision that was written to Karmada under a guard.
 import type { App } from "../config/schema.js";
-import { guardOf, liveRevision } from "../karmada/observe/guard.js";
-import { reread } from "../karmada/observe/reread.js";
+import { appGuardOf, hasGuard } from "../karmada/observe/app.js";
+import { rereadRevisions } from "../karmada/observe/reread.js";
 import { type Guard, type Standing, standingOf } from "../planner/model/guard.js";
 import type { Services } from "../services.js";
 import { ApiError, type Status } from "./protocol.js";
@@ -14,12 +14,12 @@ export async function liveStanding(
   app: App,
 ): Promise<{ guard: Guard; live: string } | undefined> {
   const plane = planes.of(app);
-  if (!app.guard && !guardOf(plane, app.workload)) return undefined;
-  await reread(plane, app.workload, "template").catch((error: Error) => {
+  if (!app.guard && !hasGuard(plane, app)) return undefined;
+  await rereadRevisions(plane, app.workloads).catch((error: Error) => {
     throw new ApiError(503, "unavailable", `The bot cannot read Karmada: ${error.message}`);
   });
-  const [guard, live] = [guardOf(plane, app.workload), liveRevision(plane, app.workload)];
-  return guard && live && { guard, live: live.fingerprint };
+  const guard = appGuardOf(plane, app);
+  return guard && { guard: guard.record, live: guard.live.fingerprint };
 }
 
 /** For a revision that no open rollout has. */

@@ -1,6 +1,6 @@
 // Checks a release as a command would, stores it as the app's candidate, and offers it in the channel.
 import { randomBytes } from "node:crypto";
-import { type AppState, appState } from "../commands/app-state.js";
+import { type AppState, appState, stateFor } from "../commands/app-state.js";
 import { changeList, startButton } from "../commands/offers.js";
 import { defaultStep } from "../commands/steps.js";
 import { requireUpstream } from "../commands/upstream.js";
@@ -9,6 +9,7 @@ import type { App } from "../config/schema.js";
 import { currentRelease, type Rollout } from "../planner/model/rollout.js";
 import { listOf } from "../planner/model/words.js";
 import { preflight } from "../release/preflight/index.js";
+import { requireFits } from "../release/preflight/size.js";
 import { type Proposal, propose } from "../release/propose.js";
 import type { Services } from "../services.js";
 import { setCandidate } from "../store/candidates.js";
@@ -36,6 +37,7 @@ export async function stage(services: Services, app: App, by: string, request: S
     );
   }
   await requireUpstream({ ...services, app }, proposal.release);
+  requireFits(app, [proposal.release]);
   const release = await preflight(seen, proposal.release);
   const candidate = await withoutSecrets(seen, origin);
 
@@ -44,7 +46,7 @@ export async function stage(services: Services, app: App, by: string, request: S
   const isUnderWay = open?.status.phase === "open" && currentRelease(open).fingerprint === release.fingerprint;
   const text = announcement(app, id, { ...proposal, release }, open, isUnderWay);
   const during = open && { rollout: open.id, past: open.spec.releases.length - (isUnderWay ? 1 : 0) };
-  const offer = isUnderWay ? undefined : [buttonFor(seen, id)];
+  const offer = isUnderWay ? undefined : [buttonFor(stateFor(seen, release), id)];
   const at = Date.now();
   const outbox = channelOutbox(app.channel);
   const result = await commit(redis, {

@@ -1,6 +1,7 @@
 import { KNOWN, PLACEHOLDER, timeOf } from "../config/placeholders.js";
 import { namesOf } from "../karmada/names.js";
 import { adapterOf } from "../karmada/workloads/index.js";
+import { workloadsOf } from "../planner/model/workloads.js";
 import type { CheckContext } from "./provider.js";
 
 function valueOf(name: string, { rollout, cluster, labels, pods }: CheckContext): string {
@@ -55,12 +56,28 @@ function literal(text: string): string {
   return text.replace(/[^\w-]/g, "\\$&");
 }
 
-/** Where no old pod is left, they are compared as they were when the rollout began. */
-export function podPatterns({ rollout, cluster, pods, oldPods }: CheckContext): {
+interface PodPatterns {
   new: string;
   old: string;
+  /** Where no old pod is left, they are compared as they were when the rollout began. */
   oldAt?: number;
-} {
+}
+
+/** Of several workloads, those that have pods of the release in the cluster. */
+export function podPatterns(context: CheckContext): PodPatterns {
+  const { rollout, cluster } = context;
+  if (!rollout.workloads) return patternsOf(context);
+  const all = workloadsOf(rollout)
+    .filter(({ workload, status }) => {
+      const { stable, canary } = status.clusters[cluster] ?? {};
+      return !adapterOf(workload).podless && (stable?.revision || canary?.replicas);
+    })
+    .map((own) => patternsOf({ ...context, rollout: own }));
+  const either = (key: "new" | "old"): string => [...new Set(all.map((each) => each[key]))].join("|");
+  return { new: either("new"), old: either("old"), oldAt: all.find(({ oldAt }) => oldAt)?.oldAt };
+}
+
+function patternsOf({ rollout, cluster, pods, oldPods }: CheckContext): PodPatterns {
   const { hasCanaryWorkload, podSuffix } = adapterOf(rollout.workload);
   if (!hasCanaryWorkload) {
     const all = podSuffix && `${literal(rollout.workload.name)}-${podSuffix}`;

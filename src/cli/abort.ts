@@ -20,6 +20,7 @@ import { draftOf, type Plan } from "../planner/context.js";
 import { explain } from "../planner/model/reasons.js";
 import { currentRelease, type Rollout } from "../planner/model/rollout.js";
 import type { Rules } from "../planner/model/rules.js";
+import { workloadsIn } from "../planner/model/workloads.js";
 import { plan } from "../planner/plan.js";
 
 export interface AbortOptions {
@@ -56,9 +57,12 @@ export async function abort(options: AbortOptions): Promise<void> {
         )}`,
       );
     for (const rollout of found) {
-      const plane = new ControlPlane(client, new Set([rollout.workload.namespace]), pino({ level: "silent" }), [
-        rollout.workload,
-      ]);
+      const plane = new ControlPlane(
+        client,
+        new Set([rollout.workload.namespace]),
+        pino({ level: "silent" }),
+        workloadsIn(rollout),
+      );
       await watch(plane)
         .then((changes) => undo(plane, changes, rollout, options.skip?.split(",") ?? []))
         .finally(() => plane.close());
@@ -85,7 +89,10 @@ export async function undo(
   const { fleet } = observe(plane, found, undefined);
   const isFinal = (record: Rollout): boolean =>
     record.spec.outcome?.kind === "finalized" ||
-    observe(plane, record, undefined).fleet.template?.fingerprint === currentRelease(record).fingerprint;
+    observe(plane, record, undefined).workloads.some(({ rollout, fleet: { template } }) => {
+      const { fingerprint, approved } = currentRelease(rollout);
+      return template?.fingerprint === fingerprint && fingerprint !== approved.fingerprint;
+    });
   const tooLate = `the release of rollout ${found.id} is saved in Karmada already, so there is nothing to abort; nothing was changed`;
   if (isFinal(found)) throw new Error(tooLate);
   const unknown = skipped.find((name) => !fleet.clusters.some((cluster) => cluster.name === name));
@@ -136,7 +143,9 @@ export async function undo(
     if (waiting && explain(waiting) !== explain(rollout.status.waiting)) console.log(explain(waiting));
     for (const { kind, text } of next.events) if (kind !== "write") console.log(text);
     rollout = next.rollout;
-    for (const cluster of adapterOf(rollout.workload).waitsFor ? next.probes.keys() : []) {
+    for (const cluster of workloadsIn(rollout).some((workload) => adapterOf(workload).waitsFor)
+      ? next.probes.keys()
+      : []) {
       const { problem } = await probe(plane, rollout, cluster, print);
       if (problem) await print(problem.text, `${cluster}: ${problem.text}`);
     }

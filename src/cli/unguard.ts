@@ -1,21 +1,30 @@
 // The way out without Slack or Redis: removes an app's guard, and all else that the bot has in Karmada for it.
+import { type EventEmitter, once } from "node:events";
 import { pino } from "pino";
 import { changeList } from "../commands/offers.js";
 import { didYouMean } from "../common/values.js";
 import { ControlPlane } from "../karmada/cache/control-plane.js";
 import { GUARD_LABEL } from "../karmada/names.js";
-import { changesOf, guardIn, guardOf, guardPolicyOf, liveRevision } from "../karmada/observe/guard.js";
+import { appGuardOf, changesIn, liveFingerprint } from "../karmada/observe/app.js";
+import { copiesIn } from "../karmada/observe/config-maps.js";
+import { keptBy, needsOf, runsOnlyApproved } from "../karmada/observe/dependencies.js";
+import { guardIn, guardOf, guardPolicyOf } from "../karmada/observe/guard.js";
 import { isOn } from "../karmada/observe/leftovers.js";
-import { reread } from "../karmada/observe/reread.js";
+import { rereadRevisions } from "../karmada/observe/reread.js";
+import { keepDependencies } from "../karmada/write/dependencies.js";
 import { removeGuard } from "../karmada/write/guard.js";
 import { removeLease } from "../karmada/write/lease.js";
 import { recordsIn } from "../karmada/write/records.js";
 import { KarmadaClient } from "../kube/client.js";
 import { pathOf } from "../kube/kinds.js";
 import type { List, OverridePolicy } from "../kube/types.js";
-import { standingOf } from "../planner/model/guard.js";
-import type { Workload } from "../planner/model/rollout.js";
+import { revisionsIn } from "../planner/model/revision.js";
+import type { Rollout, Workload } from "../planner/model/rollout.js";
+import { listOf } from "../planner/model/words.js";
+import { workloadsIn } from "../planner/model/workloads.js";
 import { type AbortOptions, undo, watch } from "./abort.js";
+
+const OLD_PODS_MS = 600_000;
 
 export async function unguard(options: AbortOptions & { yes?: boolean }): Promise<void> {
   const client = new KarmadaClient(options.kubeconfig ?? process.env.KUBECONFIG, options.context);
@@ -34,38 +43,80 @@ export async function unguard(options: AbortOptions & { yes?: boolean }): Promis
       guards.map(({ app }) => app),
     );
     if (found.length === 0) throw new Error(`Karmada has no guard of ${options.app}; nothing was changed.${hint}`);
-    for (const { workload } of found) {
-      const plane = new ControlPlane(client, new Set([workload.namespace]), pino({ level: "silent" }), [workload]);
-      await lift(plane, workload, options).finally(() => plane.close());
+    for (const namespace of new Set(found.map(({ workload }) => workload.namespace))) {
+      const guarded = found.map(({ workload }) => workload).filter((workload) => workload.namespace === namespace);
+      const isOfApp = (rollout: Rollout): boolean =>
+        workloadsIn(rollout).some((each) => guarded.some((other) => isOn({ workload: each }, other)));
+      const records = [...(await recordsIn({ client }, namespace)).latest.values()].filter(isOfApp);
+      const plane = new ControlPlane(client, new Set([namespace]), pino({ level: "silent" }), [
+        ...guarded,
+        ...records.flatMap(workloadsIn),
+      ]);
+      await lift(plane, guarded, records, options).finally(() => plane.close());
     }
   } finally {
     client.close();
   }
 }
 
-async function lift(plane: ControlPlane, workload: Workload, options: AbortOptions & { yes?: boolean }): Promise<void> {
+async function lift(
+  plane: ControlPlane,
+  workloads: Workload[],
+  records: Rollout[],
+  options: AbortOptions & { yes?: boolean },
+): Promise<void> {
   const changes = await watch(plane);
-  const records = [...(await recordsIn(plane, workload.namespace)).latest.values()].filter((each) =>
-    isOn(each, workload),
-  );
+  await rereadRevisions(plane, workloads);
+  const app = { workload: workloads[0]!, workloads };
   const open = records.filter(({ status }) => status.phase !== "closed");
-  const [guard, live] = [guardOf(plane, workload), liveRevision(plane, workload)];
-  const ships = guard && live && standingOf(guard, live.fingerprint) !== "approved";
+  const [guard, live] = [appGuardOf(plane, app), liveFingerprint(plane, app)];
+  const ships = guard && guard.standing !== "approved";
+  const restarts = guard && revisionsIn(guard.record.approved).some((revision) => copiesIn(revision).length > 0);
   if (ships) {
-    console.log(`Every cluster will get this revision at once. It is ${standingOf(guard, live.fingerprint)}:`);
-    console.log(changeList(changesOf(plane, workload, guard.approved, live)).join("\n"));
+    console.log(`Every cluster will get this revision at once. It is ${guard.standing}:`);
+    console.log(changeList(changesIn(plane, app, guard.record.approved, guard.live)).join("\n"));
   } else console.log("Karmada has the approved revision, so nothing new will ship.");
+  if (restarts)
+    console.log(
+      "Pods that read a copy of a ConfigMap will be replaced, in every cluster at once, by ones that read the ConfigMap itself.",
+    );
   for (const { id } of open) console.log(`Rollout ${id} is open, and will be aborted first.`);
-  if ((ships || open.length > 0) && !options.yes) throw new Error("nothing was changed. To go ahead, add --yes");
+  if ((ships || restarts || open.length > 0) && !options.yes)
+    throw new Error("nothing was changed. To go ahead, add --yes");
 
   for (const rollout of open) await undo(plane, changes, rollout, options.skip?.split(",") ?? []);
-  await reread(plane, workload, "template");
-  if (liveRevision(plane, workload)?.fingerprint !== live?.fingerprint)
+  await rereadRevisions(plane, workloads);
+  if (liveFingerprint(plane, app) !== live)
     throw new Error("another revision was written meanwhile, so the guard stays. Run this again");
-  const policy = guardPolicyOf(plane, workload);
-  if (policy) await removeGuard(plane, workload, policy.metadata);
+  for (const workload of workloads) {
+    const policy = guardPolicyOf(plane, workload);
+    if (policy) await removeGuard(plane, workload, policy.metadata);
+  }
   await Promise.all(records.map((rollout) => removeLease(plane, rollout)));
   console.log(
     "The guard is removed. A bot that runs with `guard: true` sets it again once the members run that revision.",
   );
+  await Promise.all(workloads.map((workload) => releaseDependencies(plane, changes, workload, workloads)));
+}
+
+/** The holds go at once. What old pods read stays until those are gone, or else until the bot finds them gone. */
+async function releaseDependencies(
+  plane: ControlPlane,
+  changes: EventEmitter,
+  workload: Workload,
+  siblings: Workload[],
+): Promise<void> {
+  const deadline = Date.now() + OLD_PODS_MS;
+  const kept = (): string[] => [...keptBy(plane, workload, "copies"), ...keptBy(plane, workload, "originals")];
+  for (let prunes = false; kept().length > 0 && !prunes && !guardOf(plane, workload) && Date.now() < deadline;) {
+    const changed = once(changes, "change", { signal: AbortSignal.timeout(1000) }).catch(() => {});
+    prunes = runsOnlyApproved(plane, workload);
+    const record = async (text: string): Promise<void> => console.log(text);
+    await keepDependencies({ plane, workload, needs: needsOf(plane, workload, siblings), prunes, record });
+    if (!prunes) await changed;
+  }
+  if (kept().length > 0 && !guardOf(plane, workload))
+    console.log(
+      `Pods of ${workload.name} may still read ${listOf(kept(), 20)}, so these are kept. docs/guard.md says how to remove them.`,
+    );
 }

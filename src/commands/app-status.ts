@@ -2,11 +2,12 @@
 import { freezesInForce } from "../config/rules.js";
 import type { App } from "../config/schema.js";
 import type { ControlPlane } from "../karmada/cache/control-plane.js";
+import { appGuardOf, approvedOf, changesIn } from "../karmada/observe/app.js";
 import { clustersOf, evictionsOf, observe } from "../karmada/observe/fleet.js";
-import { approvedRevision, changesOf, guardOf, liveRevision } from "../karmada/observe/guard.js";
+import { approvedRevision, guardOf } from "../karmada/observe/guard.js";
 import { render, replayFor, type TargetCluster, targetClustersOf } from "../karmada/observe/placement.js";
 import { ageOf, podsIn } from "../planner/health/running.js";
-import { type Standing, standingOf } from "../planner/model/guard.js";
+import type { Standing } from "../planner/model/guard.js";
 import type { Labels } from "../planner/model/labels.js";
 import type { PodTemplate } from "../planner/model/pod-template.js";
 import type { Change } from "../planner/model/release.js";
@@ -14,7 +15,11 @@ import type { Revision } from "../planner/model/revision.js";
 import { currentRelease, latestRelease, type Rollout } from "../planner/model/rollout.js";
 import { groupOf, type Rules } from "../planner/model/rules.js";
 import type { ClusterSummary } from "../planner/model/status.js";
+import { byName } from "../planner/model/targets.js";
+import { namesIn } from "../planner/model/words.js";
+import { viewOf } from "../planner/model/workloads.js";
 import { approvalsGiven } from "../planner/steps/gates/approval.js";
+import { workloadApps } from "../release/preflight/placed.js";
 import type { Services } from "../services.js";
 import { freezesOf } from "../store/freezes.js";
 import { hasRole } from "./access.js";
@@ -45,7 +50,11 @@ export interface AppStatus {
   shown?: { rollout: Rollout; permalink?: string };
   freezes: Rules["freezes"];
   /** How the revision in Karmada stands, and how it differs from the approved one. `unset`: there is no guard yet. */
-  guard?: { standing: Standing | "unset"; changes: Change[] };
+  guard?: {
+    standing: Standing | "unset";
+    changes: Change[];
+    /** Workloads that have none yet, beside those that do. */ unguarded?: string[];
+  };
   waitsForMe?: boolean;
 }
 
@@ -58,11 +67,29 @@ function versionOf({ spec: { containers } }: PodTemplate): string {
   return [...new Set(tags)].join(" + ");
 }
 
+/** The pods of all workloads count together. */
 function rowsOf({ planes }: Services, app: App, rollout: Rollout | undefined): ClusterRow[] {
   const plane = planes.of(app);
+  const all = workloadApps(app).flatMap((own) => workloadRows(plane, own, rollout && viewOf(rollout, own.workload)));
+  if (app.workloads.length === 1) return all;
+  const rows = new Map<string, ClusterRow>();
+  for (const row of all) {
+    const known = rows.get(row.name) ?? { ...row, size: 0, pods: [] };
+    rows.set(row.name, known);
+    known.size += row.size;
+    for (const pods of row.pods) {
+      const same = known.pods.find(({ version, age }) => version === pods.version && age === pods.age);
+      if (same) Object.assign(same, { ready: same.ready + pods.ready, unready: same.unready + pods.unready });
+      else known.pods.push(pods);
+    }
+  }
+  return [...rows.values()].toSorted((a, b) => byName.compare(a.name, b.name));
+}
+
+function workloadRows(plane: ControlPlane, app: App, rollout: Rollout | undefined): ClusterRow[] {
   const workload = plane.workloads.get(app.workload.namespace, app.workload.name);
   if (!workload) return [];
-  const observed = rollout && observe(plane, rollout, app.gitops);
+  const observed = rollout && observe(plane, rollout, app.gitops).workloads[0];
   const targetClusters = observed?.targetClusters ?? targetClustersOf(plane, app.workload);
   const approved = approvedRevision(plane, app.workload, workload);
   const generation = guardOf(plane, app.workload)?.generation ?? workload.metadata.generation ?? 0;
@@ -96,12 +123,12 @@ function rowsOf({ planes }: Services, app: App, rollout: Rollout | undefined): C
   });
 }
 
-function guardStatus(plane: ControlPlane, { guard: isWanted, workload }: App): AppStatus["guard"] {
-  const guard = guardOf(plane, workload);
-  const live = guard && liveRevision(plane, workload);
-  if (!live) return isWanted ? { standing: "unset", changes: [] } : undefined;
-  const standing = standingOf(guard, live.fingerprint);
-  return { standing, changes: standing === "approved" ? [] : changesOf(plane, workload, guard.approved, live) };
+function guardStatus(plane: ControlPlane, app: App): AppStatus["guard"] {
+  const guard = appGuardOf(plane, app);
+  if (!guard) return app.guard ? { standing: "unset", changes: [] } : undefined;
+  const { record, live, standing } = guard;
+  const unguarded = namesIn(app.workloads.filter((workload) => !guardOf(plane, workload)));
+  return { standing, unguarded, changes: standing === "approved" ? [] : changesIn(plane, app, record.approved, live) };
 }
 
 export async function statusOf(services: Services, app: App): Promise<AppStatus> {
@@ -109,20 +136,19 @@ export async function statusOf(services: Services, app: App): Promise<AppStatus>
   const [stored, freezes] = await Promise.all([rollouts.open(app.name), freezesOf(redis, app.name)]);
   const open = stored?.rollout;
   const plane = planes.of(app);
-  const isLive = !plane.problemFor(app.workload);
+  const isLive = !plane.problemFor(...app.workloads);
   const clusters = isLive ? rowsOf(services, app, open) : [];
   const problem = isLive ? "Karmada has scheduled it to no cluster." : "The bot cannot see Karmada just now.";
   const finalized = open ? undefined : (await rollouts.lastFinalized(app.name, Infinity))?.rollout;
-  const template = plane.workloads.get(app.workload.namespace, app.workload.name);
-  const running = template && approvedRevision(plane, app.workload, template).fingerprint;
-  const isFailing = finalized?.status.degraded && currentRelease(finalized).fingerprint === running;
+  const isFailing =
+    finalized?.status.degraded && currentRelease(finalized).fingerprint === approvedOf(plane, app)?.fingerprint;
   const rollout = isFailing ? finalized : open;
   return {
     name: app.name,
     context: app.context,
     channel: app.channel,
     clusters,
-    evicting: evictionsOf(plane, app.workload).map(({ name }) => name),
+    evicting: [...new Set(namesIn(app.workloads.flatMap((workload) => evictionsOf(plane, workload))))],
     problem: clusters.length > 0 ? undefined : problem,
     shown: rollout && { rollout, permalink: (await deliveries.get(rollout.id)).permalink },
     freezes: freezesInForce(app, freezes, Date.now()),

@@ -42,7 +42,7 @@ export interface AppContext extends Context {
 
 export function livePlane({ planes, app }: Pick<AppContext, "planes" | "app">): ControlPlane {
   const plane = planes.of(app);
-  const problem = plane.problemFor(app.workload);
+  const problem = plane.problemFor(...app.workloads);
   if (problem)
     throw new Refusal(
       "unavailable",

@@ -4,16 +4,31 @@ import { targetClustersOf } from "../karmada/observe/placement.js";
 import { adapterOf } from "../karmada/workloads/index.js";
 import type { StepRequest } from "../planner/actions/targets.js";
 import { isZero } from "../planner/model/amounts.js";
-import { clustersIn, type Rollout } from "../planner/model/rollout.js";
-import { isBehind, newPods } from "../planner/model/targets.js";
+import { changesWorkload } from "../planner/model/release.js";
+import { clustersIn, currentRelease, type Rollout } from "../planner/model/rollout.js";
+import { isBehind, newPods, targetFor } from "../planner/model/targets.js";
 import { count, listOf, namesIn } from "../planner/model/words.js";
+import { viewOf } from "../planner/model/workloads.js";
 import { cannot } from "../release/preflight/kind.js";
+import { workloadApps } from "../release/preflight/placed.js";
 import type { AppContext } from "./context.js";
 import type { Command } from "./parse/command.js";
 import { plannedTarget, type RolloutState } from "./path.js";
 
-export function requireKindCan(app: App, { verb, clusters, options }: Command): void {
+export function requireKindCan(app: App, command: Command): void {
+  const apps = workloadApps(app);
+  // The others wait for promotion.
+  const best =
+    apps.find((own) => adapterOf(own.workload).hasCanaryWorkload) ??
+    apps.find((own) => adapterOf(own.workload).partition);
+  requireVerb(best ?? app, command);
+  for (const own of apps) if (apps.length === 1 || !adapterOf(own.workload).podless) requireLimits(own, command);
+}
+
+function requireVerb(app: App, { verb, clusters }: Command): void {
   const adapter = adapterOf(app.workload);
+  if ((verb === "canary" || verb === "wave") && adapter.podless)
+    throw cannot(app, "starts its pods by a schedule", "Use `rolling`.");
   if ((verb === "canary" || verb === "wave") && !adapter.hasCanaryWorkload && !adapter.partition)
     throw cannot(app, "has no partition, and a canary workload would run a second pod on each node", "Use `rolling`.");
   if (verb === "canary" && !adapter.hasCanaryWorkload && clusters.some((term) => /^any(:|$)/i.test(term)))
@@ -22,6 +37,10 @@ export function requireKindCan(app: App, { verb, clusters, options }: Command): 
       "gets no canary workload, so Karmada's scheduler has nothing to place for `any`",
       "Name the clusters.",
     );
+}
+
+function requireLimits(app: App, { options }: Command): void {
+  const adapter = adapterOf(app.workload);
   if ((options.surge ?? options.unavailable) === undefined) return;
   if (!adapter.limitFields)
     throw cannot(
@@ -42,10 +61,15 @@ export function withUsableLimits({ app, planes }: AppContext, command: Command):
   } catch {
     return {
       usable: { ...command, options },
-      note: `The ${adapterOf(app.workload).title} cannot take those limits, so it keeps its own.`,
+      note:
+        app.workloads.length > 1
+          ? "Not every workload can take those limits, so all keep their own."
+          : `The ${adapterOf(app.workload).title} cannot take those limits, so it keeps its own.`,
     };
   }
-  const overridesByCluster = targetClustersOf(planes.of(app), app.workload).map(({ userOverrides }) => userOverrides);
+  const overridesByCluster = app.workloads
+    .flatMap((workload) => targetClustersOf(planes.of(app), workload))
+    .map(({ userOverrides }) => userOverrides);
   const leavesNoRoom = overridesByCluster.some(
     (own) => isZero(surge ?? own.surge) && isZero(unavailable ?? own.unavailable),
   );
@@ -53,8 +77,17 @@ export function withUsableLimits({ app, planes }: AppContext, command: Command):
 }
 
 /** A partition only holds old pods back. It starts no extra pod, and raising it takes no new pod away. */
-export function requirePartitionCan(app: App, { rollout, fleet }: RolloutState, [step]: StepRequest[]): void {
+export function requirePartitionCan(
+  app: App,
+  { rollout, fleet }: Omit<RolloutState, "rules">,
+  [step]: StepRequest[],
+): void {
   if (!step || step.to.kind === "promoted") return;
+  for (const own of rollout.workloads ? workloadApps(app) : []) {
+    const clusters = fleet.flatMap(({ workloads }) => workloads?.[own.workload.name] ?? []);
+    const splitting = clusters.filter((cluster) => targetFor(step.to, cluster) === step.to);
+    requirePartitionCan(own, { rollout: viewOf(rollout, own.workload), fleet: splitting }, [step]);
+  }
   for (const cluster of fleet.filter(({ name, partitioned }) => partitioned && step.clusters.includes(name))) {
     const { name, size } = cluster;
     const from = plannedTarget(rollout, name);
@@ -85,6 +118,12 @@ export function requirePartitionCan(app: App, { rollout, fleet }: RolloutState, 
 
 /** Below a partition, a pod that dies comes back as whatever revision the controller takes for the current one. */
 export function requireReplaceable(app: App, rollout: Rollout): void {
+  if (rollout.workloads) {
+    for (const own of workloadApps(app))
+      if (changesWorkload(currentRelease(rollout), own.workload))
+        requireReplaceable(own, viewOf(rollout, own.workload));
+    return;
+  }
   const split = namesIn(
     clustersIn(rollout).filter(
       ({ spec: { target }, status: { stable } }) =>

@@ -9,7 +9,7 @@ import { PROMOTED } from "../planner/model/targets.js";
 import { listOf, stepName, targetName } from "../planner/model/words.js";
 import { checkStrategy } from "../release/preflight/strategy.js";
 import { askerOf, requireRole, signed } from "./access.js";
-import { type AppState, appState } from "./app-state.js";
+import { type AppState, appState, stateFor } from "./app-state.js";
 import {
   applyOptions,
   change,
@@ -77,12 +77,13 @@ export async function launch(
     );
   if (replaces) requireReplaceable(app, open);
   if (!open || replaces) release.notes.push(...(await requireUpstream(context, release, asker)));
+  const state = stateFor(seen, release);
   const signature = signed(asker, app, release.by);
   const starting = open ?? blankRollout(context, release);
   /** For a replacement, the first step is the replacement itself. */
   const pathFrom = (before: Rollout): Path => {
     const rollout = replaces ? withSpec(before, { queue: [], path: undefined }) : before;
-    const path = route.pathOf({ ...seen, rollout }, signature, !replaces);
+    const path = route.pathOf({ ...state, rollout }, signature, !replaces);
     if (!replaces) return path;
     const clusters = Object.keys(rollout.spec.clusters).filter((name) => targetOf(rollout, name).kind !== "stable");
     const { notBefore } = path.steps[0] ?? {};
@@ -105,7 +106,7 @@ export async function launch(
     source: release.source,
     replaces: replaces ? currentRelease(open).changes : undefined,
     button: replaces ? "Replace" : warnings.length > 0 ? "Start anyway" : "Start",
-    preview: preview || replaces ? previewOf(seen, planned, path, options.policies) : undefined,
+    preview: preview || replaces ? previewOf(state, planned, path, options.policies) : undefined,
   };
   const revisions = [command.verb !== "restart" && release.fingerprint, release.approved.fingerprint];
   const terms = [...revisions, open?.id, open?.status.turn, targetsOf(open), route.terms, warnings];

@@ -2,6 +2,7 @@
 import type { App } from "../config/schema.js";
 import type { Change } from "../planner/model/release.js";
 import type { Rollout } from "../planner/model/rollout.js";
+import { fieldWords } from "../planner/model/words.js";
 import type { AuditEntry } from "../store/commit.js";
 import type { Offer } from "./context.js";
 
@@ -9,8 +10,8 @@ const MOST_CHANGES = 8;
 
 export function changeList(changes: Change[]): string[] {
   const quoted = (value: string): string => `\`${value.replaceAll("`", "'").replace(/\s/g, " ").slice(0, 200)}\``;
-  const line = ({ field, from, to }: Change): string =>
-    `• ${field} ${from === undefined ? "added" : `${quoted(from)} →`} ${to === undefined ? "removed" : quoted(to)}`;
+  const line = ({ from, to, ...change }: Change): string =>
+    `• ${fieldWords(change)} ${from === undefined ? "added" : `${quoted(from)} →`} ${to === undefined ? "removed" : quoted(to)}`;
   const more = changes.length > MOST_CHANGES ? [`and ${changes.length - MOST_CHANGES} more changes`] : [];
   return [...changes.slice(0, MOST_CHANGES).map(line), ...more];
 }

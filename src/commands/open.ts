@@ -13,7 +13,7 @@ import type { AppContext } from "./context.js";
 
 /** Two rollouts of one workload would override each other. */
 export async function requireNoLostRollout({ app, rollouts, queues }: AppContext, { plane }: AppState): Promise<void> {
-  for (const id of rolloutIdsOn(plane, app.workload)) {
+  for (const id of rolloutIdsOn(plane, ...app.workloads)) {
     if ((await rollouts.get(id)) || leaseOf(plane, { id, workload: app.workload }) === 0) continue;
     const revision = (await recordsIn(plane, app.workload.namespace)).latest.get(id);
     if (revision && !isOn(revision, app.workload)) continue;
@@ -27,7 +27,12 @@ export async function requireNoLostRollout({ app, rollouts, queues }: AppContext
 
 export function blankRollout({ app }: Pick<AppContext, "app">, release: Release): Rollout {
   const id = randomInt(36 ** 5, 36 ** 6).toString(36);
-  return newRollout({ id, app: app.name, channel: app.channel, workload: app.workload }, release, Date.now());
+  const workloads = app.workloads.length > 1 ? app.workloads : undefined;
+  return newRollout(
+    { id, app: app.name, channel: app.channel, workload: app.workload, workloads },
+    release,
+    Date.now(),
+  );
 }
 
 export function opening(

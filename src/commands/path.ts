@@ -6,8 +6,17 @@ import { inGroupOrder, mandatoryGroupOf } from "../planner/model/pace.js";
 import { explain } from "../planner/model/reasons.js";
 import { isSkipped, type Rollout, targetOf } from "../planner/model/rollout.js";
 import type { Rules } from "../planner/model/rules.js";
-import { isBehind, isFurther, mergeTargets, PROMOTED, STABLE, type Target } from "../planner/model/targets.js";
+import {
+  isBehind,
+  isFurther,
+  mergeTargets,
+  PROMOTED,
+  STABLE,
+  type Target,
+  targetFor,
+} from "../planner/model/targets.js";
 import { listOf, namesIn, targetWords } from "../planner/model/words.js";
+import { placedIn } from "../planner/model/workloads.js";
 import type { Selection } from "./parse/clusters.js";
 import type { Command } from "./parse/command.js";
 
@@ -88,6 +97,14 @@ export function pathFor(
   });
   const queued = wait === undefined ? Number(first === 0) : steps.length;
   return { steps, queued, waveTargets: verb === "wave" ? targets : undefined };
+}
+
+/** The release leaves alone what runs in the step's clusters, or changes only workloads that wait for promotion. */
+export function changesNothing({ to, clusters }: StepRequest, fleet: FleetCluster[]): boolean {
+  const moves = (cluster: FleetCluster): boolean =>
+    clusters.includes(cluster.name) &&
+    (!cluster.workloads || placedIn(cluster).some((own) => targetFor(to, own).kind !== "stable"));
+  return !fleet.some(moves);
 }
 
 export function requireProgress(

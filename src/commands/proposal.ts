@@ -1,15 +1,27 @@
 // Which release a command means, and what a person should know before it starts.
 import { Refusal } from "../common/refusal.js";
-import { approvedRevision, guardOf } from "../karmada/observe/guard.js";
-import { reread } from "../karmada/observe/reread.js";
+import { appGuardOf } from "../karmada/observe/app.js";
+import { rereadRevisions } from "../karmada/observe/reread.js";
+import { adapterOf } from "../karmada/workloads/index.js";
+import { writtenTemplate } from "../kube/config-map.js";
 import { revisionOf } from "../kube/pod-template.js";
 import { standingOf, wasHeld } from "../planner/model/guard.js";
 import { fateOf } from "../planner/model/history.js";
 import { type Release, RESTARTED_AT } from "../planner/model/release.js";
-import { latestRelease, type Rollout } from "../planner/model/rollout.js";
+import { combined, type Revision, revisionIn } from "../planner/model/revision.js";
+import { latestRelease, type Rollout, type Workload } from "../planner/model/rollout.js";
 import { listOf } from "../planner/model/words.js";
 import { preflight } from "../release/preflight/index.js";
-import { heldOrigin, manifestOrigin, type Origin, type Proposal, propose, typedOrigin } from "../release/propose.js";
+import { requireFits } from "../release/preflight/size.js";
+import {
+  heldOrigin,
+  manifestOrigin,
+  type Origin,
+  type Proposal,
+  propose,
+  requireApproved,
+  typedOrigin,
+} from "../release/propose.js";
 import { candidateOf } from "../store/candidates.js";
 import { sightingOf } from "../store/sightings.js";
 import type { AppState } from "./app-state.js";
@@ -49,8 +61,10 @@ export async function proposalFor(
     const { release, leftOut } = await propose(plane, app, origin, request.user);
     if (release.fingerprint === current?.fingerprint && release.approved.fingerprint === current.approved.fingerprint)
       return { release: current, leftOut: [] };
-    if (release.fingerprint !== release.approved.fingerprint)
+    if (release.fingerprint !== release.approved.fingerprint) {
+      requireFits(app, [...(open?.spec.releases ?? []), release]);
       return { release: { ...(await preflight(seen, release)), reason: command.options.reason }, leftOut };
+    }
     if (!named) continue;
     const advice = open
       ? "To go back to it, abort the open rollout."
@@ -60,12 +74,20 @@ export async function proposalFor(
   return undefined;
 }
 
-function restartOrigin({ plane, app, workload }: AppState): Origin {
-  const { template, overrides } = approvedRevision(plane, app.workload, workload);
-  const annotations = { ...template.metadata?.annotations, [RESTARTED_AT]: new Date().toISOString() };
+/** A CronJob has no pods to replace. */
+function restartOrigin({ plane, app }: AppState): Origin {
+  const [approved, at] = [requireApproved(plane, app), new Date().toISOString()];
+  const restarted = (workload: Workload): Revision => {
+    const own = revisionIn(approved, workload);
+    const template = writtenTemplate(own);
+    const annotations = { ...template.metadata?.annotations, [RESTARTED_AT]: at };
+    return adapterOf(workload).podless
+      ? own
+      : revisionOf({ ...template, metadata: { ...template.metadata, annotations } }, own.overrides, own.configMaps);
+  };
   return {
     source: "a restart",
-    revision: revisionOf({ ...template, metadata: { ...template.metadata, annotations } }, overrides),
+    revision: combined(app.workloads.map((workload) => [workload.name, restarted(workload)])),
   };
 }
 
@@ -75,7 +97,7 @@ async function offeredOrigin(
   { plane }: AppState,
 ): Promise<Origin | undefined> {
   if (!offer) return undefined;
-  if (offer.revision) await reread(plane, app.workload, "template");
+  if (offer.revision) await rereadRevisions(plane, app.workloads);
   const held = offer.revision ? heldOrigin(plane, app, "held", "rejected", "outdated") : undefined;
   if (held && held.revision.fingerprint === offer.revision) return held;
   const staged = offer.candidate ? await candidateOf(redis, app.name) : undefined;
@@ -99,7 +121,7 @@ export async function warningsFor(
 ): Promise<string[]> {
   const { app, rollouts, request } = context;
   const past = fateOf(await rollouts.history(app.name), release.fingerprint);
-  const guard = guardOf(plane, app.workload);
+  const guard = appGuardOf(plane, app)?.record;
   const standing = guard && standingOf(guard, release.fingerprint);
   if (request.user === AUTO_START) {
     // A revert goes back to a release that was replaced, and is meant. Under a guard, its own record has the last word.
@@ -121,6 +143,6 @@ export async function warningsFor(
     !past && standing === "outdated" && "This revision is older than the approved one. Starting it may be a downgrade.",
 
     leftOut.length > 0 &&
-      `The bot rolls out the pod template alone. These differ in the manifest too and stay as they are: ${listOf(leftOut, 12)}.`,
+      `The bot rolls out pod templates, and the ConfigMaps that they read unless Git owns those without a guard. These differ in the manifest too and stay as they are: ${listOf(leftOut, 12)}.`,
   ].filter((warning) => typeof warning === "string");
 }

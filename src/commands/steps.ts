@@ -3,17 +3,19 @@ import { Refusal } from "../common/refusal.js";
 import { placeOf } from "../config/defaults.js";
 import { type Apps, ConfigError, DEFAULT_PATH, loadApps } from "../config/load.js";
 import type { App } from "../config/schema.js";
+import { clustersOfApp } from "../karmada/observe/app.js";
 import { adapterOf } from "../karmada/workloads/index.js";
 import { enqueue, type Signature, type StepRequest } from "../planner/actions/targets.js";
 import { draftOf } from "../planner/context.js";
 import { batchesOf, inGroupOrder } from "../planner/model/pace.js";
 import { PROMOTED } from "../planner/model/targets.js";
 import { namesIn } from "../planner/model/words.js";
+import { type PlacedApp, placedWorkloads } from "../release/preflight/placed.js";
 import { type AppState, selectClusters } from "./app-state.js";
 import type { AppContext } from "./context.js";
 import { requireKindCan, requirePartitionCan } from "./kinds.js";
 import { bare, type Command, parseCommand, type Verb } from "./parse/command.js";
-import { type Path, pathFor, type RolloutState } from "./path.js";
+import { changesNothing, type Path, pathFor, type RolloutState } from "./path.js";
 
 const VERBS: Verb[] = ["canary", "wave", "rolling", "promote", "finalize"];
 const STEP_OPTIONS = ["wait", "deadline", "surge", "unavailable", "replicas", "across-fleet"];
@@ -51,12 +53,17 @@ export function loadConfig(path?: string, onRead?: (file: string) => void): Apps
 
 /** One canary, in the cluster that the app's pace puts first. Where there can be none, that cluster is updated. */
 export function defaultStep(seen: AppState): Command {
-  const { app, rules, fleet } = seen;
-  const { hasCanaryWorkload, partition } = adapterOf(app.workload);
-  const canSplit =
-    partition !== undefined && fleet.every(({ size, evictsAfter }) => size > 1 && evictsAfter === undefined);
-  const verb =
-    (hasCanaryWorkload || canSplit) && seen.workload.spec.strategy?.type !== "Recreate" ? "canary" : "rolling";
+  const { rules, fleet } = seen;
+  const canSplit = ({ app: { workload }, workload: { spec } }: PlacedApp): boolean => {
+    const { hasCanaryWorkload, partition } = adapterOf(workload);
+    const clusters = fleet.flatMap((cluster) =>
+      cluster.workloads ? (cluster.workloads[workload.name] ?? []) : cluster,
+    );
+    const byPartition =
+      partition !== undefined && clusters.every(({ size, evictsAfter }) => size > 1 && evictsAfter === undefined);
+    return clusters.length > 0 && (hasCanaryWorkload || byPartition) && spec.strategy?.type !== "Recreate";
+  };
+  const verb = placedWorkloads(seen).some(canSplit) ? "canary" : "rolling";
   const first = batchesOf(rules, verb, inGroupOrder(rules, fleet))[0]?.clusters ?? [];
   const cluster = first.find(({ ready, size, suspended }) => ready && !suspended && size > 0) ?? first[0];
   return bare(verb, { clusters: cluster ? [cluster.name] : [] });
@@ -66,6 +73,7 @@ export function defaultStep(seen: AppState): Command {
 export function pathOfSteps(context: AppContext, state: RolloutState, commands: Command[], signature: Signature): Path {
   const draft = draftOf(state.rollout, 0);
   const scratch = { ...state, rollout: draft.rollout };
+  const placed = state.rollout.workloads ? clustersOfApp(context.planes.of(context.app), context.app) : state.fleet;
   const steps: StepRequest[] = [];
   let after: number | undefined;
   for (const command of commands) {
@@ -73,8 +81,9 @@ export function pathOfSteps(context: AppContext, state: RolloutState, commands: 
     const own: StepRequest[] =
       command.verb === "finalize"
         ? [{ ...signature, kind: "finalize", to: PROMOTED, clusters: namesIn(state.fleet), wait }]
-        : pathFor(scratch, command, selectClusters(context, command.clusters, state.fleet), signature).steps;
-    for (const step of own.filter(({ to }) => command.verb !== "canary" || to.kind === "canary")) {
+        : pathFor(scratch, command, selectClusters(context, command.clusters, placed), signature).steps;
+    const meant = own.filter(({ to }) => command.verb !== "canary" || to.kind === "canary");
+    for (const step of meant.filter((each) => !changesNothing(each, state.fleet))) {
       requirePartitionCan(context.app, scratch, [step]);
       enqueue(draft, step);
       steps.push({ ...step, after, unasked: after !== undefined, options: { surge, unavailable, deadline } });

@@ -54,6 +54,22 @@ export function redactValue(name: string, value: string): string {
   return isSecretName(name) ? HIDDEN : redactText(value);
 }
 
+/** The lines of a file of settings, in any of the usual formats, each with its secret hidden. */
+export function redactFile(name: string, text: string): string[] {
+  let [secretIndent, inKey] = [Infinity, false];
+  return text.split("\n").map((line) => {
+    const indent = line.search(/\S|$/);
+    const [lead = "", setting = ""] =
+      /^\s*(?:export |- |<)?["']?([\w.-]{1,100})["']?\s*(?:[:=>]|\s)\s*/.exec(line) ?? [];
+    // A value may go on in the lines below: a block in YAML, or a key in PEM.
+    const goesOn = inKey || indent > secretIndent;
+    inKey = (inKey || /-----BEGIN [A-Z ]*PRIVATE KEY/.test(line)) && !line.includes("-----END");
+    if (isSecretName(name) || goesOn || inKey) return HIDDEN;
+    if (line.trim()) secretIndent = isSecretName(setting) ? indent : Infinity;
+    return isSecretName(setting) ? lead + HIDDEN : redactText(line);
+  });
+}
+
 export function redactText(text: string): string {
   return ASSIGNMENTS.reduce(hideValues, text.replace(KNOWN_FORMS, HIDDEN));
 }

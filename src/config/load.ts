@@ -3,6 +3,7 @@ import { CORE_SCHEMA, mergeTag } from "js-yaml";
 import { z } from "zod";
 import { didYouMean } from "../common/values.js";
 import { readYaml } from "../common/yaml.js";
+import { stemOf } from "../karmada/names.js";
 import { ADAPTERS } from "../karmada/workloads/index.js";
 import { isClusterScoped } from "../kube/kinds.js";
 import type { Workload } from "../planner/model/rollout.js";
@@ -52,6 +53,8 @@ export function loadApps(path = DEFAULT_PATH, onRead?: (file: string) => void): 
     });
     // The bot's objects are named after the workload alone, whatever its kind.
     for (const workload of workloads) {
+      if (workloads.some((other) => other !== workload && stemOf(other.name) === stemOf(workload.name)))
+        workload.sharesPrefix = true;
       for (const scope of isClusterScoped(workload.kind) ? [namespace, ""] : [namespace]) {
         const id = JSON.stringify([context, scope, workload.name]);
         const owner = owners.get(id);

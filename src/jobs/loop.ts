@@ -4,13 +4,13 @@ import type { ControlPlane } from "../karmada/cache/control-plane.js";
 import { resourceVersionsOf } from "../karmada/cache/resource-versions.js";
 import type { Recorder } from "../karmada/members/stuck-pods.js";
 import { observe } from "../karmada/observe/fleet.js";
-import { objectsAhead } from "../karmada/observe/leftovers.js";
 import { rereadAll } from "../karmada/observe/reread.js";
 import { apply } from "../karmada/write/apply.js";
 import type { Plan } from "../planner/context.js";
 import type { Probe } from "../planner/model/cluster-status.js";
-import { type Rollout, sequenceOf } from "../planner/model/rollout.js";
+import type { Rollout } from "../planner/model/rollout.js";
 import type { Rules } from "../planner/model/rules.js";
+import { workloadsIn } from "../planner/model/workloads.js";
 import type { plan } from "../planner/plan.js";
 
 /** Creating an object and then filling it in takes several rounds; more than this means that someone is in the way. */
@@ -42,13 +42,11 @@ export async function runLoop(plane: ControlPlane, driver: Driver): Promise<bool
     if (!input) return true;
     const { rollout, rules, gitops, probes } = input;
     const now = Date.now();
-    const resourceVersions = resourceVersionsOf(plane, rollout.workload);
+    const resourceVersions = resourceVersionsOf(plane, workloadsIn(rollout));
     const observation = observe(plane, rollout, gitops);
     const { fleet } = observation;
     for (const cluster of fleet.clusters) cluster.probe = probes?.get(cluster.name);
-    // After the end, whatever is left goes, whoever wrote it.
-    if (rollout.status.phase === "closed")
-      for (const key of objectsAhead(plane, rollout)) fleet.objects[key] = sequenceOf(rollout, key);
+
     const next = driver.planner(rollout, { ...fleet, confirmed, rejection }, rules, now);
     confirmed = next.confirm;
     if (next.confirm) await rereadAll(plane, rollout);

@@ -19,6 +19,13 @@ export async function recordWithNotice(
   if (outbox) queues.deliver.add(outbox);
 }
 
+/** For a write that belongs to no rollout. */
+export async function recordWrite({ redis }: Services, app: App, text: string): Promise<void> {
+  await commit(redis, {
+    entries: entriesOf([{ kind: "write", text }], { app: app.name, context: app.context }, Date.now()),
+  });
+}
+
 export function recordSighting(
   services: Services,
   app: App,

@@ -1,34 +1,31 @@
 // Offers the revision that a guard holds, once, or starts it where the app asks for that.
 import { changeList, startButton } from "../commands/offers.js";
 import type { App } from "../config/schema.js";
-import { changesOf, guardOf, liveRevision } from "../karmada/observe/guard.js";
-import { reread } from "../karmada/observe/reread.js";
-import { writerOf } from "../kube/owners.js";
+import { type AppGuard, appGuardOf, changesIn } from "../karmada/observe/app.js";
+import { rereadRevisions } from "../karmada/observe/reread.js";
 import { draftOf } from "../planner/context.js";
 import { type Guard, standingOf } from "../planner/model/guard.js";
 import { latestRelease, type Rollout } from "../planner/model/rollout.js";
-import { requireWorkload } from "../release/propose.js";
+import { heldOrigin } from "../release/propose.js";
 import type { Services } from "../services.js";
 import { type Sighting, sightingOf } from "../store/sightings.js";
 import { autoStart } from "./auto-start.js";
 import { type Notice, recordSighting } from "./notices.js";
 
 /** Helm writes its objects one by one. */
-const QUIET_MS = 500;
+export const QUIET_MS = 500;
 
-export async function offerHeld(services: Services, app: App, guard: Guard, open: Rollout | undefined): Promise<void> {
+export async function offerHeld(services: Services, app: App, open: Rollout | undefined): Promise<void> {
   const plane = services.planes.of(app);
   let sighting = await sightingOf(services.redis, app.name);
-  const isKnown = (known: Guard | undefined): boolean =>
-    sighting?.approved === known?.approved.fingerprint &&
-    sighting?.fingerprint === liveRevision(plane, app.workload)?.fingerprint;
+  const isKnown = (known: AppGuard | undefined): boolean =>
+    sighting?.approved === known?.record.approved.fingerprint && sighting?.fingerprint === known?.live.fingerprint;
+  let guard = appGuardOf(plane, app);
   // Another replica may have seen further than this one's watch.
-  if (!isKnown(guard))
-    await Promise.all([reread(plane, app.workload, "template"), reread(plane, app.workload, "guard")]);
-  const [current, live] = [guardOf(plane, app.workload), liveRevision(plane, app.workload)];
-  if (!current || !live) return;
-  const standing = standingOf(current, live.fingerprint);
-  if (!isKnown(current)) sighting = await noteWrite(services, app, sighting, current, live.fingerprint, open);
+  if (guard && !isKnown(guard)) guard = await rereadRevisions(plane, app.workloads).then(() => appGuardOf(plane, app));
+  if (!guard) return;
+  const { record: current, live, standing } = guard;
+  if (!isKnown(guard)) sighting = await noteWrite(services, app, sighting, current, live.fingerprint, open);
   if (!sighting || !(sighting.due || (sighting.mayStart && app.autoStart))) return;
 
   const done = { ...sighting, due: false, offered: live.fingerprint };
@@ -38,7 +35,7 @@ export async function offerHeld(services: Services, app: App, guard: Guard, open
   if (quiet > 0) return services.queues.reconcile.addAfter(app.name, quiet);
 
   const mayStart = app.autoStart && sighting.mayStart && standing === "held";
-  const source = `a write by ${writerOf(requireWorkload(plane, app))}`;
+  const source = heldOrigin(plane, app, standing)?.source;
   const attempt = mayStart
     ? await autoStart(services, app, open, { revision: live.fingerprint }, `${live.fingerprint}/${sighting.at}`)
     : undefined;
@@ -49,7 +46,7 @@ export async function offerHeld(services: Services, app: App, guard: Guard, open
   const replaces = open?.status.phase === "open" && !open.spec.rollbackOf;
   const text = [
     `The guard of ${app.name} holds a new revision, from ${source}:`,
-    ...changeList(changesOf(plane, app.workload, current.approved, live)),
+    ...changeList(changesIn(plane, app, current.approved, live)),
     standing === "rejected" && "It was rejected before, so it starts only when someone asks.",
     open &&
       `Rollout ${open.id} is open${replaces ? ", and this can replace its release" : "; this can start after it"}.`,

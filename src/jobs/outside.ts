@@ -2,38 +2,46 @@
 // rollout that has ended, which gives it a card, a place in the history and a way back.
 import { blankRollout } from "../commands/open.js";
 import type { App } from "../config/schema.js";
-import { changesOf } from "../karmada/observe/guard.js";
+import { approvedOf, changesIn, writerOfChange } from "../karmada/observe/app.js";
 import { reread } from "../karmada/observe/reread.js";
-import { writerOf } from "../kube/owners.js";
 import { decide, draftOf } from "../planner/context.js";
 import { OUTSIDE } from "../planner/model/release.js";
+import type { Revision } from "../planner/model/revision.js";
 import { currentRelease } from "../planner/model/rollout.js";
 import type { Services } from "../services.js";
 import { setSighting, sightingOf } from "../store/sightings.js";
 import { recordSighting } from "./notices.js";
+import { QUIET_MS } from "./offer.js";
 
 export async function recordOutsideChange(services: Services, app: App, confirmed = false): Promise<void> {
   const { planes, rollouts, redis, queues } = services;
   const plane = planes.of(app);
   const before = await sightingOf(redis, app.name);
-  const object = plane.workloads.get(app.workload.namespace, app.workload.name);
-  if (!object || (before?.template && before.fingerprint === object.fingerprint)) return;
-  const live = { template: object.spec.template, fingerprint: object.fingerprint };
-  const after = { ...live, at: Date.now(), notice: before?.notice };
-  if (!before?.template) return recordSighting(services, app, before, after);
+  const live = approvedOf(plane, app);
+  if (!live || (before?.revision && before.fingerprint === live.fingerprint && !before.changedAt)) return;
+  const after = { fingerprint: live.fingerprint, revision: live, at: Date.now(), notice: before?.notice };
+  const shapeOf = ({ workloads = {} }: Revision): string => Object.keys(workloads).toSorted().join();
+  if (!before?.revision || shapeOf(before.revision) !== shapeOf(live))
+    return recordSighting(services, app, before, after);
+  if (live.workloads) {
+    const isNews = before.fingerprint !== live.fingerprint;
+    if (isNews)
+      await recordSighting(services, app, before, { ...before, fingerprint: live.fingerprint, changedAt: after.at });
+    const quiet = (isNews ? after.at : (before.changedAt ?? 0)) + QUIET_MS - after.at;
+    if (quiet > 0) return queues.reconcile.addAfter(app.name, quiet);
+  }
   if (!confirmed) {
-    await reread(plane, app.workload, "template");
+    await Promise.all(app.workloads.map((workload) => reread(plane, workload, "template")));
     return (await rollouts.open(app.name)) ? undefined : recordOutsideChange(services, app, true);
   }
-
   const last = (await rollouts.history(app.name, 0, 20)).find(({ outcome }) => outcome === "finalized");
   const finalized = last && last.at > before.at ? (await rollouts.get(last.id))?.rollout : undefined;
-  const { template, fingerprint } = finalized ? currentRelease(finalized) : { ...before, template: before.template };
+  const { template, fingerprint, workloads } = finalized ? currentRelease(finalized) : before.revision;
   if (fingerprint === live.fingerprint) return recordSighting(services, app, before, after);
 
-  const approved = { template, fingerprint };
-  const by = writerOf(object);
-  const changes = changesOf(plane, app.workload, approved, live);
+  const approved = { template, fingerprint, workloads };
+  const by = writerOfChange(plane, app, approved, live);
+  const changes = changesIn(plane, app, approved, live);
   const rollout = blankRollout(
     { app },
     { ...live, approved, by, source: OUTSIDE, changes, newDependencies: [], notes: [] },

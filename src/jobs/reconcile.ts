@@ -2,13 +2,13 @@
 import { rulesOf } from "../config/rules.js";
 import type { App } from "../config/schema.js";
 import { hasReached } from "../karmada/cache/resource-versions.js";
-import { guardPolicyOf } from "../karmada/observe/guard.js";
 import { isOn, objectsAhead, rolloutIdsOn } from "../karmada/observe/leftovers.js";
 import { leaseOf, removeLease } from "../karmada/write/lease.js";
 import { planAfterFinalize, WATCH_FOR } from "../planner/after-finalize.js";
 import type { Plan } from "../planner/context.js";
 import { type Rollout, targetOf } from "../planner/model/rollout.js";
 import { publishedKind } from "../planner/model/words.js";
+import { workloadsIn } from "../planner/model/workloads.js";
 import { plan } from "../planner/plan.js";
 import type { Services } from "../services.js";
 import { freezesOf } from "../store/freezes.js";
@@ -30,11 +30,11 @@ export async function reconcile(services: Services, name: string): Promise<void>
   if (!app) return;
   const plane = planes.of(app);
   // A plan from a broken watch would count Karmada's silence against the release. Another replica may see better.
-  if (plane.problemFor(app.workload)) return queues.reconcile.addAfter(name);
+  if (plane.problemFor(...app.workloads)) return queues.reconcile.addAfter(name);
 
   const open = await rollouts.open(name);
   // Besides the open rollout, a late worker may have created something after its own closed.
-  for (const id of new Set([...(open ? [open.rollout.id] : []), ...rolloutIdsOn(plane, app.workload)])) {
+  for (const id of new Set([...(open ? [open.rollout.id] : []), ...rolloutIdsOn(plane, ...app.workloads)])) {
     const stored = id === open?.rollout.id ? open : await rollouts.get(id);
     if (stored && !isOn(stored.rollout, app.workload)) continue;
     const busyUntil = leaseOf(plane, { id, workload: app.workload });
@@ -48,16 +48,21 @@ export async function reconcile(services: Services, name: string): Promise<void>
       if (stored.rollout.status.phase === "closed" && busyUntil !== undefined) await removeLease(plane, stored.rollout);
     }
   }
-  const isWatching = !open || app.guard || app.autoStart || guardPolicyOf(plane, app.workload);
   // Last, so that nothing of it holds up an abort.
-  if (isWatching) await watchApp(services, app, (await rollouts.open(name))?.rollout);
+  await watchApp(services, app, open?.rollout);
   const finalized = open ? undefined : await rollouts.lastFinalized(name, Date.now() - WATCH_FOR);
-  if (finalized && isOn(finalized.rollout, app.workload)) await drive(services, app, finalized, planAfterFinalize);
+  if (
+    finalized &&
+    isOn(finalized.rollout, app.workload) &&
+    workloadsIn(finalized.rollout).length === app.workloads.length
+  )
+    await drive(services, app, finalized, planAfterFinalize);
 }
 
 async function drive(services: Services, app: App, first: Stored, planner: typeof plan): Promise<void> {
   const { planes, rollouts, redis, queues, metrics } = services;
-  const { id, workload } = first.rollout;
+  const { id } = first.rollout;
+  const workloads = workloadsIn(first.rollout);
   const plane = planes.of(app);
   let stored = first;
   let isFresh = true;
@@ -72,7 +77,7 @@ async function drive(services: Services, app: App, first: Stored, planner: typeo
     if (!latest) return undefined;
     [stored, isFresh] = [latest, false];
     const { rollout, resourceVersions } = stored;
-    if (plane.problemFor(workload) || !hasReached(plane, workload, resourceVersions))
+    if (plane.problemFor(...workloads) || !hasReached(plane, workloads, resourceVersions))
       return queues.reconcile.addAfter(app.name, CATCH_UP_MS);
     const { phase, abortedOffline, recovered } = rollout.status;
     // The lease's own arrival wakes the next job.

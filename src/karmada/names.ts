@@ -45,7 +45,8 @@ export function bindingName(kind: string, name: string): string {
 }
 
 export function namesOf({ id, workload }: Pick<Rollout, "id" | "workload">): Record<BotObject, string> {
-  const canary = `${workload.name.slice(0, STEM_LENGTH).replace(/\.$/, "")}-rollout-${id}`;
+  const own = workload.sharesPrefix ? hash("sha1", `${id}/${workload.name}`).slice(0, 6) : id;
+  const canary = `${workload.name.slice(0, STEM_LENGTH).replace(/\.$/, "")}-rollout-${own}`;
   return {
     canary,
     placement: canary,
@@ -57,6 +58,10 @@ export function namesOf({ id, workload }: Pick<Rollout, "id" | "workload">): Rec
 /** It sorts after the user's overrides and before a rollout's. The hash keeps apart names that are shortened alike. */
 export function guardName({ kind, name }: Pick<Workload, "kind" | "name">): string {
   return `${SORTS_LAST}-${name.slice(0, STEM_LENGTH).replace(/\.$/, "")}-guard-${hash("sha1", `${kind}/${name}`).slice(0, 6)}`;
+}
+
+export function finalizerOf(workload: Pick<Workload, "kind" | "name">): string {
+  return `rollout-bot/in-use-${guardName(workload).slice(-6)}`;
 }
 
 export function isBots({ labels }: Metadata): boolean {

@@ -6,6 +6,11 @@ import { type Credentials, loadKubeconfig } from "./kubeconfig.js";
 
 const DEFAULT_TIMEOUT_MS = 10_000;
 
+/** So that a Secret's content is not even sent. */
+export const METADATA_ONLY = {
+  accept: "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json",
+};
+
 export interface KarmadaRequest {
   method?: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   path: string;

@@ -59,8 +59,12 @@ export function labelsToInherit(labels: Labels = {}, ofPods: Labels = {}): Label
 }
 
 /** Who last wrote the spec, and from which commit, as far as the object tells. */
-export function writerOf({ metadata, spec, writer = "someone" }: WorkloadObject & { writer?: string }): string {
-  const marks = [metadata, spec.template.metadata].flatMap((each) =>
+export function writerOf({
+  metadata,
+  spec,
+  writer = "someone",
+}: Partial<WorkloadObject> & { writer?: string }): string {
+  const marks = [metadata, spec?.template.metadata].flatMap((each) =>
     Object.entries({ ...each?.annotations, ...each?.labels }),
   );
   const commit = marks.flatMap(

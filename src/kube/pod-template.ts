@@ -5,6 +5,7 @@ import { redactObject, type Redactor, redactorFor } from "../common/redact.js";
 import type { PodTemplate } from "../planner/model/pod-template.js";
 import type { Change } from "../planner/model/release.js";
 import type { Dependency, Revision } from "../planner/model/revision.js";
+import { withConfigMaps } from "./config-map.js";
 
 /** Ignores the order of keys and nulls, which differ between API servers and mean nothing. */
 export function fingerprintOf(value: unknown): string {
@@ -16,10 +17,22 @@ export function fingerprintOf(value: unknown): string {
   return hash("sha256", canonical, "base64url").slice(0, 22);
 }
 
-/** Without overrides, its fingerprint is the same with a guard as without. A policy's name is no part of it. */
-export function revisionOf(template: PodTemplate, overrides?: Revision["overrides"]): Revision {
+/**
+ * From the template as its author wrote it. Without overrides and ConfigMaps, its fingerprint is the same with a guard
+ * as without. A policy's name is no part of it, and under a guard neither is whether pods read a copy.
+ */
+export function revisionOf(
+  written: PodTemplate,
+  overrides?: Revision["overrides"],
+  configMaps: Revision["configMaps"] = {},
+): Revision {
   const rules = overrides?.map(({ targetCluster, overriders }) => [targetCluster ?? {}, overriders]) ?? [];
-  return { template, overrides, fingerprint: fingerprintOf(rules.length > 0 ? [template, rules] : template) };
+  const contents = Object.entries(configMaps).map(([name, { hash }]) => [name, hash]);
+  if (contents.length === 0)
+    return { template: written, overrides, fingerprint: fingerprintOf(rules.length > 0 ? [written, rules] : written) };
+  const template = withConfigMaps(written, { configMaps });
+  const fingerprint = fingerprintOf(overrides ? [written, rules, Object.fromEntries(contents)] : template);
+  return { template, overrides, configMaps, fingerprint };
 }
 
 /** Lists of named things become maps, so that an insertion is one difference and not a shift of all that follow. */

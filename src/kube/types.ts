@@ -48,6 +48,7 @@ export interface WorkloadSpec {
   selector: LabelSelector;
   template: PodTemplate;
   containers?: Container[];
+  jobTemplate?: { spec?: { template?: PodTemplate } };
   ordinals?: { start?: number };
   /** Of the pods that a SidecarSet matches. */
   namespace?: string;
@@ -67,12 +68,19 @@ type Count =
 /** Of a workload or a Job, as its member has it or as Karmada reflects it. */
 export interface Status extends Partial<Record<Count, number>> {
   updateRevision?: string;
+  /** A CronJob's running Jobs. */
+  active?: unknown;
   conditions?: Condition[];
 }
 
 export interface WorkloadObject extends KubeObject {
   spec: WorkloadSpec;
   status?: Status;
+}
+
+export interface ConfigMap extends KubeObject {
+  data?: Record<string, string>;
+  binaryData?: Record<string, string>;
 }
 
 interface Termination {
@@ -173,6 +181,7 @@ export interface ResourceBinding {
   spec: {
     resource: { apiVersion: string; kind: string; name: string; namespace?: string; uid?: string };
     propagateDeps?: boolean;
+    placement?: { clusterAffinity?: ClusterAffinity; clusterAffinities?: ClusterAffinity[] };
     clusters?: { name: string; replicas?: number }[];
     suspension?: { dispatching?: boolean; dispatchingOnClusters?: { clusterNames?: string[] } };
     failover?: { application?: { decisionConditions?: { tolerationSeconds?: number } } };

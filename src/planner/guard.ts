@@ -46,7 +46,8 @@ export function planGuard(input: GuardInput): GuardPlan {
       ? {}
       : { next: null, notice: { text: `The workload of ${app} is gone, and its guard with it.` } };
   const isApproved = standingOf(guard, live.fingerprint) === "approved";
-  if (!wanted && isApproved && !hasOpenRollout)
+  const readsCopy = Object.values(guard.approved.configMaps ?? {}).some(({ copy }) => copy);
+  if (!wanted && isApproved && !hasOpenRollout && !readsCopy)
     return {
       next: null,
       notice: { text: `${app} is no longer guarded: a write to Karmada reaches every cluster at once.` },
@@ -61,10 +62,36 @@ export function planGuard(input: GuardInput): GuardPlan {
   } else {
     next.generation = generationFor(guard, false, live.generation);
   }
-  const text = `\`guard\` is off for ${app}, but the guard stays while Karmada has a revision that is not approved. Roll that out or revert it, or run \`rollout-bot unguard\`.`;
+  const text = isApproved
+    ? `\`guard\` is off for ${app}, but the guard stays: its pods read a copy of a ConfigMap, so lifting it replaces them all. \`rollout-bot unguard\` does that.`
+    : `\`guard\` is off for ${app}, but the guard stays while Karmada has a revision that is not approved. Roll that out or revert it, or run \`rollout-bot unguard\`.`;
   const changed = (["generation", "outdated", "overwrites"] as const).some((key) => next[key] !== guard[key]);
   const isNew = changed || next.approved.fingerprint !== guard.approved.fingerprint;
-  return { next: isNew ? next : undefined, notice: wanted || isApproved ? undefined : { text } };
+  return { next: isNew ? next : undefined, notice: wanted || (isApproved && !readsCopy) ? undefined : { text } };
+}
+
+/** The guards of all of an app's workloads. They are set one by one, but lifted together, and the app has one notice. */
+export function planGuards(inputs: GuardInput[]): { next: GuardPlan["next"][] } & Omit<GuardPlan, "next"> {
+  const free = inputs.map(planGuard);
+  const staying = free.filter(({ next }, index) => inputs[index]?.guard && next !== null);
+  const plans = free.map((own, index) => {
+    const input = inputs[index]!;
+    return own.next === null && input.live && staying.length > 0 ? planGuard({ ...input, wanted: true }) : own;
+  });
+  const unset = inputs.filter((input, index) => input.wanted && !input.guard && !plans[index]?.next);
+  const waiting = plans.filter((_, index) => unset.includes(inputs[index]!));
+  // It is not called guarded while a workload is not.
+  const told = [...waiting, ...(waiting.length > 0 ? [] : plans)].flatMap(({ notice }) => notice ?? []);
+  const notice = told.find(({ asks }) => asks) ?? told[0];
+  const which =
+    inputs.length > unset.length && unset.length > 0
+      ? ` That concerns only ${listOf(namesIn(unset.map(({ workload }) => workload)))}.`
+      : "";
+  return {
+    next: plans.map(({ next }) => next),
+    notice: notice && { ...notice, text: notice.text + which },
+    wakeAfter: plans.find(({ wakeAfter }) => wakeAfter !== undefined)?.wakeAfter,
+  };
 }
 
 function planAdoption(input: GuardInput): GuardPlan {
@@ -73,7 +100,9 @@ function planAdoption(input: GuardInput): GuardPlan {
   if (live && clusters.length > 0 && differing.length === 0)
     return {
       next: newGuard(input, live),
-      notice: { text: `${app} is guarded: a change to its pod template in Karmada now waits for a rollout.` },
+      notice: {
+        text: `${app} is guarded: a change to its pod template or ConfigMaps in Karmada now waits for a rollout.`,
+      },
     };
   if (live && age < TIME_TO_AGREE) return { wakeAfter: TIME_TO_AGREE - age };
   if (differing.length === 0)

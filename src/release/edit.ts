@@ -8,7 +8,8 @@ import { listOf, namesIn } from "../planner/model/words.js";
 
 const VERSION = /^(\w[\w.-]{0,127}|(\w[\w.-]{0,127}@)?sha256:[\da-f]{64})$/;
 
-export type Edits = { image?: string; tag?: string; env?: string[]; container?: string };
+/** Each of `images` replaces the image of every container of its repository. */
+export type Edits = { image?: string; tag?: string; env?: string[]; container?: string; images?: string[] };
 
 export function hasEdits({ image, tag, env }: Edits): boolean {
   return Boolean(image ?? tag ?? env?.length);
@@ -19,23 +20,34 @@ export function edited(app: Pick<App, "name" | "env">, stable: PodTemplate, edit
   const container = containerFor(template, edits);
   if (edits.image ?? edits.tag) container.image = imageFor(container, edits);
 
-  const allowed = app.env ?? (container.env ?? []).filter(({ valueFrom }) => !valueFrom).map(({ name }) => name);
-  for (const assignment of edits.env ?? []) {
-    const name = assignment.slice(0, assignment.indexOf("="));
-    if (!allowed.includes(name)) {
-      const others = allowed.length > 0 ? `It allows ${listOf(allowed, 15)}` : "It allows none";
-      throw new Refusal(
-        "forbidden",
-        `${app.name} does not let \`${name}\` be set from here.${didYouMean(name, allowed)} ${others}; \`env\` in the configuration changes that.`,
-      ).with({ field: "env" });
-    }
-    const variable = { name, value: assignment.slice(name.length + 1) };
-    const env = container.env ?? [];
-    container.env = env.some((other) => other.name === name)
-      ? env.map((other) => (other.name === name ? variable : other))
-      : [...env, variable];
-  }
+  for (const assignment of edits.env ?? []) setVariable(app, container, assignment);
   return template;
+}
+
+export function allowedVariables(app: Pick<App, "env">, { env = [] }: Container): string[] {
+  return app.env ?? namesIn(env.filter(({ valueFrom }) => !valueFrom));
+}
+
+export function setVariable(app: Pick<App, "name" | "env">, container: Container, assignment: string): void {
+  const allowed = allowedVariables(app, container);
+  const name = assignment.slice(0, assignment.indexOf("="));
+  if (!allowed.includes(name)) {
+    const others = allowed.length > 0 ? `It allows ${listOf(allowed, 15)}` : "It allows none";
+    throw new Refusal(
+      "forbidden",
+      `${app.name} does not let \`${name}\` be set from here.${didYouMean(name, allowed)} ${others}; \`env\` in the configuration changes that.`,
+    ).with({ field: "env" });
+  }
+  const variable = { name, value: assignment.slice(name.length + 1) };
+  const env = container.env ?? [];
+  container.env = env.some((other) => other.name === name)
+    ? env.map((other) => (other.name === name ? variable : other))
+    : [...env, variable];
+}
+
+export function defaultContainerOf(template: PodTemplate): Container | undefined {
+  const preferred = template.metadata?.annotations?.["kubectl.kubernetes.io/default-container"];
+  return containersOf(template).find(({ name }) => name === preferred);
 }
 
 function containerFor(template: PodTemplate, { container: named, image, tag }: Edits): Container {
@@ -51,8 +63,11 @@ function containerFor(template: PodTemplate, { container: named, image, tag }: E
   }
   const repository = image && repositoryIn(image);
   const sameRepository = all.filter((container) => image && repositoryIn(container.image) === repository);
-  const preferred = template.metadata?.annotations?.["kubectl.kubernetes.io/default-container"];
-  const choices = [sameRepository, template.spec.containers, all.filter(({ name }) => name === preferred)];
+  const choices = [
+    sameRepository,
+    template.spec.containers,
+    all.filter((each) => each === defaultContainerOf(template)),
+  ];
   const [only] = choices.find((choice) => choice.length === 1) ?? [];
   // A migration that stays on the old image is rarely meant.
   const twins = only && (image ?? tag) ? all.filter((container) => container.image === only.image) : [];
@@ -66,7 +81,7 @@ function containerFor(template: PodTemplate, { container: named, image, tag }: E
   ).with({ field: "container" });
 }
 
-function imageFor(container: Container, { image, tag }: Edits): string {
+export function imageFor(container: Container, { image, tag }: Edits): string {
   const given = readImage(image ?? container.image);
   if (image && tag && (given.tag ?? given.digest))
     throw new Refusal("syntax", "`--image` has a tag or digest already, so leave out `--tag`.");
@@ -81,7 +96,7 @@ function imageFor(container: Container, { image, tag }: Edits): string {
   return `${given.name}${version.startsWith("sha256:") ? "@" : ":"}${version}`;
 }
 
-function readImage(reference: string): Image {
+export function readImage(reference: string): Image {
   try {
     // Slack makes a link of anything that looks like a host.
     return parseImage(reference.replace(/^https?:\/\//, ""));
@@ -90,20 +105,20 @@ function readImage(reference: string): Image {
   }
 }
 
-function repositoryIn(reference: string): string {
+export function repositoryIn(reference: string): string {
   return repositoryOf(formatImage(readImage(reference)));
 }
 
-export function requireAllowedImages(
-  app: Pick<App, "name" | "images">,
-  stable: PodTemplate,
-  release: PodTemplate,
-): void {
-  const running = containersOf(stable).map(({ image }) => image);
+export function isAllowedImage(allowed: string[], image: string): boolean {
+  const repository = repositoryIn(image);
+  return allowed.some((entry) => (entry.endsWith("/") ? repository.startsWith(entry) : repository === entry));
+}
+
+export function requireAllowedImages(app: Pick<App, "name" | "images">, running: string[], wanted: string[]): void {
   const allowed = app.images ?? [...new Set(running.map(repositoryIn))];
-  for (const { image } of containersOf(release).filter(({ image }) => !running.includes(image))) {
+  for (const image of wanted) {
+    if (running.includes(image) || isAllowedImage(allowed, image)) continue;
     const repository = repositoryIn(image);
-    if (allowed.some((entry) => (entry.endsWith("/") ? repository.startsWith(entry) : repository === entry))) continue;
     throw new Refusal(
       "forbidden",
       `${app.name} may not run images from \`${repository}\`. It allows ${listOf(allowed)}; \`images\` in the configuration changes that.`,

@@ -1,9 +1,12 @@
 // Reads a release out of manifests, as kubectl would understand them.
+import jsonPatch from "fast-json-patch";
 import diff, { type Difference } from "microdiff";
 import { z } from "zod";
 import { Refusal } from "../common/refusal.js";
 import type { ControlPlane } from "../karmada/cache/control-plane.js";
+import { configMapsNamedBy } from "../karmada/observe/config-maps.js";
 import { adapterOf } from "../karmada/workloads/index.js";
+import { type ConfigMapData, dataOf } from "../kube/config-map.js";
 import { isClusterScoped, pathOfAny, typeOf } from "../kube/kinds.js";
 import type { WorkloadSpec } from "../kube/types.js";
 import type { PodTemplate } from "../planner/model/pod-template.js";
@@ -41,10 +44,23 @@ const withPodTemplate = z.object({
 
 type Document = z.output<typeof kubeObject>;
 
+const strings = z.record(z.string(), z.string("expected text; put the value in quotes")).nullish();
+const configMap = z.object({ data: strings, binaryData: strings });
+
 export interface Manifest {
-  template: PodTemplate;
-  /** The workload without its pod template, and every other object. */
+  /** By workload. One that the manifest leaves out has the template that it runs. */
+  templates: Map<string, PodTemplate>;
+  /** Those that the pods read, by name. */
+  configMaps: Record<string, ConfigMapData>;
+  /** Every object, without what is in the two above. */
   rest: Document[];
+}
+
+function invalid(source: string, where: string, { issues: [issue] }: z.ZodError): Refusal {
+  return new Refusal(
+    "release",
+    `In ${source}, ${where} has a bad \`${z.core.toDotPath(issue?.path ?? []) || "value"}\`: ${issue?.message}.`,
+  );
 }
 
 function itemsOf(document: unknown): unknown[] {
@@ -52,53 +68,77 @@ function itemsOf(document: unknown): unknown[] {
   return data ? (data.items ?? []).flatMap(itemsOf) : [document];
 }
 
-export function manifestFrom(documents: unknown[], source: string, workload: Workload, stable: PodTemplate): Manifest {
-  const invalid = (where: string, { issues: [issue] }: z.ZodError): Refusal =>
-    new Refusal(
-      "release",
-      `In ${source}, ${where} has a bad \`${z.core.toDotPath(issue?.path ?? []) || "value"}\`: ${issue?.message}.`,
-    );
+/** `running` has the pod template of each workload, by name. */
+export function manifestFrom(
+  documents: unknown[],
+  source: string,
+  workloads: Workload[],
+  running: Manifest["templates"],
+  takesConfigMaps: boolean,
+): Manifest {
   const items = documents.flatMap(itemsOf);
   if (items.length > MOST_DOCUMENTS)
     throw new Refusal("limit", `There are over ${MOST_DOCUMENTS} objects in ${source}.`);
   const objects = items.map((item, index) => {
     const parsed = kubeObject.safeParse(item);
-    if (!parsed.success) throw invalid(`document ${index + 1}`, parsed.error);
+    if (!parsed.success) throw invalid(source, `document ${index + 1}`, parsed.error);
     return parsed.data;
   });
-
-  const adapter = adapterOf(workload);
-  const type = typeOf(adapter.kind);
-  const matches = objects.filter(
-    ({ apiVersion, kind, metadata }) =>
-      kind === type.kind &&
-      apiVersion.includes("kruise") === type.apiVersion.includes("kruise") &&
-      metadata.name === workload.name &&
-      (isClusterScoped(kind) || (metadata.namespace || workload.namespace) === workload.namespace),
-  );
-  const [found] = matches;
-  const wanted = `${adapter.title} \`${workload.name}\``;
-  if (!found || matches.length > 1) {
+  const { namespace } = workloads[0]!;
+  const unexpected = (wanted: string): Refusal => {
     const has =
       listOf(
         objects.map(({ kind, metadata: { namespace, name } }) => `${kind} ${namespace ? `${namespace}/` : ""}${name}`),
       ) || "nothing";
-    throw new Refusal(
-      "release",
-      `Expected one ${wanted} of namespace ${workload.namespace} in ${source}, which has ${has}.`,
+    return new Refusal("release", `Expected one ${wanted} of namespace ${namespace} in ${source}, which has ${has}.`);
+  };
+  const find = (type: { apiVersion: string; kind: string }, name: string, title: string): Document | undefined => {
+    const matches = objects.filter(
+      ({ apiVersion, kind, metadata }) =>
+        kind === type.kind &&
+        apiVersion.includes("kruise") === type.apiVersion.includes("kruise") &&
+        metadata.name === name &&
+        (isClusterScoped(kind) || (metadata.namespace || namespace) === namespace),
     );
-  }
-  const given = (found.spec ?? {}) as WorkloadSpec;
-  const parsed = withPodTemplate.safeParse({ spec: { template: adapter.template.read(given) } });
-  if (!parsed.success) throw invalid(wanted, parsed.error);
+    if (matches.length > 1) throw unexpected(title);
+    return matches[0];
+  };
 
-  const template = structuredClone(parsed.data.spec.template) as PodTemplate;
-  // `kubectl apply` would leave this in place too, and dropping it is no release.
-  const restartedAt = stable.metadata?.annotations?.[RESTARTED_AT];
-  if (restartedAt)
-    (template.metadata ??= {}).annotations = { [RESTARTED_AT]: restartedAt, ...template.metadata.annotations };
-  const spec = Object.fromEntries(Object.entries(given).filter(([key]) => `/spec/${key}` !== adapter.template.path));
-  return { template, rest: objects.map((object) => (object === found ? { ...found, spec } : object)) };
+  const rests = new Map<Document, Document>();
+  const titleOf = (workload: Workload): string => `${adapterOf(workload).title} \`${workload.name}\``;
+  const templates = new Map(running);
+  for (const workload of workloads) {
+    const { kind, template: place } = adapterOf(workload);
+    const found = find(typeOf(kind), workload.name, titleOf(workload));
+    if (!found) continue;
+    const parsed = withPodTemplate.safeParse({ spec: { template: place.read((found.spec ?? {}) as WorkloadSpec) } });
+    if (!parsed.success) throw invalid(source, titleOf(workload), parsed.error);
+    const template = structuredClone(parsed.data.spec.template) as PodTemplate;
+    // `kubectl apply` would leave this in place too, and dropping it is no release.
+    const restartedAt = running.get(workload.name)?.metadata?.annotations?.[RESTARTED_AT];
+    if (restartedAt)
+      (template.metadata ??= {}).annotations = { [RESTARTED_AT]: restartedAt, ...template.metadata.annotations };
+    templates.set(workload.name, template);
+    rests.set(found, jsonPatch.applyOperation(structuredClone(found), { op: "remove", path: place.path }).newDocument);
+  }
+
+  const configMaps: Manifest["configMaps"] = {};
+  const read = workloads.flatMap((workload) => configMapsNamedBy(workload, templates.get(workload.name)!));
+  for (const name of new Set(takesConfigMaps ? read : [])) {
+    const found = find(typeOf("ConfigMap"), name, `ConfigMap \`${name}\``);
+    if (!found) continue;
+    const parsed = configMap.safeParse(found);
+    if (!parsed.success) throw invalid(source, `ConfigMap \`${name}\``, parsed.error);
+    configMaps[name] = dataOf(parsed.data);
+    rests.set(found, found);
+  }
+  if (rests.size === 0) throw unexpected(workloads.map(titleOf).join(" or "));
+  const isTaken = (object: Document): boolean => object.kind === "ConfigMap" && rests.has(object);
+  return {
+    templates,
+    configMaps,
+    rest: objects.filter((object) => !isTaken(object)).map((object) => rests.get(object) ?? object),
+  };
 }
 
 /** What else in the manifest differs from Karmada. Only field names are given, never values. */

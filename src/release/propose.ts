@@ -5,20 +5,19 @@ import { readYaml } from "../common/yaml.js";
 import type { App } from "../config/schema.js";
 import type { ControlPlane } from "../karmada/cache/control-plane.js";
 import type { CachedWorkload } from "../karmada/cache/transforms.js";
-import { approvedRevision, changesOf, guardOf, liveRevision } from "../karmada/observe/guard.js";
-import { redactorOf } from "../karmada/observe/secrets.js";
+import { appGuardOf, changesIn, writerOfChange } from "../karmada/observe/app.js";
+import { approvedRevision } from "../karmada/observe/guard.js";
 import { adapterOf } from "../karmada/workloads/index.js";
-import { hasStatus } from "../kube/client.js";
-import { pathOf } from "../kube/kinds.js";
-import { writerOf } from "../kube/owners.js";
-import { revisionOf } from "../kube/pod-template.js";
-import type { WorkloadObject } from "../kube/types.js";
-import { type Standing, standingOf } from "../planner/model/guard.js";
-import type { PodTemplate } from "../planner/model/pod-template.js";
+import { writtenTemplate } from "../kube/config-map.js";
+import { gitOpsOwner } from "../kube/owners.js";
+import type { Standing } from "../planner/model/guard.js";
+import { containersOf } from "../planner/model/pod-template.js";
 import type { Release } from "../planner/model/release.js";
-import type { Revision } from "../planner/model/revision.js";
-import { edited, type Edits, hasEdits, requireAllowedImages } from "./edit.js";
-import { changesLeftOut, manifestFrom } from "./manifest.js";
+import { combined, imagesOf, type Revision, revisionIn } from "../planner/model/revision.js";
+import { editedAll } from "./edit-all.js";
+import { type Edits, hasEdits, requireAllowedImages } from "./edit.js";
+import { changesLeftOut, type Manifest, manifestFrom } from "./manifest.js";
+import { buildRevision, type RevisionDraft } from "./revision.js";
 
 /** Where a release comes from: flags, the documents of a manifest, or a revision as Karmada has stored it. */
 export type Origin = { source: string } & ({ edits: Edits } | { documents: unknown[] } | { revision: Revision });
@@ -66,68 +65,94 @@ export function heldOrigin(
   app: App,
   ...standings: Standing[]
 ): { source: string; revision: Revision } | undefined {
-  const guard = guardOf(plane, app.workload);
-  const live = guard && liveRevision(plane, app.workload);
-  if (!live || !standings.includes(standingOf(guard, live.fingerprint))) return undefined;
-  const { generation: _, ...revision } = live;
-  return { source: `a write by ${writerOf(requireWorkload(plane, app))}`, revision };
+  const guard = appGuardOf(plane, app);
+  if (!guard || !standings.includes(guard.standing)) return undefined;
+  const { record, live } = guard;
+  return { source: `a write by ${writerOfChange(plane, app, record.approved, live)}`, revision: live };
+}
+
+export function requireApproved(plane: ControlPlane, app: App): Revision {
+  return combined(
+    app.workloads.map((workload) => [
+      workload.name,
+      approvedRevision(plane, workload, requireWorkload(plane, { ...app, workload })),
+    ]),
+  );
 }
 
 export async function propose(plane: ControlPlane, app: App, origin: Origin, by: string): Promise<Proposal> {
-  const approved = approvedRevision(plane, app.workload, requireWorkload(plane, app)).template;
-  const inKarmada = guardOf(plane, app.workload) && liveRevision(plane, app.workload)?.fingerprint;
+  const approved = requireApproved(plane, app);
+  const guard = appGuardOf(plane, app);
+  const inKarmada = guard?.live.fingerprint;
   if ("revision" in origin) {
     // Whoever can write to Karmada is held to a list of images only where the app has one.
-    if (app.images) requireAllowedImages(app, approved, origin.revision.template);
+    if (app.images) requireAllowedImages(app, imagesOf(approved), imagesOf(origin.revision));
     const release = releaseFrom(plane, app, origin.revision, origin.source, by);
     // A restart has no say on the revision that waits, which stays on offer.
-    const isAside = inKarmada !== release.fingerprint && heldOrigin(plane, app, "held");
+    const isAside = inKarmada !== release.fingerprint && guard?.standing === "held";
     return { release: isAside ? release : { ...release, inKarmada }, leftOut: [] };
   }
-  const { template, rest } =
-    "edits" in origin
-      ? { template: edited(app, approved, origin.edits), rest: [] }
-      : manifestFrom(origin.documents, origin.source, app.workload, approved);
-  requireAllowedImages(app, approved, template);
+  const running = new Map(
+    app.workloads.map((workload) => [workload.name, writtenTemplate(revisionIn(approved, workload))]),
+  );
+  // Git would write the ConfigMap to every cluster at once, and never name the copy that the new pods read.
+  const takesConfigMaps =
+    guard !== undefined ||
+    !app.workloads.some(
+      (workload) => app.gitops ?? gitOpsOwner(plane.workloads.get(workload.namespace, workload.name)),
+    );
+  const {
+    templates,
+    configMaps = {},
+    rest = [],
+  }: Pick<Manifest, "templates"> & Partial<Manifest> = "edits" in origin
+    ? { templates: editedAll(app, running, origin.edits) }
+    : manifestFrom(origin.documents, origin.source, app.workloads, running, takesConfigMaps);
+  requireAllowedImages(
+    app,
+    imagesOf(approved),
+    [...templates.values()].flatMap((template) => containersOf(template).map(({ image }) => image)),
+  );
+  const drafts = new Map([...templates].map(([name, template]) => [name, { template, configMaps }]));
   const [release, leftOut] = await Promise.all([
-    releaseOf(plane, app, { template }, origin.source, by),
+    releaseOf(plane, app, drafts, origin.source, by),
     changesLeftOut(plane, app.workload, rest),
   ]);
   return { release: { ...release, inKarmada }, leftOut };
 }
 
-/** Under a guard, it keeps the approved overrides unless it has its own. */
+/** `drafts` are by workload. One that has none stays as it is. */
 export async function releaseOf(
   plane: ControlPlane,
   app: App,
-  given: Omit<Revision, "fingerprint">,
+  drafts: Map<string, RevisionDraft>,
   source: string,
   by: string,
 ): Promise<Release> {
-  const template = await defaulted(plane, app, given.template);
-  const approved = guardOf(plane, app.workload)?.approved.overrides;
-  return releaseFrom(plane, app, revisionOf(template, approved && (given.overrides ?? approved)), source, by);
+  const running = requireApproved(plane, app);
+  const built = await Promise.all(
+    app.workloads.map(async (workload) => {
+      const [draft, approved] = [drafts.get(workload.name), revisionIn(running, workload)];
+      return {
+        name: workload.name,
+        ...(draft ? await buildRevision(plane, workload, draft, approved) : { revision: approved, approved }),
+      };
+    }),
+  );
+  const [revision, approved] = (["revision", "approved"] as const).map((key) =>
+    combined(built.map((each) => [each.name, each[key]])),
+  );
+  return releaseFrom(plane, app, revision!, source, by, approved);
 }
 
-function releaseFrom(plane: ControlPlane, app: App, revision: Revision, source: string, by: string): Release {
-  const approved = approvedRevision(plane, app.workload, requireWorkload(plane, app));
-  const changes = changesOf(plane, app.workload, approved, revision);
+function releaseFrom(
+  plane: ControlPlane,
+  app: App,
+  revision: Revision,
+  source: string,
+  by: string,
+  approved = requireApproved(plane, app),
+): Release {
+  const changes = changesIn(plane, app, approved, revision);
   return { ...revision, approved, by, source, changes, newDependencies: [], notes: [] };
-}
-
-/** As the API server would store it. Otherwise its defaults would make finalize restart the pods. */
-async function defaulted(plane: ControlPlane, { workload }: App, template: PodTemplate): Promise<PodTemplate> {
-  const { kind, template: place } = adapterOf(workload);
-  const path = `${pathOf(kind, workload.namespace, workload.name)}?dryRun=All&fieldValidation=Strict`;
-  try {
-    const body = [{ op: "replace", path: place.path, value: place.write(template) }];
-    return place.read((await plane.client.request<WorkloadObject>({ method: "PATCH", path, body })).spec);
-  } catch (error) {
-    if (!hasStatus(error, 400, 403, 422)) throw error;
-    // A decoding error quotes the whole object before it names the fault.
-    const fault = error.message.replace(/Invalid value: "\{.*\}": /s, "").replace(/^ *"" is invalid: patch: /, "");
-    const advice = /unmarshal (number|bool) .* of type string/.test(fault) ? ". Put that value in quotes." : "";
-    const shown = redactorOf(plane, workload, [{ template }])(fault).slice(0, 600);
-    throw new Refusal("release", `Karmada would not accept this release: ${shown}${advice}`);
-  }
 }

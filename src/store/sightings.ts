@@ -1,7 +1,7 @@
 // What the bot last saw of each app's template in Karmada, and what it has done about that.
 import type { Redis } from "ioredis";
 import { parseRecord } from "../planner/model/formats.js";
-import type { PodTemplate } from "../planner/model/pod-template.js";
+import type { Revision } from "../planner/model/revision.js";
 import type { Commit } from "./commit.js";
 import { key } from "./redis.js";
 
@@ -11,8 +11,10 @@ export interface Sighting {
   format: typeof SIGHTING_FORMAT;
   fingerprint: string;
   at: number;
-  /** Without a guard: the template itself, for the diff of the next change and the way back from it. */
-  template?: PodTemplate;
+  /** Without a guard: the revision itself, for the diff of the next change and the way back from it. */
+  revision?: Revision;
+  /** When Karmada came to have `fingerprint`, while more of several workloads may follow. */
+  changedAt?: number;
   /** Under a guard: the approved revision that it was compared with. */
   approved?: string;
   /** It has yet to be offered. */

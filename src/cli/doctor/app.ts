@@ -4,6 +4,7 @@ import { Refusal } from "../../common/refusal.js";
 import type { App } from "../../config/schema.js";
 import type { ControlPlane } from "../../karmada/cache/control-plane.js";
 import { proxied } from "../../karmada/names.js";
+import { clustersOfApp } from "../../karmada/observe/app.js";
 import { clustersOf } from "../../karmada/observe/fleet.js";
 import { approvedRevision } from "../../karmada/observe/guard.js";
 import { type TargetCluster, targetClustersOf } from "../../karmada/observe/placement.js";
@@ -11,11 +12,13 @@ import { adapterOf } from "../../karmada/workloads/index.js";
 import { hasStatus } from "../../kube/client.js";
 import { pathOf } from "../../kube/kinds.js";
 import { gitOpsOwner, helmRelease } from "../../kube/owners.js";
+import type { FleetCluster } from "../../planner/model/fleet.js";
 import { listOf } from "../../planner/model/words.js";
 import { preflight } from "../../release/preflight/index.js";
-import type { PlacedApp } from "../../release/preflight/placed.js";
+import { type PlacedApp, workloadApps } from "../../release/preflight/placed.js";
 import { autoscalerOf } from "../../release/preflight/strategy.js";
 import { manifestOrigin, propose, releaseOf, requireWorkload } from "../../release/propose.js";
+import { draftFrom } from "../../release/revision.js";
 import { fault, type Finding, ok, warning } from "./finding.js";
 import { checkGuard } from "./guard.js";
 
@@ -30,7 +33,11 @@ export type ProxyAnswers = Map<string, Promise<string>>;
 /** One app that cannot be checked does not keep the others from it. */
 export async function* checkApp(plane: ControlPlane, app: App, known: ProxyAnswers): AsyncGenerator<Finding> {
   try {
-    for await (const finding of findings(plane, app, known)) yield { ...finding, text: `${app.name}: ${finding.text}` };
+    for (const own of workloadApps(app)) {
+      const title = own === app ? app.name : `${app.name} (${own.workload.name})`;
+      for await (const finding of findings(plane, own, known)) yield { ...finding, text: `${title}: ${finding.text}` };
+    }
+    for await (const finding of checkWhole(plane, app)) yield { ...finding, text: `${app.name}: ${finding.text}` };
   } catch (error) {
     const fix = error instanceof Refusal ? "Until then, its rollouts are refused alike." : "See to the bot's rights.";
     yield fault(`${app.name}: ${(error as Error).message}`, fix);
@@ -54,24 +61,36 @@ async function* findings(plane: ControlPlane, app: App, known: ProxyAnswers): As
   yield* checkOverrides(targetClusters);
   yield* checkOwners(placed);
   yield* checkGuard(placed);
-  yield* checkSteps(placed);
+
   yield* checkProxy(placed, known);
   if (targetClusters.some(({ userOverrides }) => userOverrides.problem)) return;
 
   // A release that changes nothing takes the same path as any other, dry run included.
-  const unchanged = await releaseOf(plane, app, approvedRevision(plane, app.workload, workload), "doctor", "doctor");
+  const unchanged = await releaseOf(
+    plane,
+    app,
+    new Map([[app.workload.name, draftFrom(approvedRevision(plane, app.workload, workload))]]),
+    "doctor",
+    "doctor",
+  );
   const { notes } = await preflight({ ...placed, app: { ...app, gitops: true } }, unchanged);
   for (const note of notes) yield warning(note, "If it takes requests, propagate its Service with it.");
+}
+
+async function* checkWhole(plane: ControlPlane, app: App): AsyncGenerator<Finding> {
+  const clusters = clustersOfApp(plane, app);
+  if (clusters.length === 0) return;
+  yield* checkSteps(plane, app, clusters);
   const origin = manifestOrigin(app);
   if (!origin) return;
   const { release } = await propose(plane, app, origin, "doctor");
   yield ok(`its ${origin.source} ${release.changes.length > 0 ? "holds a release" : "matches the template"}.`);
 }
 
-function* checkSteps({ plane, app }: PlacedApp): Generator<Finding> {
+function* checkSteps(plane: ControlPlane, app: App, placed: FleetCluster[]): Generator<Finding> {
   const known = plane.clusters.values("").map(({ metadata }) => metadata.name);
   const named = commandsOf(app)?.filter(({ clusters }) => clusters.length > 0);
-  for (const { clusters } of named ?? []) resolveSelection(clusters, app, clustersOf(plane, app.workload), known);
+  for (const { clusters } of named ?? []) resolveSelection(clusters, app, placed, known);
   if (named) yield ok("its steps name clusters that it runs in.");
 }
 

@@ -19,7 +19,8 @@ export async function* checkKarmada(kubeconfig: string | undefined, apps: App[])
     client,
     namespaces,
     pino({ level: "silent" }),
-    apps.map(({ workload }) => workload),
+    apps.flatMap(({ workloads }) => workloads),
+    apps.flatMap(({ guard, workloads }) => (guard ? workloads : [])),
   );
   try {
     const { gitVersion } = await client.request<{ gitVersion: string }>({ path: "/version" });
@@ -29,7 +30,7 @@ export async function* checkKarmada(kubeconfig: string | undefined, apps: App[])
     yield* checkRights(client, apps);
     yield* checkKinds(client, apps);
     await plane.start(() => {});
-    if (apps.every(({ workload }) => plane.problemFor(workload)))
+    if (apps.every(({ workloads }) => plane.problemFor(...workloads)))
       throw new Error(`the apps were not checked, because a watch failed: ${plane.problemFor()}`);
     const answers: ProxyAnswers = new Map();
     for (const app of apps) yield* checkApp(plane, app, answers);

@@ -1,6 +1,7 @@
 import { Refusal } from "../../common/refusal.js";
+import { liveFingerprint } from "../../karmada/observe/app.js";
 import { guardOf, liveRevision } from "../../karmada/observe/guard.js";
-import { reread } from "../../karmada/observe/reread.js";
+import { rereadRevisions } from "../../karmada/observe/reread.js";
 import { writeGuard } from "../../karmada/write/guard.js";
 import { newGuard } from "../../planner/guard.js";
 import { commit, entriesOf } from "../../store/commit.js";
@@ -15,10 +16,14 @@ export async function setGuard(context: AppContext): Promise<Reply> {
   const { app, request, redis, rollouts } = context;
   await requireRole(context, "deployers");
   const plane = livePlane(context);
-  await Promise.all([reread(plane, app.workload, "template"), reread(plane, app.workload, "guard")]);
-  if (guardOf(plane, app.workload)) throw new Refusal("idle", `${app.name} is guarded already.`);
-  const live = liveRevision(plane, app.workload);
-  if (!app.guard || !live || live.fingerprint !== request.offer?.revision || (await rollouts.open(app.name)))
+  await rereadRevisions(plane, app.workloads);
+  const unguarded = app.workloads.filter((workload) => !guardOf(plane, workload));
+  if (unguarded.length === 0) throw new Refusal("idle", `${app.name} is guarded already.`);
+  const guards = unguarded.flatMap((workload) => {
+    const live = liveRevision(plane, workload);
+    return live ? [newGuard({ app: app.name, workload }, live)] : [];
+  });
+  if (!app.guard || liveFingerprint(plane, app) !== request.offer?.revision || (await rollouts.open(app.name)))
     throw new Refusal("stale", "The app has changed since this was shown, so the guard was not set.");
   const text = `${request.act}, which approves the revision in Karmada.`;
   const entries = entriesOf(
@@ -28,7 +33,7 @@ export async function setGuard(context: AppContext): Promise<Reply> {
   );
   const outbox = channelOutbox(app.channel);
   requireDone(await commit(redis, { entries, outbox, request: request.id }));
-  await writeGuard(plane, newGuard({ app: app.name, workload: app.workload }, live), undefined);
+  await Promise.all(guards.map((guard) => writeGuard(plane, guard, undefined)));
   context.queues.deliver.add(outbox);
   return { kind: "text", text: `${app.name} is guarded.` };
 }

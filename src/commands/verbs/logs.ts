@@ -1,6 +1,6 @@
 import { Refusal } from "../../common/refusal.js";
 import { readLog } from "../../karmada/members/logs.js";
-import { containersIn, isReady, probePods } from "../../karmada/members/pods.js";
+import { containersIn, isReady, probedIn, probePods } from "../../karmada/members/pods.js";
 import { redactorOf } from "../../karmada/observe/secrets.js";
 import { WATCH_FOR } from "../../planner/after-finalize.js";
 import { requireRole } from "../access.js";
@@ -23,12 +23,15 @@ export async function logs(context: AppContext, command: Command): Promise<Reply
       `The bot cannot read logs in ${cluster} through the cluster proxy: ${error.message}`,
     );
   };
-  const pods = rollout ? (await probePods(plane, rollout, cluster).catch(unavailable)).pods : [];
+  const workloads = rollout ? probedIn(plane, rollout, cluster) : [];
+  const found = await Promise.all(workloads.map((own) => probePods(plane, own, cluster))).catch(unavailable);
+  const pods = found.flatMap((each) => each.pods);
   const pod =
     pods.find((each) => !isReady(each)) ??
     pods.find((each) => containersIn(each).some(({ restartCount }) => restartCount)) ??
     pods[0];
   if (!pod || !rollout) throw new Refusal("state", `No pod of an open rollout is in ${cluster}.`);
   const { title, text } = await readLog(plane, cluster, app.workload.namespace, pod).catch(unavailable);
-  return { kind: "logs", title, text: redactorOf(plane, app.workload, rollout.spec.releases)(text) };
+  const own = workloads[found.findIndex((each) => each.pods.includes(pod))] ?? rollout;
+  return { kind: "logs", title, text: redactorOf(plane, own.workload, own.spec.releases)(text) };
 }

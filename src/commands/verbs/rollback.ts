@@ -1,7 +1,6 @@
 // `rollback`: goes back from whatever state the app is in, and asks only where that may be further than was meant.
 import { isDeepStrictEqual } from "node:util";
 import { Refusal } from "../../common/refusal.js";
-import { approvedRevision } from "../../karmada/observe/guard.js";
 import { differencesOf } from "../../kube/pod-template.js";
 import { extendRollback } from "../../planner/actions/rollback.js";
 import type { Draft } from "../../planner/context.js";
@@ -9,13 +8,14 @@ import { type HistoryEntry, rollbackTarget } from "../../planner/model/history.j
 import type { PodTemplate } from "../../planner/model/pod-template.js";
 import { explain } from "../../planner/model/reasons.js";
 import { isRestart, type Release, RESTARTED_AT } from "../../planner/model/release.js";
-import type { Revision } from "../../planner/model/revision.js";
+import { type Revision, revisionIn } from "../../planner/model/revision.js";
 import { isPastAbort, type Rollout, withSpec } from "../../planner/model/rollout.js";
 import { changeWords, listOf, namesIn } from "../../planner/model/words.js";
 import { preflight } from "../../release/preflight/index.js";
-import { releaseOf } from "../../release/propose.js";
+import { releaseOf, requireApproved } from "../../release/propose.js";
+import { draftFrom } from "../../release/revision.js";
 import { requireRole } from "../access.js";
-import { type AppState, appState, namedClusters } from "../app-state.js";
+import { type AppState, appState, namedClusters, stateFor } from "../app-state.js";
 import { change, staleButton } from "../change.js";
 import { confirmation } from "../confirm.js";
 import type { AppContext } from "../context.js";
@@ -71,8 +71,9 @@ async function toEarlierRelease(context: AppContext, command: Command, open: Rol
     open && !open.spec.outcome
       ? "`/rollout abort` undoes the open rollout."
       : "To ship a version, name it: `/rollout rolling CLUSTERS --tag TAG`.";
-  const { revision, source, changedOutside } = await rollbackTargetOf(context, seen, history, last, instead);
-  const unchecked = await releaseOf(seen.plane, app, revision, source, request.user);
+  const { revisions, source, changedOutside } = await rollbackTargetOf(context, seen, history, last, instead);
+  const drafts = new Map([...revisions].map(([name, revision]) => [name, draftFrom(revision)]));
+  const unchecked = await releaseOf(seen.plane, app, drafts, source, request.user);
   const release: Release = { ...(await preflight(seen, unchecked)), reason: command.options.reason };
   const asked = requestOf(context, command);
 
@@ -97,7 +98,7 @@ async function toEarlierRelease(context: AppContext, command: Command, open: Rol
   if (reply) return reply;
 
   const text = `Rolling back${asked.clusters ? ` ${listOf(asked.clusters, 20)}` : ""} to ${changeWords(release.changes)}, as it was ${source}.`;
-  const placed = namesIn(seen.fleet);
+  const placed = namesIn(stateFor(seen, release).fleet);
   if (open && request.button) request.button.rollout = open.id;
   const mutate = (draft: Draft): string => {
     const { rollout } = draft;
@@ -115,38 +116,59 @@ async function toEarlierRelease(context: AppContext, command: Command, open: Rol
   return { kind: "text", text };
 }
 
+/** By workload. */
+type Revisions = Map<string, Revision>;
+
 /** After a change from outside, the last good version is the one that the bot finalized. */
 async function rollbackTargetOf(
   { app, rollouts }: AppContext,
-  { plane, workload }: AppState,
+  { plane }: AppState,
   history: HistoryEntry[],
   last: HistoryEntry | undefined,
   instead: string,
-): Promise<{ revision: Revision; source: string; changedOutside: boolean }> {
-  const releaseIn = async ({ id, to }: HistoryEntry): Promise<Release | undefined> =>
-    (await rollouts.get(id))?.rollout.spec.releases.findLast(({ fingerprint }) => fingerprint === to);
-  const finalized = last && (await releaseIn(last));
+): Promise<{ revisions: Revisions; source: string; changedOutside: boolean }> {
+  // The app may have had other workloads then.
+  const releasedIn = async ({ id, to }: HistoryEntry): Promise<Record<"after" | "before", Revisions> | undefined> => {
+    const rollout = (await rollouts.get(id))?.rollout;
+    const release = rollout?.spec.releases.findLast(({ fingerprint }) => fingerprint === to);
+    if (!rollout || !release) return undefined;
+    const byName = (revision: Revision): Revisions =>
+      new Map(
+        rollout.workloads
+          ? Object.entries(revision.workloads ?? {})
+          : [[app.workloads.length > 1 ? rollout.workload.name : app.workload.name, revision]],
+      );
+    return { after: byName(release), before: byName(release.approved) };
+  };
+  const finalized = last && (await releasedIn(last));
   if (!finalized)
     throw new Refusal(
       "state",
       `The bot has finalized no release of ${app.name}, so it knows none to return to. ${instead}`,
     );
-  const running = approvedRevision(plane, app.workload, workload);
-  const isSame = ({ template, overrides }: Revision): boolean =>
-    differencesOf(withoutRestart(template), withoutRestart(running.template)).length === 0 &&
-    (!overrides || !running.overrides || isDeepStrictEqual(overrides, running.overrides));
-  if (!last.isRollback && isSame(finalized.approved))
+  const running = requireApproved(plane, app);
+  const isSame = (revisions: Revisions): boolean =>
+    app.workloads.every((workload) => {
+      const now = revisionIn(running, workload);
+      const { template, overrides } = revisions.get(workload.name) ?? now;
+      return (
+        differencesOf(withoutRestart(template), withoutRestart(now.template)).length === 0 &&
+        (!overrides || !now.overrides || isDeepStrictEqual(overrides, now.overrides))
+      );
+    });
+  if (!last.isRollback && isSame(finalized.before))
     throw new Refusal("idle", `In Karmada, ${app.name} is back to what it was before rollout ${last.id} already.`);
-  if (!isSame(finalized)) return { revision: finalized, source: `after rollout ${last.id}`, changedOutside: true };
+  if (!isSame(finalized.after))
+    return { revisions: finalized.after, source: `after rollout ${last.id}`, changedOutside: true };
 
   const target = rollbackTarget(history, last.to);
-  const earlier = target && (await releaseIn(target));
+  const earlier = target && (await releasedIn(target));
   if (!earlier)
     throw new Refusal(
       "state",
       `There is no earlier release of ${app.name} that was not itself rolled back. ${instead}`,
     );
-  return { revision: earlier.approved, source: `before rollout ${target.id}`, changedOutside: false };
+  return { revisions: earlier.before, source: `before rollout ${target.id}`, changedOutside: false };
 }
 
 /** `kubectl rollout restart` is the first thing that people try in an incident, and it changes no version. */

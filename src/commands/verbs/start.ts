@@ -1,6 +1,7 @@
 import { CronExpressionParser } from "cron-parser";
 import { Refusal } from "../../common/refusal.js";
 import { isOnPath, withoutPath } from "../../planner/actions/path.js";
+import type { FleetCluster } from "../../planner/model/fleet.js";
 import { explain } from "../../planner/model/reasons.js";
 import { withSpec } from "../../planner/model/rollout.js";
 import type { AppContext } from "../context.js";
@@ -12,7 +13,8 @@ import { commandsOf, defaultStep, pathOfSteps } from "../steps.js";
 export function startSteps(context: AppContext, command: Command): Promise<Reply> {
   const { app } = context;
   return launch(context, command, async (seen) => {
-    const commands = commandsOf(app) ?? [defaultStep(seen)];
+    const commandsFor = (fleet: FleetCluster[]): Command[] => commandsOf(app) ?? [defaultStep({ ...seen, fleet })];
+    const commands = commandsFor(seen.fleet);
     const notBefore = command.options.at ? await momentOf(context, command.options.at) : undefined;
     const pathOf: Route["pathOf"] = (before, signature, goesOn) => {
       const { rollout } = before;
@@ -27,7 +29,7 @@ export function startSteps(context: AppContext, command: Command): Promise<Reply
       const path = pathOfSteps(
         context,
         { ...before, rollout: withSpec(rollout, withoutPath(rollout.spec)) },
-        commands,
+        commandsFor(before.fleet),
         signature,
       );
       if (path.steps[0]) path.steps[0].notBefore = notBefore;

@@ -4,7 +4,15 @@ import type { KarmadaClient } from "../../kube/client.js";
 import { Informer, type Source } from "../../kube/informer.js";
 import { isClusterScoped, isOfKind, type Kind, pathOf } from "../../kube/kinds.js";
 import { joined, type Lister } from "../../kube/lister.js";
-import type { Cluster, Metadata, OverridePolicy, ResourceBinding, Work, WorkloadObject } from "../../kube/types.js";
+import type {
+  Cluster,
+  ConfigMap,
+  Metadata,
+  OverridePolicy,
+  ResourceBinding,
+  Work,
+  WorkloadObject,
+} from "../../kube/types.js";
 import type { Workload } from "../../planner/model/rollout.js";
 import { isBots, NAMESPACE_ANNOTATION, ROLLOUT_LABEL, stemOf } from "../names.js";
 import type { Adapter } from "../workloads/adapter.js";
@@ -33,13 +41,15 @@ export class ControlPlane {
   /** The user's, in the group "". */
   readonly clusterOverrides: Informer<OverridePolicy, OverridePolicy>;
   readonly clusters: Informer<Cluster, transforms.CachedCluster>;
+  /** Watched only for a guard. Otherwise it has those that were read directly. */
+  readonly configMaps: Informer<ConfigMap, transforms.CachedConfigMap>;
   /** By kind, for those that Karmada does not reflect. */
   readonly members = new Map<string, MemberWatches>();
   /** Every watch on the control plane, in a fixed order. */
   readonly informers: Informer<{ metadata: Metadata }, unknown>[] = [];
 
   /** The watches that only some kinds of workload need. */
-  private readonly onlyFor = new Map<unknown, (kind: string) => boolean>();
+  private readonly onlyFor = new Map<unknown, (workload: Workload) => boolean>();
   private readonly named: Map<string, Workload>;
   private readonly stop = new AbortController();
   private running: Promise<unknown> = Promise.resolve();
@@ -50,6 +60,7 @@ export class ControlPlane {
     private readonly namespaces: Set<string>,
     private readonly log: Logger,
     workloads: Workload[] = [],
+    guarded: Workload[] = [],
   ) {
     const scopeOf = ({ kind, namespace }: Workload): string => (isClusterScoped(kind) ? "" : namespace);
     this.named = new Map(workloads.map((workload) => [`${scopeOf(workload)}/${workload.name}`, workload]));
@@ -67,7 +78,7 @@ export class ControlPlane {
     const overrides = this.informer("OverridePolicy", {
       ...this.namespaced(transforms.transformPolicy),
       onChange: (namespace, name) =>
-        this.changed(namespace, /-(rollout|guard)-\w{6}(-copy)?$/.test(name) ? name : undefined),
+        this.changed(namespace, /-(rollout|guard)-\w{6}(-\w{4,7})?$/.test(name) ? name : undefined),
     });
     this.clusterOverrides = this.informer("ClusterOverridePolicy", {
       transform: (policy: OverridePolicy) => {
@@ -86,31 +97,40 @@ export class ControlPlane {
       }),
       onChange: () => this.changed(),
     });
-    const usersOf = (kind: Kind): typeof isClusterScoped | undefined =>
-      isClusterScoped(kind) ? isClusterScoped : undefined;
+    const usersOf = (kind: Kind): ((workload: Workload) => boolean) | undefined =>
+      isClusterScoped(kind) ? (workload) => isClusterScoped(workload.kind) : undefined;
     this.bindings = joined(...bindingKinds.map((kind) => this.informer(kind, this.bindingIndexing(), usersOf(kind))));
     this.works = joined(...bindingKinds.map((kind) => this.informer("Work", this.workIndexing(kind), usersOf(kind))));
     this.workloads = joined(
       ...adapters.map((adapter) =>
-        this.informer(adapter.kind, this.workloadIndexing(adapter), (kind) => kind === adapter.kind),
+        this.informer(adapter.kind, this.workloadIndexing(adapter), ({ kind }) => kind === adapter.kind),
       ),
     );
+    const held = new Set(guarded.map(({ namespace, name }) => `${namespace}/${name}`));
+    const configMaps = {
+      ...this.namespaced(transforms.transformConfigMap),
+      onChange: (namespace: string) => this.changed(namespace),
+    };
+    this.configMaps =
+      held.size > 0
+        ? this.informer("ConfigMap", configMaps, ({ namespace, name }) => held.has(`${namespace}/${name}`))
+        : new Informer(client, { ...configMaps, path: pathOf("ConfigMap") }, log);
     for (const adapter of adapters.filter(({ unreflected }) => unreflected)) {
       const own = workloads.filter(({ kind }) => kind === adapter.kind);
       this.members.set(adapter.kind, new MemberWatches(client, adapter, own, this.changed.bind(this), log));
     }
   }
 
-  /** Why the watches that a workload needs are not all live, if so. Without one, all watches count. */
-  problemFor(workload?: Pick<Workload, "kind">): string | undefined {
+  /** Why the watches that these workloads need are not all live, if so. Without any, all watches count. */
+  problemFor(...workloads: Workload[]): string | undefined {
     const broken = this.informers.filter(
-      (informer) => !informer.live && (!workload || this.serves(informer, workload)),
+      (informer) => !informer.live && (workloads.length === 0 || this.serves(informer, workloads)),
     );
     return broken.length > 0 ? (broken.find(({ lastError }) => lastError)?.lastError ?? "still connecting") : undefined;
   }
 
-  serves(informer: unknown, { kind }: Pick<Workload, "kind">): boolean {
-    return this.onlyFor.get(informer)?.(kind) ?? true;
+  serves(informer: unknown, workloads: Workload[]): boolean {
+    return workloads.some((workload) => this.onlyFor.get(informer)?.(workload) ?? true);
   }
 
   /** With the member's own report, for a kind that Karmada does not reflect. */
@@ -175,7 +195,7 @@ export class ControlPlane {
   }
 
   private bindingIndexing(): Indexing<ResourceBinding, transforms.CachedBinding> {
-    const ofWorkload = /^(.*)-(deployment|(stateful|daemon|clone|sidecar)set|(broadcast)?job)$/;
+    const ofWorkload = /^(.*)-(deployment|(stateful|daemon|clone|sidecar)set|(broadcast|cron)?job)$/;
     const ofDependency = /-(service|configmap|secret|serviceaccount|persistentvolumeclaim)$/;
     return {
       transform: (binding) => {
@@ -222,7 +242,7 @@ export class ControlPlane {
   private informer<Raw extends { metadata: Metadata }, Value>(
     kind: Kind,
     indexing: Indexing<Raw, Value>,
-    onlyFor?: (kind: string) => boolean,
+    onlyFor?: (workload: Workload) => boolean,
   ): Informer<Raw, Value> {
     const informer = new Informer(
       this.client,

@@ -15,12 +15,14 @@ interface Owner {
   context?: string;
   workload: Workload;
   workloads: Workload[];
+  guard?: boolean;
 }
 
 /** What one configuration needs of one kubeconfig context. */
 interface Watched {
   plane: ControlPlane;
   workloads: Workload[];
+  guarded: Workload[];
   /** Names of apps, by the "namespace/stem" of a change that may concern them. */
   index: Map<string, string[]>;
 }
@@ -102,16 +104,25 @@ export class Planes {
       const owners = apps.filter((app) => app.context === context);
       const workloads = owners.flatMap((app) => app.workloads);
       const same = known.get(context);
-      const isSame = same && isDeepStrictEqual(new Set(same.workloads), new Set(workloads));
-      const plane = isSame ? same.plane : this.newPlane(context, workloads);
-      byContext.set(context, { plane, workloads, index: indexOf(owners) });
+      const guarded = owners.flatMap((app) => (app.guard ? app.workloads : []));
+      const isSame =
+        same &&
+        isDeepStrictEqual([new Set(same.workloads), new Set(same.guarded)], [new Set(workloads), new Set(guarded)]);
+      const plane = isSame ? same.plane : this.newPlane(context, workloads, guarded);
+      byContext.set(context, { plane, workloads, guarded, index: indexOf(owners) });
     }
     return { apps: new Set(apps), byContext };
   }
 
-  private newPlane(context: string | undefined, workloads: Workload[]): ControlPlane {
+  private newPlane(context: string | undefined, workloads: Workload[], guarded: Workload[]): ControlPlane {
     const namespaces = new Set(workloads.map(({ namespace }) => namespace));
-    const plane = new ControlPlane(new KarmadaClient(this.kubeconfig, context), namespaces, this.log, workloads);
+    const plane = new ControlPlane(
+      new KarmadaClient(this.kubeconfig, context),
+      namespaces,
+      this.log,
+      workloads,
+      guarded,
+    );
     this.open.add(plane);
     return plane;
   }

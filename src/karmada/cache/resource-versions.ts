@@ -2,13 +2,13 @@
 import type { ControlPlane } from "./control-plane.js";
 import type { Workload } from "../../planner/model/rollout.js";
 
-export function resourceVersionsOf(plane: ControlPlane, workload: Workload): number[] {
-  return plane.informers.map((informer) => (plane.serves(informer, workload) ? informer.latest : 0));
+export function resourceVersionsOf(plane: ControlPlane, workloads: Workload[]): number[] {
+  return plane.informers.map((informer) => (plane.serves(informer, workloads) ? informer.latest : 0));
 }
 
 /** Asks every watch, so that all that lag catch up together. */
-export function hasReached(plane: ControlPlane, workload: Workload, resourceVersions: number[]): boolean {
+export function hasReached(plane: ControlPlane, workloads: Workload[], resourceVersions: number[]): boolean {
   return plane.informers
-    .map((informer, index) => !plane.serves(informer, workload) || informer.reaches(resourceVersions[index] ?? 0))
+    .map((informer, index) => !plane.serves(informer, workloads) || informer.reaches(resourceVersions[index] ?? 0))
     .every(Boolean);
 }

@@ -1,8 +1,11 @@
 // What is kept of each watched object. Works carry whole manifests, Secrets among them; none of that stays in memory.
+import { type ConfigMapData, dataOf } from "../../kube/config-map.js";
 import { typeOf } from "../../kube/kinds.js";
 import { fingerprintOf, valueAt } from "../../kube/pod-template.js";
 import type {
   Cluster,
+  ClusterAffinity,
+  ConfigMap,
   Metadata,
   OverridePolicy,
   ResourceBinding,
@@ -26,6 +29,15 @@ export type Report = Pick<ObservedWorkload, "observedGeneration" | "healthy" | "
 export interface CachedWork extends Omit<ObservedWorkload, "intact"> {
   template: string;
   size?: number;
+  /** A CronJob has Jobs running. */
+  hasJobs?: boolean;
+}
+
+export interface CachedConfigMap extends ConfigMapData {
+  metadata: Metadata;
+  /** Of its data. */
+  digest: string;
+  writer?: string;
 }
 
 /** The Work of a check's Job. */
@@ -46,6 +58,8 @@ export interface CachedBinding {
   policy?: string;
   /** Where the object has arrived. Left empty for workloads, whose Works say more. */
   applied: string[];
+  /** Of a workload: the clusters that the scheduler chooses from. */
+  affinities?: ClusterAffinity[];
   /** The clusters to which dispatching is suspended. */
   suspended: string[];
   /** Set where application failover is on. */
@@ -72,12 +86,28 @@ export function transformMetadata(metadata: Metadata): Metadata {
   return { name, namespace, uid, generation, deletionTimestamp, labels, annotations: kept };
 }
 
-export function transformWorkload(adapter: Adapter, { metadata, spec }: WorkloadObject): CachedWorkload {
-  const template = adapter.template.read(spec);
-  const managers = (metadata.managedFields ?? [])
-    .filter(({ subresource, fieldsV1 }) => !subresource && fieldsV1?.["f:spec"])
+/** The latest last. */
+function managersOf({ managedFields = [] }: Metadata, field: string): string[] {
+  return managedFields
+    .filter(({ subresource, fieldsV1 }) => !subresource && fieldsV1?.[`f:${field}`])
     .toSorted((a, b) => (a.time ?? "").localeCompare(b.time ?? ""))
     .map(({ manager = "" }) => manager);
+}
+
+export function transformConfigMap(configMap: ConfigMap): CachedConfigMap {
+  const { metadata } = configMap;
+  const data = dataOf(configMap);
+  return {
+    metadata: transformMetadata(metadata),
+    ...data,
+    digest: fingerprintOf(data),
+    writer: managersOf(metadata, "data").at(-1),
+  };
+}
+
+export function transformWorkload(adapter: Adapter, { metadata, spec }: WorkloadObject): CachedWorkload {
+  const template = adapter.template.read(spec);
+  const managers = managersOf(metadata, "spec");
   return {
     ...typeOf(adapter.kind),
     metadata: transformMetadata(metadata),
@@ -102,7 +132,16 @@ export function transformBinding({ metadata, spec, status = {} }: ResourceBindin
   const statuses = isWorkload ? [] : (status.aggregatedStatus ?? []);
   const { dispatching, dispatchingOnClusters } = spec.suspension ?? {};
   const { application } = spec.failover ?? {};
+  const { clusterAffinity = {}, clusterAffinities = [clusterAffinity] } = spec.placement ?? {};
   return {
+    affinities: isWorkload
+      ? clusterAffinities.map(({ clusterNames, exclude, labelSelector, fieldSelector }) => ({
+          clusterNames,
+          exclude,
+          labelSelector,
+          fieldSelector,
+        }))
+      : undefined,
     suspended: dispatching
       ? (spec.clusters ?? []).map(({ name }) => name)
       : (dispatchingOnClusters?.clusterNames ?? []),
@@ -147,6 +186,13 @@ export function transformWork(adapter: Adapter, work: Work, manifest: WorkloadOb
     adapter.kind === "StatefulSet"
       ? health === "Healthy" || [replicas, updated, available].some((count) => count !== size)
       : status.observedGeneration === status.generation;
+  // A CronJob's status tells no generation. The probe reads that from the member.
+  const isApplied = work.status?.conditions?.some(({ type, status }) => type === "Applied" && status === "True");
+  const podless = adapter.podless && {
+    observedGeneration: isApplied ? generationOf(manifest) : 0,
+    healthy: true,
+    hasJobs: Boolean(status.active),
+  };
   return {
     ...counts,
     dispatchedGeneration: generationOf(manifest),
@@ -155,6 +201,7 @@ export function transformWork(adapter: Adapter, work: Work, manifest: WorkloadOb
     // Karmada calls a workload unhealthy for as long as a partition keeps a pod old.
     healthy: health === "Healthy" || (isPartitioned(adapter, manifest) && updated < replicas),
     error: rejectionOf(work),
+    ...podless,
   };
 }
 

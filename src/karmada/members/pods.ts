@@ -3,7 +3,9 @@ import { type Kind, pathOf } from "../../kube/kinds.js";
 import type { ContainerStatus, List, Metadata, Pod, WorkloadObject } from "../../kube/types.js";
 import type { LabelSelector } from "../../planner/model/labels.js";
 import { type Rollout, targetOf } from "../../planner/model/rollout.js";
+import { isInvolved, viewOf } from "../../planner/model/workloads.js";
 import type { ControlPlane } from "../cache/control-plane.js";
+import { generationOf } from "../cache/transforms.js";
 import { CANARY_LABEL, proxied } from "../names.js";
 import { adapterOf } from "../workloads/index.js";
 
@@ -43,6 +45,19 @@ function isOf({ workload: { kind, name } }: Rollout, { metadata: { ownerReferenc
   return kind === "SidecarSet" || (kind === "Deployment" ? owner?.name.replace(/-[^-]+$/, "") : owner?.name) === name;
 }
 
+/** The workloads whose pods in a cluster are the rollout's. Where none has any yet, one still shows that it answers. */
+export function probedIn(plane: ControlPlane, rollout: Rollout, cluster: string): Rollout[] {
+  if (!rollout.workloads) return [rollout];
+  const placed = rollout.workloads.filter(
+    (workload) => isInvolved(rollout, workload) && plane.workOf(workload, cluster),
+  );
+  const views = placed.map((workload) => viewOf(rollout, workload, [cluster]));
+  const active = views.filter(
+    ({ status: { phase, clusters } }) => phase === "closed" || clusters[cluster]?.stable || clusters[cluster]?.canary,
+  );
+  return active.length > 0 ? active : [views[0] ?? viewOf(rollout, rollout.workload, [cluster])];
+}
+
 export async function probePods(plane: ControlPlane, rollout: Rollout, cluster: string): Promise<ProbeResult> {
   const { namespace, name } = rollout.workload;
   const adapter = adapterOf(rollout.workload);
@@ -54,6 +69,11 @@ export async function probePods(plane: ControlPlane, rollout: Rollout, cluster: 
     ? undefined
     : await plane.client.request<WorkloadObject>({ path, timeoutMs: MEMBER_TIMEOUT_MS });
 
+  if (object && adapter.podless)
+    return {
+      pods: [],
+      isBehind: generationOf(object) !== plane.workOf(rollout.workload, cluster)?.dispatchedGeneration,
+    };
   const { stable, canary } = rollout.status.clusters[cluster] ?? {};
   const stableCounts =
     rollout.status.phase === "closed" ||

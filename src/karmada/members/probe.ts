@@ -8,7 +8,7 @@ import { count } from "../../planner/model/words.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import { namesOf } from "../names.js";
 import { redactorOf } from "../observe/secrets.js";
-import { containersIn, isReady, type ListInMember, listerFor, probePods, type ProbeResult } from "./pods.js";
+import { containersIn, isReady, listerFor, type ListInMember, probedIn, probePods, type ProbeResult } from "./pods.js";
 import { type Recorder, unstick } from "./stuck-pods.js";
 
 const TERMINAL_REASONS = new Set([
@@ -28,13 +28,42 @@ interface KubeEvent {
   message?: string;
 }
 
-/** Without `record` it only looks. */
-export async function probe(
+type Seen = Omit<Probe, "at"> & { pods?: string[]; oldPods?: string[] };
+
+/** Without `record` it only looks. Of several workloads it tells the worst, and whose that is. */
+export async function probe(plane: ControlPlane, rollout: Rollout, cluster: string, record?: Recorder): Promise<Seen> {
+  const isReached = rollout.status.clusters[cluster]?.reachedAt !== undefined;
+  const all = await Promise.all(
+    probedIn(plane, rollout, cluster).map(async (own) => {
+      const seen = await probeWorkload(plane, own, cluster, isReached, record);
+      for (const about of rollout.workloads ? [seen.problem, seen.restarts] : [])
+        if (about) about.text = `${own.workload.name}: ${about.text}`;
+      return seen;
+    }),
+  );
+  const [problems, restarts] = [
+    all.flatMap(({ problem }) => problem ?? []),
+    all.flatMap(({ restarts }) => restarts ?? []),
+  ];
+  const names = (key: "pods" | "oldPods"): string[] | undefined =>
+    all.some((seen) => seen[key]) && all.every(({ pods }) => pods) ? all.flatMap((seen) => seen[key] ?? []) : undefined;
+  return {
+    ...all[0],
+    reach: (["unreachable", "denied"] as const).find((reach) => all.some((seen) => seen.reach === reach)) ?? "ok",
+    problem: problems.find(({ terminal }) => terminal) ?? problems[0],
+    restarts: restarts.toSorted((a, b) => b.count - a.count)[0],
+    pods: names("pods"),
+    oldPods: names("oldPods"),
+  };
+}
+
+async function probeWorkload(
   plane: ControlPlane,
   rollout: Rollout,
   cluster: string,
-  record?: Recorder,
-): Promise<Omit<Probe, "at"> & { pods?: string[]; oldPods?: string[] }> {
+  isReached: boolean,
+  record: Recorder | undefined,
+): Promise<Seen> {
   let found: ProbeResult;
   try {
     found = await probePods(plane, rollout, cluster);
@@ -58,8 +87,7 @@ export async function probe(
   const seen = { reach: "ok" as const, restarts: restartsOf(rollout, pods) };
   if (known) return { ...seen, problem: { ...known, text: hide(known.text).slice(0, 300) } };
   const names = (some?: Pod[]): string[] | undefined => some?.map(({ metadata }) => metadata.name);
-  if (unready.length === 0 && rollout.status.clusters[cluster]?.reachedAt !== undefined)
-    return { ...seen, pods: names(pods), oldPods: names(found.stable) };
+  if (unready.length === 0 && isReached) return { ...seen, pods: names(pods), oldPods: names(found.stable) };
 
   const warning = await warningAbout(listerFor(plane, rollout, cluster), rollout, unready).catch(() => undefined);
   const text = warning ?? (unready[0] && `pod ${unready[0].metadata.name} is not ready yet`);

@@ -1,4 +1,5 @@
 // Turns the informers into what the planner is told.
+import { writtenTemplate } from "../../kube/config-map.js";
 import { gitOpsOwner } from "../../kube/owners.js";
 import { changesBetween, fingerprintOf } from "../../kube/pod-template.js";
 import type { Metadata } from "../../kube/types.js";
@@ -12,19 +13,30 @@ import {
 } from "../../planner/model/fleet.js";
 import { mayOverwrite } from "../../planner/model/guard.js";
 import type { PodTemplate } from "../../planner/model/pod-template.js";
-import { isRestart } from "../../planner/model/release.js";
-import { currentRelease, revisionFor, type Rollout, type Workload } from "../../planner/model/rollout.js";
+import { changesWorkload, isRestart } from "../../planner/model/release.js";
+import type { Dependency } from "../../planner/model/revision.js";
+import { currentRelease, revisionFor, type Rollout, sequenceOf, type Workload } from "../../planner/model/rollout.js";
 import { BOT_OBJECTS } from "../../planner/model/status.js";
+import { combinedFleet, workloadsOf } from "../../planner/model/workloads.js";
 import type { ControlPlane } from "../cache/control-plane.js";
-import type { CachedWork } from "../cache/transforms.js";
+import type { CachedBinding, CachedWork } from "../cache/transforms.js";
 import { bindingName, CANARY_LABEL, FIELD_MANAGER, KIND_OF, namesOf } from "../names.js";
 import { adapterOf } from "../workloads/index.js";
+import { copiesIn, unsavedConfigMaps } from "./config-maps.js";
 import { approvedRevision, guardIn, guardPolicyOf, liveRevision } from "./guard.js";
 import { checkPolicies, metadataOf, sequenceIn } from "./leftovers.js";
 import { conflictOf, render, replayFor, type TargetCluster, targetClustersOf } from "./placement.js";
 import { redactorOf } from "./secrets.js";
 
 export interface Observation {
+  fleet: Fleet;
+  /** In the order of the rollout's workloads. */
+  workloads: WorkloadObservation[];
+}
+
+export interface WorkloadObservation {
+  /** As this workload sees it. */
+  rollout: Rollout;
   fleet: Fleet;
   targetClusters: TargetCluster[];
   /** The preconditions of this plan's writes. */
@@ -44,7 +56,7 @@ export function clustersOf(
   targetClusters = targetClustersOf(plane, workload),
 ): FleetCluster[] {
   const { namespace, name } = workload;
-  const { hasCanaryWorkload, partition } = adapterOf(workload);
+  const { hasCanaryWorkload, partition, podless } = adapterOf(workload);
   // Karmada heeds the label on a Deployment alone.
   const memberOwnsCount = hasCanaryWorkload && retainsReplicas(plane.workloads.get(namespace, name)?.metadata);
   const binding = plane.bindings.get(namespace, bindingName(workload.kind, name));
@@ -58,6 +70,7 @@ export function clustersOf(
       suspended: binding?.suspended.includes(cluster.metadata.name),
       evictsAfter: binding?.evictsAfter,
       partitioned: partition !== undefined,
+      podless,
       surge: userOverrides.surge,
       unavailable: userOverrides.unavailable,
       overrides: userOverrides.fingerprint,
@@ -65,6 +78,23 @@ export function clustersOf(
       dependenciesArrived: true,
     };
   });
+}
+
+/** Alone, a workload that cannot run two revisions side by side refuses a canary. Beside others, it waits. */
+export function asOneOfSeveral(
+  plane: ControlPlane,
+  workload: Workload,
+  clusters: FleetCluster[],
+  isChanged: boolean,
+): FleetCluster[] {
+  const { hasCanaryWorkload, partition } = adapterOf(workload);
+  const recreates = plane.workloads.get(workload.namespace, workload.name)?.spec.strategy?.type === "Recreate";
+  for (const cluster of clusters) {
+    // Application failover would evict a workload that a partition splits.
+    const splits = hasCanaryWorkload ? !recreates : partition !== undefined && cluster.evictsAfter === undefined;
+    cluster.takes = !isChanged ? "nothing" : splits ? undefined : "promotion";
+  }
+  return clusters;
 }
 
 export function evictionsOf(plane: ControlPlane, workload: Workload): NonNullable<Fleet["evictions"]> {
@@ -79,14 +109,31 @@ export function evictionsOf(plane: ControlPlane, workload: Workload): NonNullabl
 }
 
 export function observe(plane: ControlPlane, rollout: Rollout, gitops: boolean | undefined): Observation {
+  const workloads = workloadsOf(rollout).map((own) => observeWorkload(plane, own, gitops));
+  for (const {
+    rollout: { workload },
+    fleet,
+  } of rollout.workloads ? workloads : [])
+    asOneOfSeveral(plane, workload, fleet.clusters, changesWorkload(currentRelease(rollout), workload));
+  return {
+    fleet: combinedFleet(
+      rollout,
+      workloads.map(({ fleet }) => fleet),
+    ),
+    workloads,
+  };
+}
+
+function observeWorkload(plane: ControlPlane, rollout: Rollout, gitops: boolean | undefined): WorkloadObservation {
   const { namespace, kind, name } = rollout.workload;
   const names = namesOf(rollout);
   const release = currentRelease(rollout);
   const template = plane.workloads.get(namespace, name);
   const targetClusters = targetClustersOf(plane, rollout.workload);
-  const dependencies = release.newDependencies.map((carried) =>
-    plane.bindings.get(namespace, bindingName(carried.kind, carried.name)),
-  );
+  const bindingsOf = (some: Dependency[]): (CachedBinding | undefined)[] =>
+    some.map((each) => plane.bindings.get(namespace, bindingName(each.kind, each.name)));
+  const dependencies = bindingsOf(release.newDependencies);
+  const awaited = [...dependencies, ...bindingsOf(copiesIn(release))];
 
   const hide = redactorOf(plane, rollout.workload, rollout.spec.releases);
   const observed = (work: CachedWork, intact?: boolean): ObservedWorkload => ({
@@ -146,15 +193,18 @@ export function observe(plane: ControlPlane, rollout: Rollout, gitops: boolean |
     if (canary) canaries[cluster.name] = observed(canary, isIntact(canary, state?.canary, target, true));
     cluster.conflict =
       target.userOverrides.problem ?? once(cluster.overrides, () => conflictOf(release.approved, release, target));
-    cluster.dependenciesArrived = dependencies.every((binding) => binding?.applied.includes(cluster.name));
+    cluster.dependenciesArrived = awaited.every((binding) => binding?.applied.includes(cluster.name));
   }
 
   const policy = guardPolicyOf(plane, rollout.workload);
-  const metadata: Observation["metadata"] = { template: template?.metadata, guard: policy?.metadata };
+  const metadata: WorkloadObservation["metadata"] = { template: template?.metadata, guard: policy?.metadata };
   const objects: Fleet["objects"] = {};
   for (const object of BOT_OBJECTS) {
     metadata[object] = metadataOf(plane, rollout, object);
-    if (metadata[object]) objects[object] = sequenceIn(metadata[object]);
+    const found = sequenceIn(metadata[object]);
+    // After the end, whatever is left goes, whoever wrote it.
+    if (found !== undefined)
+      objects[object] = rollout.status.phase === "closed" ? Math.min(found, sequenceOf(rollout, object)) : found;
   }
   const canaryBinding = plane.bindings.get(namespace, bindingName(KIND_OF.canary, names.canary));
   const live = policy && liveRevision(plane, rollout.workload)?.fingerprint;
@@ -165,8 +215,14 @@ export function observe(plane: ControlPlane, rollout: Rollout, gitops: boolean |
   const isGits = (gitops ?? gitOpsOwner(template) !== undefined) && !isRestart(release);
   const differs = guard && guard.live !== release.fingerprint;
   const overwrites = differs && !isGits && mayOverwrite(guard.record, rollout, guard.live) ? guard.live : undefined;
+  const isInKarmada = (): boolean =>
+    guard
+      ? guard.record.written === release.fingerprint &&
+        template?.fingerprint === fingerprintOf(writtenTemplate(release))
+      : template?.fingerprint === release.fingerprint;
   const fleet: Fleet = {
     guard,
+    hasUnsavedConfigMaps: unsavedConfigMaps(plane, rollout.workload, release).length > 0 && isInKarmada(),
     template: approved && {
       fingerprint: approved.fingerprint,
       generation: guard?.record.generation ?? template.metadata.generation ?? 0,
@@ -183,12 +239,12 @@ export function observe(plane: ControlPlane, rollout: Rollout, gitops: boolean |
     },
     claimedByOtherPolicy: canaryBinding !== undefined && canaryBinding.policy !== names.placement,
     dependenciesHandedOver: dependencies.every((binding) => binding?.requiredBy.includes(bindingName(kind, name))),
-    // A guard keeps a release in force by itself, but only the template keeps its new dependencies in the members.
-    gitops: guard ? differs === true && !overwrites && dependencies.length > 0 : isGits,
+    // A guard keeps a release in force by itself.
+    gitops: !guard && isGits,
     checkObjects: checkPolicies(plane, rollout).length,
     confirmed: false,
   };
-  return { fleet, targetClusters, metadata, overwrites };
+  return { rollout, fleet, targetClusters, metadata, overwrites };
 }
 
 function observedWorkload(work: CachedWork, intact = true): ObservedWorkload {

@@ -1,5 +1,6 @@
 // Reads an app's guard, and the revision that Karmada has beneath it.
 import { isDeepStrictEqual } from "node:util";
+import { configMapChanges, writtenTemplate } from "../../kube/config-map.js";
 import { changesBetween, fingerprintOf, revisionOf } from "../../kube/pod-template.js";
 import type { OverridePolicy } from "../../kube/types.js";
 import type { GuardInput } from "../../planner/guard.js";
@@ -14,6 +15,7 @@ import type { ControlPlane } from "../cache/control-plane.js";
 import type { CachedWork, CachedWorkload } from "../cache/transforms.js";
 import { GUARD_ANNOTATION, guardName } from "../names.js";
 import { unpack } from "../packing.js";
+import { liveConfigMaps, withCopies } from "./config-maps.js";
 import { podOverridesOf, render, replayFor, type TargetCluster, targetClustersOf } from "./placement.js";
 import { redactorOf } from "./secrets.js";
 
@@ -41,14 +43,19 @@ export function approvedRevision(plane: ControlPlane, workload: Workload, object
   return guardOf(plane, workload)?.approved ?? { template: object.spec.template, fingerprint: object.fingerprint };
 }
 
-/** The pod template in Karmada with the user's overrides of it, which under a guard are part of the revision. */
+/** The pod template in Karmada with what under a guard is part of the revision: the user's overrides, and its ConfigMaps. */
 export function liveRevision(plane: ControlPlane, workload: Workload): (Revision & { generation: number }) | undefined {
   const object = plane.workloads.get(workload.namespace, workload.name);
   if (!object) return undefined;
   const overrides = podOverridesOf(plane, workload, object);
   const { template } = object.spec;
+  const contents = liveConfigMaps(plane, workload, template);
+  const approved = guardOf(plane, workload)?.approved;
+  const configMaps = approved ? withCopies(workload, contents, approved.configMaps) : contents;
   const revision =
-    overrides.length > 0 ? revisionOf(template, overrides) : { template, overrides, fingerprint: object.fingerprint };
+    overrides.length + Object.keys(contents).length > 0
+      ? revisionOf(template, overrides, configMaps)
+      : { template, overrides, fingerprint: object.fingerprint };
   return { ...revision, generation: object.metadata.generation ?? 1 };
 }
 
@@ -84,10 +91,13 @@ export function guardedClusters(
   });
 }
 
-/** Those of the pod template, and those that a change of the user's overrides makes in some clusters. */
+/** Those of the pod template and its ConfigMaps, and those that a change of the user's overrides makes in some clusters. */
 export function changesOf(plane: ControlPlane, workload: Workload, from: Revision, to: Revision): Change[] {
   const hide = redactorOf(plane, workload, [from, to]);
-  const changes = changesBetween(from.template, to.template, hide);
+  const changes = [
+    ...changesBetween(writtenTemplate(from), writtenTemplate(to), hide),
+    ...configMapChanges(from.configMaps, to.configMaps),
+  ];
   if (isDeepStrictEqual(from.overrides, to.overrides)) return changes;
   const clustersByChange = new Map<string, string[]>();
   for (const cluster of targetClustersOf(plane, workload)) {

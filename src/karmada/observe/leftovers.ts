@@ -3,6 +3,7 @@ import type { Lister } from "../../kube/lister.js";
 import type { Metadata } from "../../kube/types.js";
 import { type Rollout, sequenceOf, type Workload } from "../../planner/model/rollout.js";
 import { BOT_OBJECTS, type BotObject } from "../../planner/model/status.js";
+import { viewOf, workloadsIn } from "../../planner/model/workloads.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import { KIND_OF, namesOf, ROLLOUT_LABEL, SEQUENCE_ANNOTATION } from "../names.js";
 
@@ -22,7 +23,11 @@ export function sequenceIn(metadata: Metadata | undefined): number | undefined {
 
 /** Those that were written for a later record than this one. */
 export function objectsAhead(plane: ControlPlane, rollout: Rollout): BotObject[] {
-  return BOT_OBJECTS.filter((key) => (sequenceIn(metadataOf(plane, rollout, key)) ?? 0) > sequenceOf(rollout, key));
+  return workloadsIn(rollout)
+    .map((workload) => viewOf(rollout, workload, []))
+    .flatMap((own) =>
+      BOT_OBJECTS.filter((key) => (sequenceIn(metadataOf(plane, own, key)) ?? 0) > sequenceOf(own, key)),
+    );
 }
 
 function namedAfter(lister: Lister<{ metadata: Metadata }>, workload: Workload): { id: string; metadata: Metadata }[] {
@@ -32,10 +37,10 @@ function namedAfter(lister: Lister<{ metadata: Metadata }>, workload: Workload):
   });
 }
 
-/** The rollouts that have an object named after this workload. Names are shortened, so only the record says whose it is. */
-export function rolloutIdsOn(plane: ControlPlane, workload: Workload): string[] {
+/** The rollouts that have an object named after these workloads. Names are shortened, so only the record says whose it is. */
+export function rolloutIdsOn(plane: ControlPlane, ...workloads: Workload[]): string[] {
   const objects = [plane.workloads, plane.placements, plane.overrides].flatMap((lister) =>
-    namedAfter(lister, workload),
+    workloads.flatMap((workload) => namedAfter(lister, workload)),
   );
   return [...new Set(objects.map(({ id }) => id))];
 }

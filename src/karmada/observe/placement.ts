@@ -2,7 +2,7 @@
 import jsonPatch from "fast-json-patch";
 import { isClusterScoped, typeOf } from "../../kube/kinds.js";
 import { differencesOf, fieldName, fingerprintOf, keyedByName, valueAt } from "../../kube/pod-template.js";
-import type { Overriders, WorkloadObject, WorkloadSpec } from "../../kube/types.js";
+import type { KubeObject, Overriders, WorkloadObject, WorkloadSpec } from "../../kube/types.js";
 import type { Amount } from "../../planner/model/amounts.js";
 import type { PodTemplate } from "../../planner/model/pod-template.js";
 import type { Revision } from "../../planner/model/revision.js";
@@ -39,8 +39,8 @@ export interface TargetCluster {
   userOverrides: UserOverrides;
 }
 
-function userRules(plane: ControlPlane, { namespace, kind }: Workload, object: CachedWorkload): MatchedOverriders[] {
-  const inReach = isClusterScoped(kind) ? [] : plane.overrides.values(namespace);
+export function userRules(plane: ControlPlane, namespace: string, object: KubeObject): MatchedOverriders[] {
+  const inReach = isClusterScoped(object.kind) ? [] : plane.overrides.values(namespace);
   return matchingOverriders(
     object,
     plane.clusterOverrides.values(""),
@@ -57,7 +57,7 @@ function insideOf({ kind, template }: Adapter, rules: MatchedOverriders[]): Repl
 
 /** The user's overrides of the pod template, each under its own selector of clusters. */
 export function podOverridesOf(plane: ControlPlane, workload: Workload, object: CachedWorkload): Replayed[] {
-  return insideOf(adapterOf(workload), userRules(plane, workload, object));
+  return insideOf(adapterOf(workload), userRules(plane, workload.namespace, object));
 }
 
 /** Under a guard, a revision has overrides of its own. Otherwise the user's count as they are now. */
@@ -71,7 +71,7 @@ export function targetClustersOf(plane: ControlPlane, workload: Workload): Targe
   const template = plane.workloads.get(namespace, name);
   const binding = plane.bindings.get(namespace, bindingName(kind, name));
   if (!template || !binding) return [];
-  const rules = userRules(plane, workload, template);
+  const rules = userRules(plane, namespace, template);
   const overridesByCluster = new Map<string, UserOverrides>();
   return binding.clusters.map(({ name: clusterName, replicas }) => {
     const cluster = plane.clusters.get("", clusterName) ?? { metadata: { name: clusterName }, ready: false };
@@ -112,7 +112,7 @@ function userOverridesOf(adapter: Adapter, template: CachedWorkload, matched: Ma
 /** The overriders that touch the pod template at `root`, and the others but for the workload's name and count. */
 function split(root: string, overriders: Overriders): { inside?: Overriders; outside?: Overriders } {
   const { imageOverrider, commandOverrider, argsOverrider, fieldOverrider, plaintext, ...ofMetadata } = overriders;
-  const isInside = (path = root): boolean => `${path}/`.startsWith(`${root}/`) || path === "/spec";
+  const isInside = (path = root): boolean => `${path}/`.startsWith(`${root}/`) || root.startsWith(`${path}/`);
   const isOutside = (path = root): boolean =>
     !isInside(path) && !/^\/(metadata(\/name|\/namespace)?|spec\/(replicas|paused))$/.test(path);
   const part = (wanted: (path?: string) => boolean, whole: Overriders): Overriders | undefined => {
@@ -150,8 +150,11 @@ function policyName({ scope, policy }: MatchedOverriders): string {
 export function render(template: PodTemplate, replay: Replayed[]): { template: PodTemplate; problem?: string } {
   if (!replay[0]) return { template };
   const { kind, template: place } = adapterOf(replay[0]);
-  const shell = { ...typeOf(kind), metadata: { name: "" }, spec: {} as WorkloadSpec };
-  jsonPatch.applyOperation(shell, { op: "add", path: place.path, value: place.write(template) });
+  const spec = place.path
+    .split("/")
+    .slice(2)
+    .reduceRight((value, key) => ({ [key]: value }), place.write(template));
+  const shell = { ...typeOf(kind), metadata: { name: "" }, spec: spec as WorkloadSpec };
   const { object, problem } = tryOverriders(shell, replay);
   return { template: place.read(object.spec), problem };
 }

@@ -1,13 +1,15 @@
 // Reads single objects past the watches.
 import { type Kind, pathOf } from "../../kube/kinds.js";
 import type { Lister } from "../../kube/lister.js";
-import type { Metadata, WorkloadObject } from "../../kube/types.js";
+import type { ConfigMap, Metadata, WorkloadObject } from "../../kube/types.js";
 import type { Write } from "../../planner/context.js";
-import { isGuarded, type Rollout, type Workload } from "../../planner/model/rollout.js";
+import { currentRelease, isGuarded, type Rollout, type Workload } from "../../planner/model/rollout.js";
 import { BOT_OBJECTS, type BotObject } from "../../planner/model/status.js";
+import { isInvolved, workloadsOf } from "../../planner/model/workloads.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import { guardName, kindOf, namesOf } from "../names.js";
 import { adapterOf } from "../workloads/index.js";
+import { configMapsNamedBy } from "./config-maps.js";
 import { listerOf } from "./leftovers.js";
 
 type Owner = Workload & { id?: string };
@@ -46,10 +48,44 @@ export async function reread(
   return live?.metadata;
 }
 
+export async function rereadConfigMap(
+  plane: ControlPlane,
+  namespace: string,
+  name: string,
+): Promise<Metadata | undefined> {
+  const known = plane.configMaps.get(namespace, name);
+  const live = await plane.client.find<ConfigMap>({ path: pathOf("ConfigMap", namespace, name) });
+  if (live) plane.configMaps.put(live);
+  else plane.configMaps.forget(namespace, name, known);
+  return live?.metadata;
+}
+
+/** The templates, their guards, and the ConfigMaps that they name. */
+export async function rereadRevisions(plane: ControlPlane, workloads: Workload[]): Promise<void> {
+  await Promise.all(
+    workloads.flatMap((workload) => [reread(plane, workload, "template"), reread(plane, workload, "guard")]),
+  );
+  const names = workloads.flatMap((workload) => {
+    const object = plane.workloads.get(workload.namespace, workload.name);
+    return object ? configMapsNamedBy(workload, object.spec.template) : [];
+  });
+  await Promise.all([...new Set(names)].map((name) => rereadConfigMap(plane, workloads[0]!.namespace, name)));
+}
+
 export async function rereadAll(plane: ControlPlane, rollout: Rollout): Promise<void> {
-  const objects: readonly BotObject[] = adapterOf(rollout.workload).hasCanaryWorkload
-    ? BOT_OBJECTS
-    : ["stableOverride"];
-  const all: Write["object"][] = [...objects, "template", ...(isGuarded(rollout) ? (["guard"] as const) : [])];
-  await Promise.all(all.map((object) => reread(plane, { ...rollout.workload, id: rollout.id }, object)));
+  const rereadOwn = (own: Rollout): Promise<unknown>[] => {
+    const { workload, id } = own;
+    const objects: readonly BotObject[] = adapterOf(workload).hasCanaryWorkload ? BOT_OBJECTS : ["stableOverride"];
+    const owned = isInvolved(rollout, workload)
+      ? objects.map((object) => reread(plane, { ...workload, id }, object))
+      : [];
+    if (isGuarded(own)) return [...owned, rereadRevisions(plane, [workload])];
+    const configMaps = Object.keys(currentRelease(own).configMaps ?? {});
+    return [
+      ...owned,
+      reread(plane, workload, "template"),
+      ...configMaps.map((name) => rereadConfigMap(plane, workload.namespace, name)),
+    ];
+  };
+  await Promise.all(workloadsOf(rollout).flatMap(rereadOwn));
 }

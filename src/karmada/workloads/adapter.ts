@@ -29,6 +29,8 @@ export interface Adapter {
   title: string;
   /** Whether new pods can run in a canary workload. A workload that owns volumes or nodes is never copied. */
   hasCanaryWorkload?: true;
+  /** Its pods come and go by a schedule, so it has a release as soon as the member has its spec. */
+  podless?: true;
   /** The field that says how many pods stay old. */
   partition?: string;
   template: {

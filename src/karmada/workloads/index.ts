@@ -1,6 +1,7 @@
 import type { Workload } from "../../planner/model/rollout.js";
 import type { Adapter } from "./adapter.js";
 import { cloneSet } from "./clone-set.js";
+import { cronJob } from "./cron-job.js";
 import { advancedDaemonSet, daemonSet } from "./daemon-set.js";
 import { deployment } from "./deployment.js";
 import { sidecarSet } from "./sidecar-set.js";
@@ -10,6 +11,7 @@ export const ADAPTERS = [
   deployment,
   statefulSet,
   daemonSet,
+  cronJob,
   cloneSet,
   advancedStatefulSet,
   advancedDaemonSet,

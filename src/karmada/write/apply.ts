@@ -1,22 +1,24 @@
 // Carries out the planner's writes. Each names the version that it was planned against, so a late one fails.
 import { hasStatus } from "../../kube/client.js";
 import { pathOf } from "../../kube/kinds.js";
-import type { Metadata, WorkloadObject } from "../../kube/types.js";
+import type { WorkloadObject } from "../../kube/types.js";
 import type { Write } from "../../planner/context.js";
 import type { Fleet } from "../../planner/model/fleet.js";
 import { approving, newlyRejected, rejecting } from "../../planner/model/guard.js";
-import { currentRelease, type Rollout } from "../../planner/model/rollout.js";
+import type { Rollout } from "../../planner/model/rollout.js";
+import { viewOf, workloadsIn } from "../../planner/model/workloads.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import { FIELD_MANAGER, RECORD_ANNOTATION } from "../names.js";
-import type { Observation } from "../observe/fleet.js";
+import { approvedOf } from "../observe/app.js";
+import type { Observation, WorkloadObservation } from "../observe/fleet.js";
 import { sequenceIn } from "../observe/leftovers.js";
 import { locate, reread } from "../observe/reread.js";
 import { redactorOf } from "../observe/secrets.js";
-import { adapterOf } from "../workloads/index.js";
 import { writeGuard } from "./guard.js";
-import { annotate, rewriting, testUid } from "./patch.js";
+import { rewriting, testUid } from "./patch.js";
 import { build, inert } from "./policies.js";
 import { encodeRecord } from "./records.js";
+import { commitOperations, disown, saveConfigMaps } from "./template.js";
 
 /** All annotations of an object share 256 KiB. */
 const LARGEST_ANNOTATION = 250 * 1024;
@@ -28,17 +30,19 @@ export async function apply(
   observation: Observation,
   write: Write,
 ): Promise<string | undefined> {
+  const own = observation.workloads[workloadsIn(rollout).findIndex(({ name }) => name === (write.workload ?? name))]!;
+  const view = viewOf(rollout, own.rollout.workload);
   try {
-    await send(plane, rollout, observation, write);
+    await (write.object === "guard" ? sendGuard(plane, rollout, own, write) : send(plane, rollout, view, own, write));
     return undefined;
   } catch (error) {
     // A webhook or a validation may quote what it refuses.
     const reason = (): string =>
-      redactorOf(plane, rollout.workload, rollout.spec.releases)((error as Error).message).slice(0, 600);
+      redactorOf(plane, view.workload, view.spec.releases)((error as Error).message).slice(0, 600);
     if (hasStatus(error, 400, 403)) return reason();
     if (!hasStatus(error, 404, 409, 422)) throw error;
-    const planned = observation.metadata[write.object];
-    const live = await reread(plane, { ...rollout.workload, id: rollout.id }, write.object);
+    const planned = own.metadata[write.object];
+    const live = await reread(plane, { ...view.workload, id: rollout.id }, write.object);
     // A failed test in a JSON Patch and an invalid object are both answered 422.
     const unchanged =
       live?.uid === planned?.uid &&
@@ -48,10 +52,28 @@ export async function apply(
   }
 }
 
-async function send(
+function sendGuard(
   plane: ControlPlane,
   rollout: Rollout,
-  { metadata, targetClusters, fleet, overwrites }: Observation,
+  { fleet, metadata, overwrites }: WorkloadObservation,
+  { action }: Write,
+): Promise<void> {
+  const { record: guard, live: fingerprint } = fleet.guard as NonNullable<Fleet["guard"]>;
+  const live = { fingerprint, generation: metadata.template?.generation ?? 1 };
+  const approved = rollout.workloads ? (approvedOf(plane, rollout) ?? guard.approved) : guard.approved;
+  const next =
+    action === "approve"
+      ? approving(guard, rollout, live, overwrites)
+      : rejecting(guard, newlyRejected({ ...guard, approved }, rollout));
+  return writeGuard(plane, next, metadata.guard);
+}
+
+/** `rollout` is one workload's view of `whole`. */
+async function send(
+  plane: ControlPlane,
+  whole: Rollout,
+  rollout: Rollout,
+  { metadata, targetClusters }: WorkloadObservation,
   write: Write,
 ): Promise<void> {
   const { client } = plane;
@@ -66,28 +88,11 @@ async function send(
     );
   };
 
-  if (write.object === "guard") {
-    const { record: guard, live: fingerprint } = fleet.guard as NonNullable<Fleet["guard"]>;
-    const live = { fingerprint, generation: metadata.template?.generation ?? 1 };
-    const next =
-      write.action === "approve"
-        ? approving(guard, rollout, live, overwrites)
-        : rejecting(guard, newlyRejected(guard, rollout));
-    return writeGuard(plane, next, planned);
-  }
   if (write.action === "commit") return patch(commitOperations(rollout, planned));
-  if (write.object === "template") {
-    const entries = (await reread(plane, owner, "template"))?.managedFields ?? [];
-    const index = entries.findIndex(({ manager }) => manager === FIELD_MANAGER);
-    const entry = `/metadata/managedFields/${index}`;
-    const removal = [
-      { op: "test", path: `${entry}/manager`, value: FIELD_MANAGER },
-      { op: "remove", path: entry },
-    ];
-    // Any other write reorders the entries, and the next plan then tries again.
-    return index < 0
-      ? undefined
-      : patch(removal).catch((error: unknown) => (hasStatus(error, 422) ? undefined : Promise.reject(error)));
+  if (write.action === "save") return saveConfigMaps(plane, rollout);
+  if (write.object === "template" || write.object === "guard") {
+    const disowned = await disown<WorkloadObject>(plane, path, await reread(plane, owner, "template"));
+    return disowned && lister.put(disowned);
   }
   if (write.action === "delete") {
     const known = lister.get(namespace, name);
@@ -101,7 +106,7 @@ async function send(
   }
   const built = build(write.object, rollout, plane.workloads.get(namespace, rollout.workload.name), targetClusters);
   // The canary workload's annotations would travel on to the members.
-  const record = write.object === "canary" ? undefined : encodeRecord(rollout);
+  const record = write.object === "canary" ? undefined : encodeRecord(whole);
   // One that has outgrown an annotation must not block an undo. The policy then keeps the last that fitted.
   const isRequired = write.action === "create" && !rollout.spec.rollbackOf && !rollout.spec.outcome;
   const fits = record && (isRequired || record.length < LARGEST_ANNOTATION);
@@ -112,17 +117,4 @@ async function send(
     );
   }
   return patch(rewriting(planned, built.metadata.annotations, built.spec));
-}
-
-function commitOperations(rollout: Rollout, planned: Metadata | undefined): object[] {
-  const release = currentRelease(rollout);
-  const { template } = adapterOf(rollout.workload);
-  const what = release.changes.map(({ field, to }) => `${field} ${to ?? "removed"}`).join(", ");
-  const cause = `rollout-bot ${rollout.id}, finalized by ${rollout.spec.finalizedBy}: ${what}`.slice(0, 500);
-  return [
-    { op: "test", path: "/metadata/generation", value: planned?.generation },
-    { op: "replace", path: template.path, value: template.write(release.template) },
-    // Karmada stamps every template that it propagates, so the map is there.
-    annotate("kubernetes.io/change-cause", cause),
-  ];
 }

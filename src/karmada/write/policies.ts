@@ -3,7 +3,7 @@ import { isClusterScoped, typeOf } from "../../kube/kinds.js";
 import type { KubeObject, Overriders, OverrideRule, PlaintextOverrider, WorkloadObject } from "../../kube/types.js";
 import type { DesiredWorkload } from "../../planner/model/cluster-status.js";
 import {
-  currentRelease,
+  carriesDependencies,
   generationIsRestored,
   isGuarded,
   revisionFor,
@@ -73,7 +73,7 @@ export function inert(built: Built): Built {
 
 function placementSpec(rollout: Rollout): object {
   const { clusters, pick } = placementOf(rollout);
-  return { ...confinedTo(clusters, pick), propagateDeps: currentRelease(rollout).newDependencies.length > 0 };
+  return { ...confinedTo(clusters, pick), propagateDeps: carriesDependencies(rollout) };
 }
 
 /** For a PropagationPolicy that outranks the user's. With `pick`, the scheduler chooses that many of the clusters. */

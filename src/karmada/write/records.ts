@@ -3,6 +3,7 @@ import { pathOf } from "../../kube/kinds.js";
 import type { List, Metadata } from "../../kube/types.js";
 import { parseRollout } from "../../planner/model/formats.js";
 import { type Rollout, totalSequence } from "../../planner/model/rollout.js";
+import { workloadsIn } from "../../planner/model/workloads.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import { namesOf, NAMESPACE_ANNOTATION, RECORD_ANNOTATION, ROLLOUT_LABEL } from "../names.js";
 import { pack, unpack } from "../packing.js";
@@ -41,7 +42,9 @@ export async function recordsIn(
     try {
       const rollout = parseRollout(unpack(encoded));
       // A policy speaks only for the namespace and the workload that it is named after.
-      const isOwn = rollout.workload.namespace === home && metadata.name.includes(namesOf(rollout).canary);
+      const isOwn =
+        rollout.workload.namespace === home &&
+        workloadsIn(rollout).some((workload) => metadata.name.includes(namesOf({ ...rollout, workload }).canary));
       const known = latest.get(rollout.id);
       if (isOwn && (!known || progress(rollout) > progress(known))) latest.set(rollout.id, rollout);
     } catch (error) {

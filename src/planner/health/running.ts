@@ -117,7 +117,8 @@ export function brokenIn({ size, stable }: FleetCluster): number | undefined {
 /** `replaced`: of a release that the current one took the place of. */
 export function ageOf(rollout: Rollout, fingerprint: string): "new" | "replaced" | "old" {
   const release = currentRelease(rollout);
-  if (fingerprint === release.fingerprint) return "new";
+  // A release of several workloads may leave one as it is.
+  if (fingerprint === release.fingerprint && fingerprint !== release.approved.fingerprint) return "new";
   const wasReplaced = rollout.spec.releases.some((each) => each.fingerprint === fingerprint);
   return wasReplaced && fingerprint !== release.approved.fingerprint ? "replaced" : "old";
 }

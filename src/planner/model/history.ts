@@ -86,7 +86,14 @@ export function fateOf(history: HistoryEntry[], fingerprint: string): { fate: Fa
 export function rollbackTarget(history: HistoryEntry[], current: string): HistoryEntry | undefined {
   let cursor = current;
   for (const entry of history) {
-    if (entry.outcome !== "finalized" || entry.isRollback || entry.to !== cursor) continue;
+    if (entry.outcome !== "finalized" || entry.to !== cursor) continue;
+    if (entry.isRollback) {
+      // Without a guard, old content comes back in a copy of its ConfigMap, and so under a fingerprint of its own.
+      const isNew = !history.some((other) => !other.isRollback && (other.to === cursor || other.from === cursor));
+      if (isNew)
+        cursor = history.find((other) => other.outcome === "finalized" && other.to === entry.from)?.from ?? cursor;
+      continue;
+    }
     if (!isRestart(entry) && entry.from !== current && !wasRolledBack(history, entry.from)) return entry;
     cursor = entry.from;
   }

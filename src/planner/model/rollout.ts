@@ -14,6 +14,8 @@ export interface Workload {
   namespace: string;
   kind: string;
   name: string;
+  /** Shortened, its name is that of another workload of the app, so the bot's objects need more to tell them apart. */
+  sharesPrefix?: true;
 }
 
 export interface Rollout {
@@ -98,4 +100,9 @@ export function withSpec(rollout: Rollout, fields: Partial<RolloutSpec>): Rollou
 /** Only under a guard does a revision have overrides of its own. */
 export function isGuarded(rollout: Rollout): boolean {
   return revisionsIn(currentRelease(rollout)).some(({ overrides }) => overrides !== undefined);
+}
+
+/** The canary workload brings new dependencies along. A guard keeps those of its revisions by itself. */
+export function carriesDependencies(rollout: Rollout): boolean {
+  return currentRelease(rollout).newDependencies.length > 0 && !isGuarded(rollout);
 }

@@ -2,7 +2,7 @@ import { Refusal } from "../../common/refusal.js";
 import { retainsReplicas } from "../../karmada/observe/fleet.js";
 import { pathOf } from "../../kube/kinds.js";
 import type { List, Metadata } from "../../kube/types.js";
-import type { PlacedApp } from "./placed.js";
+import { type PlacedApp, placedWorkloads } from "./placed.js";
 
 /** What owns the replica count, if not the scheduler alone. */
 export async function autoscalerOf({
@@ -28,6 +28,11 @@ export async function autoscalerOf({
 
 export async function checkStrategy(placed: PlacedApp, verb: string): Promise<void> {
   const { app, workload } = placed;
+  // Beside others, a workload with Recreate waits for promotion.
+  const splitting =
+    app.workloads.length > 1 &&
+    placedWorkloads(placed).filter((own) => own.workload.spec.strategy?.type !== "Recreate");
+  if (splitting) return void (await Promise.all(splitting.map((own) => checkStrategy(own, verb))));
   if ((verb === "canary" || verb === "wave") && workload.spec.strategy?.type === "Recreate") {
     throw new Refusal(
       "state",

@@ -2,7 +2,8 @@ import type { App } from "../../config/schema.js";
 import { explain } from "../../planner/model/reasons.js";
 import { OUTSIDE } from "../../planner/model/release.js";
 import { currentRelease, type Rollout } from "../../planner/model/rollout.js";
-import { listOf, targetName } from "../../planner/model/words.js";
+import { fieldWords, listOf, namesIn, targetName } from "../../planner/model/words.js";
+import { isInvolved, workloadsIn } from "../../planner/model/workloads.js";
 import { approvalsGiven } from "../../planner/steps/gates/approval.js";
 import { LIMITS } from "../limits.js";
 import { jobLines } from "./jobs.js";
@@ -24,6 +25,7 @@ import {
 import { offersFor } from "./offers.js";
 import { pathLines } from "./path.js";
 import { checkLines, clusterRows, dotsKey } from "./rows.js";
+import { workloadLines } from "./workloads.js";
 
 const TEMPLATE_DIFFERS =
   "🛡️ The template in Karmada differs from what the clusters are to run. The guard holds it until a revert or a fix is written.";
@@ -113,11 +115,13 @@ function statusLines(rollout: Rollout, app: App | undefined, now: number): strin
   if (hotfix) lines.push("*The replacement:*", ...changeLines(hotfix.changes));
   if (paused?.drift) lines.push("*Their change:*", ...changeLines(paused.drift));
   if (waiting.kind === "git") {
-    lines.push(`*Commit this* to the pod template of ${code(rollout.workload.name)}, and the rollout completes:`);
+    lines.push(
+      `*Commit this* to the pod template of ${code(listOf(namesIn(workloadsIn(rollout).filter((each) => isInvolved(rollout, each)))))}, and the rollout completes:`,
+    );
     lines.push(
       ...currentRelease(rollout)
         .changes.slice(0, 20)
-        .map(({ field, to }) => `${escape(field)}: ${to === undefined ? "remove it" : code(to, 400)}`),
+        .map(({ to, ...change }) => `${escape(fieldWords(change))}: ${to === undefined ? "remove it" : code(to, 400)}`),
     );
   }
   return lines;
@@ -146,6 +150,7 @@ export function card(rollout: Rollout, app: App | undefined, now: number): Messa
     ...sections(
       clusterRows(summary, `${explain(outcome?.reason)} ${explain(waiting)} ${relapseLine(rollout)}`, isRollback),
     ),
+    ...sections(workloadLines(rollout)),
     ...context(phase !== "closed" && summary.length > 0 && dotsKey(isRollback)),
     ...sections(jobLines(rollout)),
     ...sections(checkLines(rollout)),
@@ -158,7 +163,7 @@ export function card(rollout: Rollout, app: App | undefined, now: number): Messa
     ...context(ender || last),
     ...context(
       `${isRollback ? "Rollback" : "Release"} by ${mention(release.by)}, ${isRollback ? "to the version" : "from"} ${escape(release.source)}`,
-      code(`${workload.namespace}/${workload.name}`),
+      code(rollout.workloads ? workload.namespace : `${workload.namespace}/${workload.name}`),
       `rollout ${id}`,
       ...links,
     ),

@@ -2,6 +2,7 @@
 import type { types } from "@slack/bolt";
 import { redactValue } from "../../common/redact.js";
 import type { Change } from "../../planner/model/release.js";
+import { listOf } from "../../planner/model/words.js";
 import { LIMITS } from "../limits.js";
 
 export type Block = types.KnownBlock;
@@ -133,7 +134,7 @@ export function changeLine(change: Change): string {
       : to === undefined
         ? `removed ${short(from)}`
         : `${short(from)} → ${short(to)}`;
-  return `${escape(clip(field, 100))} ${values}`;
+  return `${escape(clip(field, 100))} ${values}${change.workloads ? ` (${listOf(change.workloads, 4)})` : ""}`;
 }
 
 export function changeLines(changes: Change[], most = 8): string[] {

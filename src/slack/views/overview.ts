@@ -93,7 +93,8 @@ function guardLines({ guard, shown }: AppStatus): string[] {
     rejected: `${differs}. It was rejected: ${changeWords(guard)}. Revert it, or write a fix.`,
     outdated: `${differs}. It lacks the last release, and would change ${changeWords(guard)}. Commit that release.`,
   };
-  return [`🛡️ ${lines[guard.standing]}`];
+  const rest = guard.unguarded?.length ? ` Not guarded yet: ${listOf(guard.unguarded)}.` : "";
+  return [`🛡️ ${lines[guard.standing]}${rest}`];
 }
 
 function statusLines(app: AppStatus): string[] {
