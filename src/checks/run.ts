@@ -1,6 +1,7 @@
 // Runs an app's checks for one cluster. Whatever leaves the answer unknown is inconclusive, never a pass.
 import { redactorFor } from "../common/redact.js";
 import type { Check } from "../config/checks.js";
+import { delayedResult } from "../planner/health/checks.js";
 import type { CheckResult } from "../planner/model/cluster-status.js";
 import { checkHttp } from "./http.js";
 import { checkJob } from "./job.js";
@@ -21,7 +22,9 @@ function judge(check: Check, context: CheckContext): Promise<Judgement> {
 
 export function runChecks(checks: Check[], context: CheckContext): Promise<CheckResult[]> {
   const run = async (check: Check): Promise<CheckResult> => {
-    const { name } = check;
+    const { name, initialDelay } = check;
+    const delayed = initialDelay && delayedResult(context.rollout, context.cluster, name, initialDelay, Date.now());
+    if (delayed) return delayed;
     try {
       return { name, ...(await judge(check, context)) };
     } catch (error) {

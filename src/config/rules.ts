@@ -32,6 +32,7 @@ export function rulesOf(app: App, manual: Manual[], now: number): Rules {
     approvalExpiry,
     onFailure,
     checkInterval: app.checks.length > 0 ? app.checkInterval : undefined,
+    failureLimits: Object.fromEntries(app.checks.map(({ name, failureLimit }) => [name, failureLimit])),
     freezes: freezesInForce(app, manual, now),
     nextFreeze: changes.length > 0 ? Math.min(...changes) : undefined,
   };

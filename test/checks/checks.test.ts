@@ -136,6 +136,23 @@ describe.skipIf(!PROMETHEUS)("a query (needs prometheus on PATH)", () => {
       expect(await run({ prometheus: down, query: "load", max: 1 })).toMatch(/^inconclusive: .*(503|ECONNREFUSED)/);
   });
 
+  it("runs after its delay, shows new pods against old, and tolerates a failure without passing it", async () => {
+    const query = 'load * on() (count(errors{pod=~"{{pods}}"}) or vector(1))';
+    const checks = [{ name: "load", prometheus, query, max: 5, initialDelay: "3s", failureLimit: 100 }];
+    const world = await openWorld({ config: { checks, checkInterval: "1s" }, slack: { rateLimits: false } });
+    await setLoad("7", "pass: 7");
+    await world.type("wave member1 50,100 --tag v2 --wait 0");
+    await world.shows(/⏳ load: delayed, until/);
+    await world.shows("Nothing goes on until check load passes again in member1");
+    await world.shows("🔴 load: 7 is above 5, against 7 on old pods");
+    await expect.poll(world.thread).toContain("That is 2 of 100 tolerated failures");
+    expect(world.pods("member1")).toEqual({ v1: 1, v2: 1 });
+
+    await setLoad("2", "pass: 2");
+    await expect.poll(() => world.pods("member1")).toEqual({ v2: 2 });
+    await world.shows("✅ load: 2 against 2 on old pods");
+  });
+
   it("shows on the card, holds the rollout while inconclusive, and rolls it back on a failure", async () => {
     const checks = [{ name: "load", prometheus, query: 'load{cluster="{{cluster}}"}', max: 5 }];
     const world = await openWorld({ config: { checks, checkInterval: "1s" } });

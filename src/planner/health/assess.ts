@@ -21,6 +21,7 @@ import {
 export function restartClock(status: ClusterStatus, now: number): void {
   status.since = now;
   status.reachedAt = status.healthyAt = status.readyWhenReached = status.terminalSince = status.alerted = undefined;
+  status.firstReachedAt = undefined;
   if (status.probe) status.probe.problem = undefined;
 }
 
@@ -116,7 +117,7 @@ function recordProbe(
   if (probe.problem?.terminal) status.terminalSince ??= probe.at;
   // A crashing pod looks well between restarts, but a hiccup long past must not use up the grace of the next.
   else if (probe.at > (status.terminalSince ?? Infinity) + 2 * TERMINAL_GRACE) status.terminalSince = undefined;
-  if (checks) recordChecks(status, checks, probe.at);
+  if (checks) recordChecks(status, checks, probe.at, context.rules.checkInterval);
 }
 
 /** Karmada goes on calling a dead member healthy, so only a probe or its Ready condition can tell. */

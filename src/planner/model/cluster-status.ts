@@ -49,10 +49,19 @@ export interface BeforeJob {
 
 export interface CheckResult {
   name: string;
-  /** `pending`: the check is still running. */
-  verdict: "pass" | "fail" | "inconclusive" | "pending";
+  /** `pending`: the check is still running. `delayed`: it does not run before `until`. */
+  verdict: "pass" | "fail" | "inconclusive" | "pending" | "delayed";
+  until?: number;
   detail: string;
   value?: number;
+}
+
+/** How often one check has failed in a cluster, and when that was last counted. */
+export interface CheckFailures {
+  name: string;
+  count: number;
+  at: number;
+  told?: boolean;
 }
 
 /** Of the release's container that has restarted most often. */
@@ -115,6 +124,8 @@ export interface ClusterStatus {
   since: number;
   /** Since when every wanted pod has been there. */
   reachedAt?: number;
+  /** The checks' delays run from here. Unlike `reachedAt`, scaling does not move it. */
+  firstReachedAt?: number;
   /** Since when the checks have held as well. */
   healthyAt?: number;
   /** Of the release's pods. Fewer is a loss, where more being wanted is only scaling. */
@@ -140,6 +151,7 @@ export interface ClusterStatus {
     trends: Record<string, number[]>;
     inconclusiveRuns: number;
     pendingSince?: number;
+    failures?: CheckFailures[];
   };
   failure?: { reason: Reason; target: Target };
   /** People were told that it is stuck. */

@@ -27,6 +27,7 @@ const MESSAGES = {
   OldVersionNotBack: (f) => `Waiting for the old version to be back in ${f.names}.`,
   Soaking: (f) => `Soaking ${f.names}.`,
   Rechecking: (f) => `Checking ${f.names} again.`,
+  CheckFailing: (f) => `Nothing goes on until check ${f.name} passes again in ${f.names}.`,
   Frozen: (f) => `Frozen: ${f.text}`,
   ApprovalNeeded: (f) => `${count(f.amount, "approval")} needed ${f.cause}.`,
   MoreApprovalsNeeded: (f) => `${count(f.amount, "more approval")} needed ${f.cause}.`,

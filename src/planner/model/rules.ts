@@ -31,6 +31,8 @@ export interface Rules {
   onFailure: "rollback" | "pause";
   /** Set when the app has checks. */
   checkInterval?: number;
+  /** By the check's name. */
+  failureLimits?: Record<string, number>;
   before?: BeforeJob[];
   /** Those in force, the one that lasts longest first. */
   freezes: Freeze[];

@@ -1,7 +1,7 @@
 // What the card shows, kept in the record so that it can be drawn without asking Karmada.
 import { type ActiveCluster, activeClusters, type PlanContext } from "../context.js";
 import { isHealthy, isSuspended } from "../health/assess.js";
-import { inconclusiveCheck } from "../health/checks.js";
+import { failingCheck, inconclusiveCheck } from "../health/checks.js";
 import { ageOf, observedRevision, podsIn } from "../health/running.js";
 import type { FleetCluster } from "../model/fleet.js";
 import { inGroupOrder } from "../model/pace.js";
@@ -75,6 +75,8 @@ function conditionOf(member: ActiveCluster | undefined, ready: boolean): [Cluste
   if (isSuspended(member)) return ["held", { code: "DispatchSuspended" }];
   const unsure = inconclusiveCheck(member);
   if (unsure) return ["held", { code: "CheckInconclusive", name: unsure.name, text: unsure.detail }];
+  const failing = failingCheck(member);
+  if (failing) return ["held", { code: "CheckFailed", name: failing.name, text: failing.detail }];
   if (target.kind === "stable") return isHealthy(member) ? ["idle"] : ["undoing", message(probe?.problem?.text)];
   return isHealthy(member) ? ["healthy"] : ["moving", message(probe?.problem?.text ?? probe?.restarts?.text)];
 }

@@ -4,7 +4,7 @@ import { clustersIn, type Rollout } from "../../planner/model/rollout.js";
 import type { ClusterCondition, ClusterSummary } from "../../planner/model/status.js";
 import { sum, type Target } from "../../planner/model/targets.js";
 import { count, listOf, namesIn, targetName, targetWords } from "../../planner/model/words.js";
-import { clip, escape } from "./kit.js";
+import { clip, escape, time } from "./kit.js";
 
 const UNFOLDED = 8;
 const TROUBLED_ROWS = 6;
@@ -129,7 +129,7 @@ function sparkline(values: number[]): string {
 
 /** For each check, the cluster where it stands worst. */
 export function checkLines(rollout: Rollout): string[] {
-  const rank = { fail: 0, inconclusive: 1, pending: 2, pass: 3 };
+  const rank = { fail: 0, inconclusive: 1, pending: 2, delayed: 3, pass: 4 };
   const results = clustersIn(rollout)
     .filter(({ spec, status }) => spec.target.kind !== "stable" || status.failure)
     .flatMap(({ name: cluster, status: { checks } }) =>
@@ -138,10 +138,11 @@ export function checkLines(rollout: Rollout): string[] {
     .toSorted((a, b) => rank[a.verdict] - rank[b.verdict] || (b.value ?? 0) - (a.value ?? 0));
   return [...new Set(namesIn(results))].sort().flatMap((name) => {
     const all = results.filter((result) => result.name === name);
-    return all.slice(0, 1).map(({ verdict, detail, cluster, trend }) => {
+    return all.slice(0, 1).map(({ verdict, detail, until, cluster, trend }) => {
       const where = all.length > 1 ? `${cluster}, of ${all.length}` : cluster;
-      const icon = { fail: "🔴", inconclusive: "🟠", pending: "⏳", pass: "✅" }[verdict];
-      return `${icon} ${escape(name)}: ${escape(detail)}${trend.length > 1 ? ` ${sparkline(trend)}` : ""} (${where})`;
+      const icon = { fail: "🔴", inconclusive: "🟠", pending: "⏳", delayed: "⏳", pass: "✅" }[verdict];
+      const words = escape(detail) + (until ? `, until ${time(until, "{time_secs}")}` : "");
+      return `${icon} ${escape(name)}: ${words}${trend.length > 1 ? ` ${sparkline(trend)}` : ""} (${where})`;
     });
   });
 }

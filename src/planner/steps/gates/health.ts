@@ -1,7 +1,7 @@
 // A gate returns what it is waiting for, or nothing when it is open. It changes nothing.
 import { type ActiveCluster, activeClusters, clusterNames, type PlanContext } from "../../context.js";
 import { isHealthy, isSuspended } from "../../health/assess.js";
-import { inconclusiveCheck } from "../../health/checks.js";
+import { failingCheck, inconclusiveCheck } from "../../health/checks.js";
 import { soakOf } from "../../model/pace.js";
 import type { Reason } from "../../model/reasons.js";
 import type { Step } from "../../model/spec.js";
@@ -30,7 +30,14 @@ export function heldBy(stuck: string[], cause: Reason | undefined): Waiting {
 
 export function troubleGate(members: ActiveCluster[]): Waiting | undefined {
   const trouble = TROUBLES.find(([, applies]) => members.some(applies));
-  return trouble && heldBy(clusterNames(members.filter(trouble[1])), { code: trouble[0] });
+  return trouble ? heldBy(clusterNames(members.filter(trouble[1])), { code: trouble[0] }) : failingCheckGate(members);
+}
+
+/** A tolerated failure needs nobody's decision, but it holds even the clusters that the pace would let in beside it. */
+function failingCheckGate(members: ActiveCluster[]): Waiting | undefined {
+  const name = members.map(failingCheck).find(Boolean)?.name;
+  const clusters = clusterNames(members.filter((member) => failingCheck(member)?.name === name));
+  return name === undefined ? undefined : { kind: "pods", code: "CheckFailing", name, clusters };
 }
 
 export function podsGate(members: ActiveCluster[]): Waiting | undefined {
