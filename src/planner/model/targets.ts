@@ -1,5 +1,3 @@
-import { resolveAmount } from "./amounts.js";
-
 export const STABLE: Target = { kind: "stable" };
 export const PROMOTED: Target = { kind: "promoted" };
 
@@ -10,6 +8,8 @@ export interface Sized {
   takes?: "nothing" | "promotion";
   /** The workload splits by a partition, and has no canary workload. */
   partitioned?: boolean;
+  /** An autoscaler owns `size`, so a wave's pods come on top of it. */
+  autoscaled?: boolean;
   /** Of several workloads: each that runs here, by name. */
   workloads?: Record<string, Sized>;
 }
@@ -58,20 +58,29 @@ export function newPods(target: Target, cluster: Sized, fleet: Sized[]): number 
   if (target.kind === "stable") return 0;
   if (target.kind === "canary") return target.replicas;
   if (target.kind === "promoted") return cluster.size;
-  if (!target.across) return resolveAmount(`${target.percent}%`, cluster.size);
-  return sharesOf(target.percent, target.across, fleet)[target.across.indexOf(cluster.name)] ?? 0;
+  // With 6 pods that stay, 25% of all are 2 more. Past 50% the extra pods would soon be many times the workload.
+  const part = { of: target.percent, in: cluster.autoscaled ? Math.max(target.percent, 100 - target.percent) : 100 };
+  if (!target.across) return Math.ceil(partOf(part, cluster.size));
+  return sharesOf(part, target.across, fleet)[target.across.indexOf(cluster.name)] ?? 0;
+}
+
+/** New pods for each pod of a cluster's size, as whole numbers so that nothing is rounded twice. */
+type Part = { of: number; in: number };
+
+function partOf(part: Part, size: number): number {
+  return (part.of * size) / part.in;
 }
 
 /** Every cluster asks for its share several times in a plan, and sharing out takes the whole fleet. */
 const knownShares = new WeakMap<Sized[], Map<string, number[]>>();
 
-function sharesOf(percent: number, across: string[], fleet: Sized[]): number[] {
+function sharesOf(part: Part, across: string[], fleet: Sized[]): number[] {
   const known = knownShares.get(fleet) ?? new Map<string, number[]>();
-  const key = `${percent} ${across.join()}`;
+  const key = `${part.of}/${part.in} ${across.join()}`;
   if (!known.has(key)) {
     const sizes = new Map(fleet.map(({ name, size }) => [name, size]));
     const pool = across.map((name) => sizes.get(name) ?? 0);
-    knownShares.set(fleet, known.set(key, shareOut(percent, pool)));
+    knownShares.set(fleet, known.set(key, shareOut(part, pool)));
   }
   return known.get(key) ?? [];
 }
@@ -80,16 +89,23 @@ function sharesOf(percent: number, across: string[], fleet: Sized[]): number[] {
 export function isAllNew(target: Target, cluster: Sized, fleet: Sized[]): boolean {
   if (target.kind !== "wave" && target.kind !== "promoted") return false;
   if (cluster.workloads) return byWorkload(target, cluster, fleet).every((own) => isAllNew(...own));
+  if (cluster.autoscaled && cluster.size > 0) return rank(target) >= 100;
   return newPods(target, cluster, fleet) === cluster.size;
+}
+
+/** The release's pods run beside all of the stable workload's. */
+export function isOnTop(target: Target, cluster: Sized, fleet: Sized[]): boolean {
+  if (target.kind === "canary") return !cluster.partitioned;
+  return target.kind === "wave" && cluster.autoscaled === true && !isAllNew(target, cluster, fleet);
 }
 
 /**
  * Each new pod goes to the cluster whose share it raises least, earlier clusters first. A higher percentage therefore
  * never takes a pod away from any cluster.
  */
-function shareOut(percent: number, sizes: number[]): number[] {
-  const total = resolveAmount(`${percent}%`, sum(sizes));
-  const shares = sizes.map((size) => resolveAmount(`${percent}%`, size, Math.floor));
+function shareOut(part: Part, sizes: number[]): number[] {
+  const total = Math.ceil(partOf(part, sum(sizes)));
+  const shares = sizes.map((size) => Math.floor(partOf(part, size)));
   for (let left = total - sum(shares); left > 0; left--) {
     const raised = shares.map((share, index) => (share + 1) / (sizes[index] ?? 0));
     const lowest = raised.indexOf(Math.min(...raised));

@@ -1,7 +1,7 @@
 // How a cluster's target divides between its stable and its canary workload.
 import type { ActiveCluster, PlanContext } from "../context.js";
 import { currentRelease } from "../model/rollout.js";
-import { isAllNew, newPods } from "../model/targets.js";
+import { isAllNew, isOnTop, newPods } from "../model/targets.js";
 import { isRidOfCanary, isRolling, isSent, type WorkloadState } from "./desired.js";
 
 export interface Workloads extends ActiveCluster {
@@ -26,16 +26,21 @@ export function splitFor(
     const draining = isRolling(canary) ? 0 : canary.desired.revision;
     return { stableRevision, canaryRevision: canaryPods > 0 ? revision : draining, canaryPods };
   };
-  if (!isAllNew(target, cluster, fleet.clusters))
-    return split(0, target.kind === "wave" ? newPods(target, cluster, fleet.clusters) : 0);
+  if (isOnTop(target, cluster, fleet.clusters)) return split(0, 0);
+  if (!isAllNew(target, cluster, fleet.clusters)) return split(0, newPods(target, cluster, fleet.clusters));
+  if (cluster.autoscaled) return split(revision, 0);
   // The canary workload keeps its pods while the stable one rolls the rest in place, which starts fewer pods.
   const handsBack = target.kind === "promoted" && stable.desired.revision === revision && !isRolling(stable);
   return split(revision, handsBack || canary.desired.extra ? 0 : Math.min(canary.desired.replicas, cluster.size));
 }
 
 /** Those on top of the split. A canary stays until the stable workload that takes its place is ready. */
-export function extraPods({ spec: { target }, stable, canary }: Workloads, { stableRevision }: Split): number {
-  if (target.kind === "canary") return target.replicas;
+export function extraPods(
+  { fleet }: PlanContext,
+  { cluster, spec: { target }, stable, canary }: Workloads,
+  { stableRevision }: Split,
+): number {
+  if (isOnTop(target, cluster, fleet.clusters)) return newPods(target, cluster, fleet.clusters);
   const isTakingOver = stableRevision > 0 && !(stable.settled && stable.desired.revision === stableRevision);
   return isTakingOver && canary.desired.extra ? canary.desired.replicas : 0;
 }

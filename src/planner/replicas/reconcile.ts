@@ -3,6 +3,7 @@ import type { ActiveCluster, PlanContext } from "../context.js";
 import { brokenIn, countPods, observedRevision } from "../health/running.js";
 import { newPods, sum } from "../model/targets.js";
 import { activeWorkloads, forEachWorkload } from "../workloads.js";
+import { adoptMovedPods, keepShare } from "./autoscaled.js";
 import { runCanary } from "./canary.js";
 import { budgetOf, isSent, track, unmanaged, update, withdraw, type WorkloadState } from "./desired.js";
 import {
@@ -97,8 +98,10 @@ function reconcileSplit(context: PlanContext, workloads: Workloads): Omit<Progre
     (keeps && (!cluster.dependenciesArrived || canary.desired.leaving));
   const holds = forward && Boolean(paused ?? isBlocked);
   const replaces = holds && !isBlocked && paused?.allowsReplacement === true;
+  adoptMovedPods(context, workloads);
+  const hasMovedPods = !canary.desired.extra && canary.maxReplicas > 0;
   const goal = splitFor(context, workloads);
-  const extra = extraPods(workloads, goal);
+  const extra = extraPods(context, workloads, goal);
   const split = holds ? withoutProgress(goal, workloads, replaces) : goal;
   const needsCanary = goal.canaryPods > 0 || keeps;
 
@@ -106,7 +109,9 @@ function reconcileSplit(context: PlanContext, workloads: Workloads): Omit<Progre
     // Nothing will be heard from it, so it gets its last state at once.
     if (isSent(stable) || forward) rollInPlace(context, workloads, goal.stableRevision);
     withdraw(context, canary);
-  } else if (split.canaryPods > 0 || (!canary.desired.extra && canary.maxReplicas > 0)) {
+  } else if (cluster.autoscaled && hasMovedPods) {
+    rollInPlace(context, workloads, split.stableRevision);
+  } else if (split.canaryPods > 0 || hasMovedPods) {
     reconcileWave(context, workloads, split);
     if (canary.desired.replicas === 0 && !needsCanary) withdraw(context, canary);
   } else {
@@ -114,6 +119,7 @@ function reconcileSplit(context: PlanContext, workloads: Workloads): Omit<Progre
     if (extra === 0 && !needsCanary) withdraw(context, canary);
     else if (!canary.desired.leaving && (holds ? replaces && isSent(canary) : extra > 0 || isSent(canary)))
       runCanary(context, canary, holds ? canary.desired.replicas : extra);
+    if (holds) keepShare(context, workloads, extra);
   }
   status.stable = isSent(stable) ? stable.desired : undefined;
   status.canary = isSent(canary) ? canary.desired : undefined;

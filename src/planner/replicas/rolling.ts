@@ -13,7 +13,8 @@ export function rollInPlace(context: PlanContext, { cluster, stable }: Workloads
   // Those that a wave worked out end with their roll. Those that were asked for hold for the rest of the rollout.
   const limits = rolls || desired.limits ? commandLimits(rollout.spec.options, cluster) : undefined;
   // The end gives the count back to the scheduler as it restores the generation, which saves a round trip.
-  const pinned = desired.pinned && desired.replicas === cluster.size && !rolls && rollout.spec.outcome !== undefined;
+  const isEnding = rollout.spec.outcome !== undefined && !cluster.autoscaled;
+  const pinned = desired.pinned && desired.replicas === cluster.size && !rolls && isEnding;
   noteScaling(context, stable, { to: cluster.size, reason: "Target", numbers: {} });
   update(context, stable, { revision, limits, replicas: cluster.size, pinned }, budgetOf(rollout, cluster));
 }

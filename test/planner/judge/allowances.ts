@@ -4,6 +4,7 @@ export const ALLOWANCES = {
   lostPods: "Pods that crash or are evicted count against neither the floor nor a status that has yet to tell of it.",
   canaryTakenOver:
     "A canary that a wave takes over stood on top of the limits, and so may the pod that takes its place.",
+  lateAutoscaler: "An autoscaler that comes in mid-wave gets its count back at once, beside the pods that were moved.",
   othersRoll:
     "Someone's change to the template or their overrides rolls by the workload's own limits, beside the bot's.",
   removedObject: "When someone removes an object of the bot's, pods move with no order from it.",

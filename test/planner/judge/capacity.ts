@@ -11,6 +11,8 @@ export class Capacity {
   private readonly breaches = new Map<Member, number>();
   /** The most pods that someone else took a cluster to, until it is at rest below its ceiling again. */
   private readonly peaks = new Map<Member, number>();
+  /** An autoscaler has come, so the pods that a wave had moved stand on top. */
+  private readonly moved = new Set<Member>();
   /** The base is rolling to a template, or to overrides, that someone else wrote. */
   readonly othersRoll = new Set<Member>();
   /** The extremes that each cluster went through. */
@@ -33,7 +35,13 @@ export class Capacity {
     this.lost(member, 0);
   }
 
+  countReturned(member: Member) {
+    this.news.of(member);
+    this.moved.add(member);
+  }
+
   caughtUp() {
+    for (const member of this.moved) if (!this.news.has(member) && !member.canary.deployment) this.moved.delete(member);
     for (const member of this.breaches.keys())
       if (!this.news.has(member) && readyOf(member.pods) >= this.boundsOf([member.size]).minAvailable)
         this.breaches.delete(member);
@@ -91,7 +99,8 @@ export class Capacity {
     }
   }
 
-  private countOf({ pods }: Member) {
+  private countOf(member: Member) {
+    const { pods } = this.moved.has(member) ? member.stable : member;
     return pods.filter((pod) => !this.canaries.has(pod)).length;
   }
 

@@ -99,7 +99,7 @@ export class Gates {
     const ask = judge.ledger.asks.get(step.id)!;
     judge.path.took(step.id, entering.length === 0);
     const placed = members
-      .flatMap(({ name }) => ({ name, size: karmada.seen.sizes.get(name) ?? 0 }))
+      .flatMap(({ name, autoscaled }) => ({ name, autoscaled, size: karmada.seen.sizes.get(name) ?? 0 }))
       .filter(({ size }) => size > 0);
     const underWay: Member[] = [];
     for (const member of members) {

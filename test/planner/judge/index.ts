@@ -1,4 +1,5 @@
 // Holds the planner to the guarantees of docs/strategies.md, by the model's pods and by what people said.
+
 import type { Plan, Write } from "../../../src/planner/context.js";
 import type { Fleet } from "../../../src/planner/model/fleet.js";
 import { type Rollout, sequenceOf } from "../../../src/planner/model/rollout.js";
@@ -7,6 +8,7 @@ import type { Pod } from "../model/deployment.js";
 import type { Member, Track } from "../model/member.js";
 import type { World } from "../model/world.js";
 import { type Allowance, Violation } from "./allowances.js";
+import { requireCountLeftAlone } from "./autoscaler.js";
 import { Capacity } from "./capacity.js";
 import { Gates } from "./gates.js";
 import { Custody } from "./guard.js";
@@ -63,6 +65,11 @@ export class Judge {
     if (!this.allows("scaling")) return;
     this.capacity.scaled(member, size);
     if (size === 0) this.truth.departed.add(member);
+  }
+
+  /** It takes the count back at once, on top of the pods that a wave had moved. */
+  autoscalerCame() {
+    if (this.allows("lateAutoscaler")) for (const member of this.world.members) this.capacity.countReturned(member);
   }
 
   objectRemoved() {
@@ -179,6 +186,7 @@ export class Judge {
       )
         greenSince.delete(member);
     this.gates.planned(before, after);
+    requireCountLeftAlone(this.world, after, fleet);
     this.custody?.planned(before, after);
     if (before.status.phase !== "closed" && after.status.phase === "closed") this.truth.requireClean(after);
 
@@ -226,6 +234,15 @@ export class Judge {
       "unreachable cluster": states.some(({ unreachableSince }) => unreachableSince),
       "skipped cluster": states.some(({ skipped }) => skipped),
       partition: states.some(({ stable }) => stable?.partition),
+      "wave on top": states.some(
+        ({ target, canary }) => target.kind === "wave" && canary?.extra && canary.replicas > 0,
+      ),
+      "wave resized": Object.keys(before.spec.clusters).some((name) => {
+        const [was, state] = [clusterState(before, name), clusterState(after, name)];
+        const isSameWave = was.target.kind === "wave" && was.step === state?.step;
+        return isSameWave && was.canary?.extra && ![0, was.canary.replicas].includes(state.canary?.replicas ?? 0);
+      }),
+      "count given back": this.world.autoscaler && clusterStates(before).some(({ stable }) => stable?.pinned),
       "user overrides": states.some(({ stable, canary }) => (stable ?? canary)?.overrides.match(/[1-9]/)),
       "more than three clusters": states.length > 3,
     };

@@ -9,6 +9,7 @@ import { type Pod, readyOf } from "../model/deployment.js";
 import type { Member, Track } from "../model/member.js";
 import type { World } from "../model/world.js";
 import { Violation } from "./allowances.js";
+import { requireShare } from "./autoscaler.js";
 import type { Newsroom } from "./news.js";
 
 const templateOf = ({ version, variant }: Pod) => `${version}/${variant}`;
@@ -44,7 +45,9 @@ export class Truth {
     const fresh = pods.filter((pod) => pod.version === version);
     const others = pods.length - fresh.length;
     const isOnTop = target.kind === "canary" && !this.world.setup.partitioned;
-    const othersWanted = isOnTop ? others : Math.max(0, member.size - wanted);
+    const keepsSize = member.autoscaled && target.kind === "wave" && target.percent < 100;
+    const othersWanted = isOnTop ? others : keepsSize ? member.size : Math.max(0, member.size - wanted);
+    if (keepsSize && !target.across) requireShare(member, target.percent, fresh.length);
     const running = this.world.setup.partitioned ? Math.min(wanted, member.size) : wanted;
     if (fresh.length !== running || readyOf(fresh) !== running || (wanted > 0 && others !== othersWanted))
       throw new Violation(

@@ -35,7 +35,7 @@ export class Bot {
     const isRelease = rollout && template.version === this.world.versionOf(rollout);
     const canaries: Fleet["canaries"] = {};
     const clusters: FleetCluster[] = [];
-    for (const { name, ready, stable, canary } of members) {
+    for (const { name, ready, stable, canary, autoscaled } of members) {
       const state = this.rollout?.status.clusters[name];
       const variant = variants.get(name) ?? 0;
       const observed = ({ seen }: Track, desired?: DesiredWorkload): ObservedWorkload | undefined => {
@@ -52,7 +52,9 @@ export class Bot {
         name,
         labels: NO_LABELS,
         ready,
-        size,
+        // Of a count that the member owns, Karmada knows only the pods that its status counts.
+        size: (this.world.autoscaler === "member" && stable.seen?.replicas) || size,
+        autoscaled,
         surge: limits.surge,
         unavailable: limits.unavailable,
         overrides: String(variant),

@@ -65,7 +65,9 @@ export class Track {
     this.apply = clock.controller("apply", () => {
       if (member.cutAt !== undefined) return;
       if (this.work) {
-        (this.deployment ??= this.create(this.work)).spec = this.work;
+        const isRetained = world.autoscaler === "member" && this === member.stable && member.size > 0;
+        const spec = isRetained ? { ...this.work, replicas: member.size } : this.work;
+        (this.deployment ??= this.create(spec)).spec = spec;
         this.status = { ...this.status, observedGeneration: 0, healthy: false };
         this.sync();
         return this.report();
@@ -150,6 +152,10 @@ export class Member {
 
   get pods() {
     return this.stable.pods.concat(this.canary.pods);
+  }
+
+  get autoscaled() {
+    return this.world.autoscaler !== undefined;
   }
 
   faultOf(version: number) {

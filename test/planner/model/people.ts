@@ -14,7 +14,7 @@ import { approve, enqueue, newRollout, type Signature } from "../../../src/plann
 import { decide, type Draft } from "../../../src/planner/context.js";
 import type { Release } from "../../../src/planner/model/release.js";
 import { isFinalizing, isPastAbort, latestRelease, targetOf } from "../../../src/planner/model/rollout.js";
-import { newPods, PROMOTED } from "../../../src/planner/model/targets.js";
+import { isAllNew, newPods, PROMOTED } from "../../../src/planner/model/targets.js";
 import { clusterStates } from "./clusters.js";
 import { baselineOf, revisionOf } from "./guard.js";
 import type { World } from "./world.js";
@@ -305,6 +305,7 @@ function targetNamedBy({ verb, percentages, options }: Command, clusters: { name
     return verb === "canary" && options.wait === undefined ? ({ kind: "canary", replicas: 1 } as const) : PROMOTED;
   const across = options["across-fleet"] ? clusters.map(({ name }) => name) : undefined;
   const targets = percentages.map((percent) => ({ kind: "wave" as const, percent, across }));
-  const pods = (target: (typeof targets)[0]) => clusters.map((cluster) => newPods(target, cluster, clusters)).join();
+  const pods = (target: (typeof targets)[0]) =>
+    clusters.map((cluster) => [newPods(target, cluster, clusters), isAllNew(target, cluster, clusters)]).join();
   return targets.findLast((target) => options.wait !== undefined || pods(target) === pods(targets[0]))!;
 }

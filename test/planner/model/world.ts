@@ -34,6 +34,8 @@ export interface Setup {
   selfApproval?: boolean;
   /** The workload splits by a partition, one pod at a time. */
   partitioned?: boolean;
+  /** What owns the count: a FederatedHPA through the scheduler, or an HPA in each member, with `retain-replicas`. */
+  autoscaler?: "federated" | "member";
   /** In this cluster an override of the user's that the bot does not know of keeps the base on the template. */
   masked?: string;
   /** What the judge is not to hold against the bot. */
@@ -54,10 +56,13 @@ export class World {
   readonly bot: Bot;
   readonly karmada: Karmada;
   readonly members: Member[];
+  /** `autoscale` brings a FederatedHPA to an app that had none. */
+  autoscaler: Setup["autoscaler"];
   onLine?: (line: string) => void;
 
   constructor(readonly setup: Setup = {}) {
     const { sizes = [2, 2, 2], surge = 1, unavailable = 0 } = setup;
+    this.autoscaler = setup.autoscaler;
     this.judge = new Judge(this);
     this.clock = new Clock(setup.seed);
     this.limits = setup.partitioned ? { surge: 0, unavailable: 1 } : { surge, unavailable };
@@ -171,7 +176,12 @@ export class World {
     else if (verb === "reconnect" && member) this.reconnect(member);
     else if (verb === "checks")
       this.verdicts[subject] = { verdict: value as CheckResult["verdict"], since: this.clock.now };
-    else if (verb === "late") return bot.wakeLate();
+    else if (verb === "autoscale") {
+      if (this.autoscaler) return false;
+      this.autoscaler = "federated";
+      judge.autoscalerCame();
+      bot.wake();
+    } else if (verb === "late") return bot.wakeLate();
     else if (verb === "override" && member) {
       judge.othersWrote([member]);
       member.variant++;
@@ -232,7 +242,9 @@ export class World {
   private scale(member: Member, size: number) {
     if (size === member.size) return;
     this.judge.scaled(member, size);
+    const isOwnDoing = this.autoscaler === "member" && member.size > 0 && size > 0;
     member.size = size;
+    if (isOwnDoing) return member.stable.apply();
     member.stable.render();
     this.karmada.watchSizes();
   }
