@@ -132,6 +132,10 @@ describe.skipIf(!HELM)(`the chart${HELM ? "" : " (skipped: no helm on PATH)"}`, 
         ["rbac.secrets=false", "config.defaults.route=web"],
         ["base", "Deployment", "proxy", "route"],
       ],
+      [
+        ["rbac.secrets=false", "config.defaults.before[0].name=migrate"],
+        ["base", "Deployment", "proxy", "Job"],
+      ],
       [["rbac.workloads={StatefulSet}"], ["base", "StatefulSet", "proxy", "stuckPods", "secrets"]],
       [
         ["rbac.workloads={StatefulSet}", "rbac.stuckPods=false"],

@@ -1,4 +1,4 @@
-// Runs a check's Jobs in the members, and ends them as a test says.
+// Runs the bot's Jobs in the members, and ends them as a test says.
 import { spawn } from "node:child_process";
 import { join } from "node:path";
 import { KubeConfig } from "@kubernetes/client-node";
@@ -28,12 +28,26 @@ async function startJobController(world: World) {
 async function endPods(member: Member, job: any, outcome: Outcome) {
   for (const pod of await member.list("Pod")) {
     if (pod.metadata.ownerReferences?.[0].uid !== job.metadata.uid || pod.status.phase !== "Running") continue;
-    await member.report("Pod", pod, { phase: outcome === "Complete" ? "Succeeded" : "Failed", conditions: [] });
+    const terminated =
+      outcome === "Complete" ? { exitCode: 0 } : { exitCode: 3, reason: "Error", message: "no such table" };
+    const containerStatuses = pod.status.containerStatuses?.map((each: object) => ({
+      ...each,
+      ready: false,
+      started: false,
+      state: { terminated },
+    }));
+    await member.report("Pod", pod, {
+      phase: outcome === "Complete" ? "Succeeded" : "Failed",
+      conditions: [],
+      containerStatuses,
+    });
   }
 }
 
+const timestamp = () => new Date().toISOString().replace(/\.\d+/, "");
+
 function reportEnd(member: Member, job: any, outcome: Outcome) {
-  const now = new Date().toISOString().replace(/\.\d+/, "");
+  const now = timestamp();
   // Kubernetes wants the interim condition too.
   const complete = { completionTime: now, conditions: [{ type: "SuccessCriteriaMet" }, { type: "Complete" }] };
   const failed = { conditions: [{ type: "FailureTarget" }, { type: "Failed", reason: "BackoffLimitExceeded" }] };
@@ -44,22 +58,37 @@ function reportEnd(member: Member, job: any, outcome: Outcome) {
     NoNodeFits: { ...complete, succeeded: 0, failed: 0 },
   }[outcome];
   const conditions = entry.conditions.map((condition) => ({ ...condition, status: "True" }));
-  return member.report(job.kind, job, { ...entry, conditions, startTime: now, desired: 1, active: 0 });
+  return member.report(job.kind, job, { ...entry, conditions, desired: 1, active: 0 });
 }
 
-/** Returns the Jobs that were let run, each with its member's pods at that time. */
-export async function runJobs(world: World, kind: "Job" | "BroadcastJob", outcome: () => Outcome | undefined) {
-  const isReal = kind === "Job" && !world.fleet.sandbox && CONTROLLER_MANAGER !== undefined;
-  if (isReal) await startJobController(world);
-  const runs: { member: string; uid: string; args: string[]; pods: object }[] = [];
+export interface Run {
+  member: string;
+  uid: string;
+  name: string;
+  /** Of its first container. */
+  container: string;
+  image: string;
+  args: string[];
+  /** Its member's, at that time. */
+  pods: object;
+}
+
+/** Returns the Jobs that were let run. */
+export async function runJobs(world: World, kind: "Job" | "BroadcastJob", outcome: (run: Run) => Outcome | undefined) {
+  const hasController = kind === "Job" && !world.fleet.sandbox && CONTROLLER_MANAGER !== undefined;
+  if (hasController) await startJobController(world);
+  const runs: Run[] = [];
   control(world, kind, async (member, job) => {
     const { metadata, spec, status } = job;
+    const isReal = hasController && member.name === "member1";
     if (spec.suspend || spec.paused || (!isReal && status?.conditions)) return;
-    if (!runs.some(({ uid }) => uid === metadata.uid)) {
-      const { args } = spec.template.spec.containers[0];
-      runs.push({ member: member.name, uid: metadata.uid, args, pods: world.pods(member.name) });
+    const { uid, name } = metadata;
+    if (!runs.some((run) => run.uid === uid)) {
+      const { name: container, image, args } = spec.template.spec.containers[0];
+      runs.push({ member: member.name, uid, name, container, image, args, pods: world.pods(member.name) });
     }
-    const type = outcome();
+    if (!isReal && !status?.startTime) return member.report(kind, job, { startTime: timestamp() });
+    const type = outcome(runs.find((run) => run.uid === uid)!);
     if (type) await (isReal ? endPods : reportEnd)(member, { ...job, kind }, type);
   });
   return runs;

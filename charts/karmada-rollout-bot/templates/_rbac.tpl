@@ -29,6 +29,9 @@
 {{- $kinds := include "rbac.kinds" $root | fromJsonArray }}
 {{- $features := concat (list "base") $kinds $rbac.jobChecks }}
 {{- if include "rbac.routes" $root }}{{ $features = append $features "route" }}{{ end }}
+{{- range append (values ($root.Values.config.apps | default dict)) ($root.Values.config.defaults | default dict) }}
+{{- if .before }}{{ $features = append $features "Job" }}{{ end }}
+{{- end }}
 {{- range list "proxy" "secrets" }}
 {{- if get $rbac . }}{{ $features = append $features . }}{{ end }}
 {{- end }}
