@@ -33,6 +33,11 @@ export function rulesOf(app: App, manual: Manual[], now: number): Rules {
     onFailure,
     checkInterval: app.checks.length > 0 ? app.checkInterval : undefined,
     failureLimits: Object.fromEntries(app.checks.map(({ name, failureLimit }) => [name, failureLimit])),
+    before: app.before.map(({ name, clusters, manifest: { spec } }) => ({
+      name,
+      inEach: clusters === "each",
+      activeDeadline: spec.activeDeadlineSeconds && spec.activeDeadlineSeconds * 1000,
+    })),
     freezes: freezesInForce(app, manual, now),
     nextFreeze: changes.length > 0 ? Math.min(...changes) : undefined,
   };
