@@ -17,6 +17,7 @@ import { followTemplate } from "./steps/follow-template.js";
 import { recordApprovals } from "./steps/gates/approval.js";
 import { offerNextStep } from "./steps/next-step.js";
 import { announceWait, bookWakeUps } from "./steps/wait.js";
+import { followRoute } from "./traffic/follow-route.js";
 
 /** In this order, so that whatever is decided is written in the same plan. One that returns "replan" is the last. */
 const STEPS: ((context: PlanContext) => "replan" | void)[] = [
@@ -24,6 +25,7 @@ const STEPS: ((context: PlanContext) => "replan" | void)[] = [
   followTemplate,
   followObjects,
   followRejection,
+  followRoute,
   followPlacement,
   turnIntoRollback,
   followJobs,

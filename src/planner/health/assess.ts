@@ -3,9 +3,11 @@ import { type ActiveCluster, type PlanContext, requestProbe, tell, waitUntil } f
 import type { ClusterStatus, Probe } from "../model/cluster-status.js";
 import { deadlineOf } from "../model/pace.js";
 import { explain, type Reason } from "../model/reasons.js";
+import { shareWords } from "../model/traffic.js";
 import { targetWords } from "../model/words.js";
 import { placedIn, statusesIn } from "../model/workloads.js";
 import type { Progress } from "../replicas/goal.js";
+import { trafficIn } from "../traffic/goal.js";
 import { activeWorkloads } from "../workloads.js";
 import { assessChecks, recordChecks } from "./checks.js";
 import {
@@ -72,8 +74,9 @@ function assessReached(context: PlanContext, member: ActiveCluster, { ready, wan
   status.lostPod = undefined;
   const verdict = assessChecks(context, member, wanted);
   if (verdict !== "pass") return verdict;
-  const news =
-    spec.target.kind === "stable" ? "is back on the old version" : `is healthy (${targetWords(spec.target)})`;
+  const { followed } = trafficIn(status) ?? {};
+  const state = followed ? shareWords(followed) : targetWords(spec.target);
+  const news = spec.target.kind === "stable" ? "is back on the old version" : `is healthy (${state})`;
   const hasNoShare = spec.target.kind === "wave" && wanted === 0;
   if (status.healthyAt === undefined && !status.failure && !hasNoShare)
     tell(context, "decision", `${cluster.name} ${news}.`);
@@ -155,7 +158,8 @@ function enforceDeadline(context: PlanContext, { cluster, spec, status }: Active
   const lacking = placedIn(cluster).every(({ dependenciesArrived }) => dependenciesArrived)
     ? undefined
     : "a ConfigMap or Secret of the release has not arrived";
-  const text = status.probe?.problem?.text ?? observed.find((each) => each?.error)?.error ?? lacking;
+  const error = observed.find((each) => each?.error)?.error;
+  const text = status.probe?.problem?.text ?? error ?? trafficIn(status)?.problem ?? lacking;
   const reason: Reason = { code: "ProgressDeadlineExceeded", amount, text };
   if (status.healthyAt === undefined) return reason;
   // Scaling fails no cluster, but people must hear of one that never catches up.

@@ -2,6 +2,7 @@
 import type { Reason } from "./reasons.js";
 import type { Limits } from "./spec.js";
 import type { Target } from "./targets.js";
+import type { Traffic } from "./traffic.js";
 
 /** The stable or the canary workload, as the bot's override sets it in one cluster. */
 export interface DesiredWorkload {
@@ -15,6 +16,8 @@ export interface DesiredWorkload {
   /** The member may still be following the scheduler's count, whatever that becomes. */
   pinning?: boolean;
   limits?: Limits;
+  /** No change of its template replaces a pod. */
+  paused?: boolean;
   /** Fingerprint of the user overrides that are replayed. */
   overrides: string;
   sentAt: number;
@@ -120,6 +123,7 @@ export interface ClusterStatus {
   workloads?: Record<string, ClusterStatus>;
   stable?: DesiredWorkload;
   canary?: DesiredWorkload;
+  traffic?: Traffic;
   /** When its deadline began to run. */
   since: number;
   /** Since when every wanted pod has been there. */

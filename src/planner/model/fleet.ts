@@ -6,6 +6,7 @@ import type { Labels } from "./labels.js";
 import type { Change } from "./release.js";
 import type { BotObject } from "./status.js";
 import type { Sized } from "./targets.js";
+import type { ObservedTraffic } from "./traffic.js";
 
 /** The generations that the bot sets begin here, far above any real one. */
 export const FIRST_BOT_GENERATION = 1_000_000_000;
@@ -45,6 +46,7 @@ export interface FleetCluster extends Sized {
   evictsAfter?: number;
 
   stable?: ObservedWorkload;
+  traffic?: ObservedTraffic;
   /** A CronJob: it has no pods of its own to count. */
   podless?: boolean;
   dependenciesArrived: boolean;
@@ -75,6 +77,8 @@ export interface Fleet {
   dependenciesHandedOver: boolean;
   /** Karmada's template has the release, and a ConfigMap that the release changes has yet to be written. */
   hasUnsavedConfigMaps?: boolean;
+  /** The user's route and Service have been read. */
+  knowsRoute?: boolean;
   /** Argo CD or Flux would revert a write to the template. */
   gitops: boolean;
   /** The template and `objects` were read directly, so that an absence is no lag of a watch. */

@@ -78,6 +78,8 @@ const MESSAGES = {
     `${f.names} left the app before it had proven the release. Resume to go on without it, or abort.`,
   TemplateChanged: (f) =>
     `Someone else changed the pod template.${f.names && ` The bot's override hides that in ${listOf(f.clusters, 20)}.`} Abort to let their change through, or start again to replace the release.`,
+  RouteChanged: (f) =>
+    `Someone else changed ${f.name} or its Service. Their change is in force, with the canary's share on top where it still fits. Resume to go on, or abort.`,
   TemplateRestored: () => "The workload in Karmada is as it was again. Resume to go on.",
   TemplateChangedLate: () => "Someone else changed the pod template again before the rollout had ended.",
   Withdrawn: () => "The release was withdrawn: Karmada has the revision before it again.",

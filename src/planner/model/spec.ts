@@ -3,6 +3,7 @@ import type { Amount } from "./amounts.js";
 import type { Reason } from "./reasons.js";
 import type { Change, Release } from "./release.js";
 import type { Target } from "./targets.js";
+import type { Route } from "./traffic.js";
 
 export interface Limits {
   surge?: Amount;
@@ -76,6 +77,7 @@ export interface RolloutSpec {
   lastStep: number;
   /** The app's configured steps, until a person takes over. */
   path?: PathStep[];
+  route?: Route;
   /** The percentages of the latest wave command. */
   waveTargets: Target[];
   options: Limits & { deadline?: number };

@@ -1,3 +1,5 @@
+import { isSameShare, NO_SHARE, type Share } from "./traffic.js";
+
 export const STABLE: Target = { kind: "stable" };
 export const PROMOTED: Target = { kind: "promoted" };
 
@@ -22,8 +24,19 @@ function rank(target: Target): number {
 
 /** Clusters only go forward, except by abort. A canary of another size counts as forward. */
 export function isBehind(target: Target, goal: Target): boolean {
-  if (target.kind === "canary" && goal.kind === "canary") return target.replicas !== goal.replicas;
-  return rank(target) < rank(goal);
+  if (target.kind !== "canary" || goal.kind !== "canary") return rank(target) < rank(goal);
+  const isSameSize = target.replicas === goal.replicas && target.full === goal.full;
+  return !isSameSize || !isSameShare(target.share ?? NO_SHARE, goal.share ?? NO_SHARE);
+}
+
+/** It names a share of requests, not of pods. */
+export function isRouted(target: Target): boolean {
+  return target.kind === "canary" ? target.share !== undefined : target.kind === "wave" && target.routed === true;
+}
+
+/** What a wave means for a workload that the route does not send to. */
+export function byPods(target: Target): Target {
+  return target.kind === "wave" && target.routed ? { kind: "wave", percent: target.percent } : target;
 }
 
 /** What a cluster's target means for one of several workloads. */
@@ -88,6 +101,7 @@ function sharesOf(part: Part, across: string[], fleet: Sized[]): number[] {
 /** No old pod is left at this target. */
 export function isAllNew(target: Target, cluster: Sized, fleet: Sized[]): boolean {
   if (target.kind !== "wave" && target.kind !== "promoted") return false;
+  if (isRouted(target)) return rank(target) >= 100;
   if (cluster.workloads) return byWorkload(target, cluster, fleet).every((own) => isAllNew(...own));
   if (cluster.autoscaled && cluster.size > 0) return rank(target) >= 100;
   return newPods(target, cluster, fleet) === cluster.size;
@@ -121,7 +135,7 @@ export function sum(values: number[]): number {
 /** `to` brings the cluster pods that `from` does not, or a workload that waits for promotion. */
 export function isFurther(to: Target, from: Target, cluster: Sized, fleet: Sized[]): boolean {
   const reach = (target: Target): number => newPods(target, cluster, fleet) + Number(isAllNew(target, cluster, fleet));
-  return reach(to) > reach(from);
+  return isRouted(to) ? rank(to) > rank(from) : reach(to) > reach(from);
 }
 
 /** Of steps that come to the same pods everywhere, the last stands for all. */
@@ -129,13 +143,14 @@ export function mergeTargets(targets: Target[], clusters: Sized[]): Target[] {
   const counts = targets.map((target) =>
     clusters.map((cluster) => [newPods(target, cluster, clusters), isAllNew(target, cluster, clusters)]).join(),
   );
-  return targets.filter((_, index) => counts[index] !== counts[index + 1]);
+  return targets.filter((target, index) => isRouted(target) || counts[index] !== counts[index + 1]);
 }
 
 /** How much of a cluster is to run the new revision. */
 export type Target =
   | { kind: "stable" }
-  | { kind: "canary"; replicas: number }
-  /** With `across`, the percentage is of all pods in those clusters together. */
-  | { kind: "wave"; percent: number; across?: string[] }
+  /** Behind a route it has a `share`, and `replicas` is the least. `full`: as many pods as the stable workload has. */
+  | { kind: "canary"; replicas: number; share?: Share; full?: boolean }
+  /** With `across`, the percentage is of all pods in those clusters together. With `routed`, it is of requests. */
+  | { kind: "wave"; percent: number; across?: string[]; routed?: boolean }
   | { kind: "promoted" };

@@ -30,13 +30,14 @@ export function targetName(target: Target): string {
 
 /** For people, where `targetName` is for programs. */
 export function targetWords(target: Target): string {
+  if (target.kind === "canary" && target.full) return "preview";
   return { stable: "old version", promoted: "all pods updated" }[target.kind as string] ?? targetName(target);
 }
 
 export function stepName({ to, clusters }: { to: Target; clusters: string[] }, most?: number): string {
   const names = listOf(clusters, most);
   if (to.kind === "wave") return `Shift ${names} to ${to.percent}%`;
-  return to.kind === "canary" ? `Start a canary in ${names}` : `Promote ${names}`;
+  return to.kind === "canary" ? `Start a ${targetWords(to)} in ${names}` : `Promote ${names}`;
 }
 
 export function namesIn(items: { name: string }[]): string[] {

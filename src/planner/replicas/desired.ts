@@ -77,10 +77,14 @@ export function isRidOfCanary({ spec }: Rollout, { canary }: ClusterStatus): boo
 }
 
 /** Generations rise with the clock, so that none repeats in a later rollout either. */
-export function resend({ rollout: { status }, now }: PlanContext, desired: DesiredWorkload): void {
+export function nextGeneration({ rollout: { status }, now }: PlanContext, after = 0): number {
   // One of this very millisecond may be out already.
-  status.lastGeneration = Math.max(status.lastGeneration, FIRST_BOT_GENERATION + now, desired.generation + 1);
-  Object.assign(desired, { generation: status.lastGeneration, sentAt: now, unwritten: true });
+  return (status.lastGeneration = Math.max(status.lastGeneration, FIRST_BOT_GENERATION + now, after + 1));
+}
+
+export function resend(context: PlanContext, desired: DesiredWorkload): void {
+  const generation = nextGeneration(context, desired.generation);
+  Object.assign(desired, { generation, sentAt: context.now, unwritten: true });
 }
 
 /** A member's status is seldom more than a generation or two behind. */
@@ -104,7 +108,9 @@ export function resize(
   Object.assign(desired, { replicas, rollingFrom });
 }
 
-type Update = Partial<Pick<DesiredWorkload, "revision" | "replicas" | "pinned" | "limits" | "overrides" | "partition">>;
+type Update = Partial<
+  Pick<DesiredWorkload, "revision" | "replicas" | "pinned" | "limits" | "overrides" | "partition" | "paused">
+>;
 
 export function update(context: PlanContext, workload: WorkloadState, fields: Update, budget = NO_BUDGET): void {
   const { desired, maxReplicas } = workload;

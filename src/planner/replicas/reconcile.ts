@@ -1,7 +1,8 @@
 // Turns a cluster's target into its desired workloads.
 import type { ActiveCluster, PlanContext } from "../context.js";
 import { brokenIn, countPods, observedRevision } from "../health/running.js";
-import { newPods, sum } from "../model/targets.js";
+import { byPods, newPods, sum } from "../model/targets.js";
+import { reconcileTraffic } from "../traffic/reconcile.js";
 import { activeWorkloads, forEachWorkload } from "../workloads.js";
 import { adoptMovedPods, keepShare } from "./autoscaled.js";
 import { runCanary } from "./canary.js";
@@ -53,6 +54,9 @@ function reconcileWorkload(context: PlanContext, member: ActiveCluster): Progres
   replayUserOverrides(context, workloads);
   recordPods(context, workloads);
   const [delivered, short] = [isDelivered(context, workloads), isShort(context, workloads)];
+  const routed = reconcileTraffic(context, workloads);
+  if (routed) return { delivered, ...routed };
+  workloads.spec = { ...member.spec, target: byPods(member.spec.target) };
   return { delivered, short, ...(cluster.partitioned ? reconcilePartition : reconcileSplit)(context, workloads) };
 }
 

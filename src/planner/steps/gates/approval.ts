@@ -6,6 +6,7 @@ import { currentRelease, type Rollout } from "../../model/rollout.js";
 import { type Group, inGroup, type Rules } from "../../model/rules.js";
 import type { Approval, Step } from "../../model/spec.js";
 import type { Waiting } from "../../model/status.js";
+import { shareAt } from "../../traffic/goal.js";
 
 export function approvalGroupsOf({ groups }: Rules, cluster: FleetCluster): Group[] {
   return groups.filter((group) => group.approval && inGroup(group, cluster));
@@ -14,8 +15,10 @@ export function approvalGroupsOf({ groups }: Rules, cluster: FleetCluster): Grou
 /** Where groups ask for approval, only they need it. Otherwise every step past a canary does. */
 export function stepNeedsApproval(rules: Rules, step: StepRequest, cluster: FleetCluster): boolean {
   if (step.selfApproved && rules.approvals === 1) return false;
-  if (!rules.groups.some((group) => group.approval)) return step.to.kind !== "canary";
-  return approvalGroupsOf(rules, cluster).length > 0 && (step.to.kind !== "canary" || step.kind === "replace");
+  // By pods, a canary never gets more than half of the requests.
+  const isCanary = step.to.kind === "canary" && shareAt(step.to).weight <= 50;
+  if (!rules.groups.some((group) => group.approval)) return !isCanary;
+  return approvalGroupsOf(rules, cluster).length > 0 && (!isCanary || step.kind === "replace");
 }
 
 /** Asking for a step counts for its own gate, never for a group's. */
