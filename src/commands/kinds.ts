@@ -27,6 +27,8 @@ export function requireKindCan(app: App, command: Command): void {
 
 function requireVerb(app: App, { verb, clusters }: Command): void {
   const adapter = adapterOf(app.workload);
+  if ((verb === "canary" || verb === "wave") && app.workload.custom)
+    throw cannot(app, "is a custom resource, which the bot can neither copy nor split", "Use `rolling`.");
   if ((verb === "canary" || verb === "wave") && adapter.podless)
     throw cannot(app, "starts its pods by a schedule", "Use `rolling`.");
   if ((verb === "canary" || verb === "wave") && !adapter.hasCanaryWorkload && !adapter.partition)

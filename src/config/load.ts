@@ -5,7 +5,8 @@ import { didYouMean } from "../common/values.js";
 import { readYaml } from "../common/yaml.js";
 import { stemOf } from "../karmada/names.js";
 import { ADAPTERS } from "../karmada/workloads/index.js";
-import { isClusterScoped } from "../kube/kinds.js";
+import { isClusterScoped, kindName } from "../kube/kinds.js";
+import type { CustomKind } from "../planner/model/custom-kind.js";
 import type { Workload } from "../planner/model/rollout.js";
 import { readBeforeJob } from "./before.js";
 import { placeOf, withDefaults } from "./defaults.js";
@@ -44,12 +45,21 @@ export function loadApps(path = DEFAULT_PATH, onRead?: (file: string) => void): 
 
   const apps = new Map<string, App>();
   const owners = new Map<string, string>();
-  for (const app of parseApps(path)) {
+  const { kinds, parsed } = parseFile(path);
+  const known = [
+    ...ADAPTERS.map(({ kind }) => ({ kind: kindName(kind) })),
+    ...kinds.map((custom) => ({ kind: custom.kind, custom })),
+  ];
+  for (const app of parsed) {
     const { name, context, namespace } = app;
     const workloads = (app.workloads ?? [app.workload ?? `deployment/${name}`]).map((written): Workload => {
       const [prefix, workloadName = ""] = written.toLowerCase().split("/");
-      const kind = ADAPTERS.find((adapter) => adapter.kind.toLowerCase() === prefix)?.kind ?? "Deployment";
-      return { context, namespace, kind, name: workloadName };
+      const found = known.find(({ kind }) => kind.toLowerCase() === prefix);
+      if (found) return { context, namespace, ...found, name: workloadName };
+      const names = known.map(({ kind }) => kind.toLowerCase()).join(", ");
+      throw new ConfigError(
+        `${path}: apps.${name}.${app.workloads ? "workloads" : "workload"}: expected KIND/NAME, where KIND is one of ${names}. Describe ${prefix} in \`kinds\` if it is a custom resource`,
+      );
     });
     // The bot's objects are named after the workload alone, whatever its kind.
     for (const workload of workloads) {
@@ -84,13 +94,16 @@ export function loadApps(path = DEFAULT_PATH, onRead?: (file: string) => void): 
 }
 
 /** Each value is checked where it is written. Then each app is, with its defaults, for what is missing or does not fit. */
-function parseApps(path: string): (z.output<typeof wholeApp> & Pick<App, "name" | "inherited">)[] {
+function parseFile(path: string): {
+  kinds: CustomKind[];
+  parsed: (z.output<typeof wholeApp> & Pick<App, "name" | "inherited">)[];
+} {
   const fail = (causes: string[]): never => {
     throw new ConfigError(causes.map((cause) => `${path}: ${cause}`).join("\n"));
   };
   const document = readDocument(path);
-  const { error } = configFile.safeParse(document, { reportInput: true });
-  if (error) fail(error.issues.map((issue) => describeIssue(issue)));
+  const { data: file, error } = configFile.safeParse(document, { reportInput: true });
+  if (error) return fail(error.issues.map((issue) => describeIssue(issue)));
 
   const { defaults = {}, apps } = document as { defaults?: object; apps: Record<string, object> };
   const causes: string[] = [];
@@ -100,7 +113,7 @@ function parseApps(path: string): (z.output<typeof wholeApp> & Pick<App, "name" 
     causes.push(...(error?.issues ?? []).map((issue) => describeIssue(issue, (at) => placeOf(origin, at))));
     return data ? [{ ...data, ...origin }] : [];
   });
-  return causes.length > 0 ? fail(causes) : parsed;
+  return causes.length > 0 ? fail(causes) : { kinds: file.kinds, parsed };
 }
 
 function readDocument(path: string): unknown {

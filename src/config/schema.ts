@@ -1,16 +1,16 @@
 import { z } from "zod";
 import { duration } from "../common/values.js";
-import { adapterOf, ADAPTERS } from "../karmada/workloads/index.js";
+import { adapterOf } from "../karmada/workloads/index.js";
 import { repositoryOf } from "../kube/image.js";
 import type { Kind } from "../kube/kinds.js";
 import type { Workload } from "../planner/model/rollout.js";
 import { beforeJob, type BeforeManifest } from "./before.js";
 import { type Check, check } from "./checks.js";
 import { freezeWindow } from "./freezes.js";
+import { customKinds } from "./kinds.js";
 import { group, rolloutStrategy, strategyOf } from "./strategy.js";
 
 const CHANNEL_HELP = "expected a channel id such as C0123456789, not a name";
-const KINDS = ADAPTERS.map(({ kind }) => kind.toLowerCase());
 
 const dnsName = z
   .string()
@@ -38,10 +38,7 @@ export const MOST_WORKLOADS = 20;
 
 const workloadName = z
   .string()
-  .regex(
-    new RegExp(`^(${KINDS.join("|")})/[a-z0-9][a-z0-9.-]{0,62}$`, "i"),
-    `expected KIND/NAME, where KIND is one of ${KINDS.join(", ")}`,
-  );
+  .regex(/^[a-zA-Z\d]+\/[a-zA-Z\d][a-zA-Z\d.-]{0,62}$/, "expected KIND/NAME, such as deployment/web");
 
 export const appFields = z.strictObject({
   namespace: dnsName,
@@ -104,6 +101,7 @@ const notShared = z.never("no two apps can share a workload, so name it in each 
 
 /** The file as it is written. */
 export const configFile = z.strictObject({
+  kinds: customKinds.default([]),
   defaults: writtenApp.extend({ workload: notShared, workloads: notShared }).optional(),
   apps: z.record(dnsName, writtenApp).refine((apps) => Object.keys(apps).length > 0, "expected at least one app"),
 });
@@ -124,7 +122,7 @@ export function kindsOf({ workloads, checks, before }: App): Kind[] {
   const jobs = checks.flatMap(({ manifest }) => manifest?.kind ?? []);
   return [
     ...new Set([
-      ...workloads.map((workload) => adapterOf(workload).kind),
+      ...workloads.map((workload) => adapterOf(workload).kind).filter((kind) => typeof kind === "string"),
       ...jobs,
       ...before.map(({ manifest }) => manifest.kind),
     ]),

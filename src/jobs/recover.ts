@@ -51,7 +51,7 @@ export async function adopt(services: Services, app: App, id: string, before: St
 }
 
 async function reportOrphans({ redis, queues }: Services, app: App, id: string): Promise<void> {
-  const [, ...jobs] = kindsOf(app);
+  const jobs = kindsOf(app).filter((kind) => kind === "Job" || kind === "BroadcastJob");
   // What has pods goes before the policy that places it.
   const kinds = new Set([KIND_OF.canary, ...jobs, KIND_OF.placement, kindOf("stableOverride", app.workload)]);
   const removal = `kubectl delete ${[...kinds].join().toLowerCase()} -n ${app.workload.namespace} -l ${ROLLOUT_LABEL}=${id}`;

@@ -1,6 +1,7 @@
 // The kinds that the bot reads and writes, and their API paths.
 
 const POLICY_API = "policy.karmada.io/v1alpha1";
+const CONFIG_API = "config.karmada.io/v1alpha1";
 const GATEWAY_API = "gateway.networking.k8s.io/v1";
 const KRUISE_API = "apps.kruise.io/v1alpha1";
 /** The API version and the plural. Kruise's versions are those that Karmada interprets. */
@@ -36,9 +37,29 @@ const KINDS = {
   PropagationPolicy: [POLICY_API, "propagationpolicies"],
   OverridePolicy: [POLICY_API, "overridepolicies"],
   ClusterOverridePolicy: [POLICY_API, "clusteroverridepolicies"],
+  ResourceInterpreterCustomization: [CONFIG_API, "resourceinterpretercustomizations"],
+  ResourceInterpreterWebhookConfiguration: [CONFIG_API, "resourceinterpreterwebhookconfigurations"],
 } as const;
 
 export type Kind = keyof typeof KINDS;
+
+/** One of the table, or a custom resource, which has a namespace. */
+export type AnyKind = Kind | { apiVersion: string; kind: string; plural: string };
+
+/** As a `Workload` has it. */
+export function kindName(kind: AnyKind): string {
+  return typeof kind === "string" ? kind : kind.kind;
+}
+
+/** Kinds are told apart by name alone, so a custom resource cannot have one of these. */
+export function isReservedKind(kind: string): boolean {
+  const isListed = Object.keys(KINDS).some((known) => known.toLowerCase() === kind.toLowerCase());
+  return isListed || isClusterScoped(kind) || apiKind(kind) !== kind;
+}
+
+function resourceOf(kind: AnyKind): readonly [apiVersion: string, plural: string] {
+  return typeof kind === "string" ? KINDS[kind] : [kind.apiVersion, kind.plural];
+}
 
 export function isClusterScoped(kind: string): boolean {
   return /^(Cluster|(Namespace|SidecarSet)$)/.test(kind);
@@ -49,18 +70,19 @@ export function apiKind(kind: string): string {
   return kind.replace(/^Advanced/, "");
 }
 
-export function typeOf(kind: Kind): { apiVersion: string; kind: string } {
-  return { apiVersion: KINDS[kind][0], kind: apiKind(kind) };
+export function typeOf(kind: AnyKind): { apiVersion: string; kind: string } {
+  return { apiVersion: resourceOf(kind)[0], kind: apiKind(kindName(kind)) };
 }
 
-export function isOfKind(object: { apiVersion: string; kind: string }, kind: Kind): boolean {
-  return object.apiVersion === KINDS[kind][0] && object.kind === apiKind(kind);
+export function isOfKind(object: { apiVersion: string; kind: string }, kind: AnyKind): boolean {
+  const type = typeOf(kind);
+  return object.apiVersion === type.apiVersion && object.kind === type.kind;
 }
 
-export function pathOf(kind: Kind, namespace?: string, name?: string): string {
-  const [apiVersion, plural] = KINDS[kind];
+export function pathOf(kind: AnyKind, namespace?: string, name?: string): string {
+  const [apiVersion, plural] = resourceOf(kind);
   const root = apiVersion === "v1" ? "/api/v1" : `/apis/${apiVersion}`;
-  const scope = namespace && !isClusterScoped(kind) ? `/namespaces/${namespace}` : "";
+  const scope = namespace && !isClusterScoped(kindName(kind)) ? `/namespaces/${namespace}` : "";
   return `${root}${scope}/${plural}${name ? `/${encodeURIComponent(name)}` : ""}`;
 }
 

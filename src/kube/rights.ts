@@ -3,6 +3,7 @@ import { fileURLToPath } from "node:url";
 import { z } from "zod";
 import { readYaml } from "../common/yaml.js";
 import type { KarmadaClient } from "./client.js";
+import type { AnyKind } from "./kinds.js";
 
 const FILE = fileURLToPath(new URL("../../charts/karmada-rollout-bot/rights.yaml", import.meta.url));
 const REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
@@ -22,7 +23,11 @@ export interface Right {
 }
 
 /** `feature` is a key of the list: `base`, `proxy`, `stuckPods`, `secrets`, or a kind of workload or check. */
-export function rightsOf(feature: string, scope: z.output<typeof scopes>): Right[] {
+export function rightsOf(feature: string | AnyKind, scope: z.output<typeof scopes>): Right[] {
+  if (typeof feature !== "string") {
+    const own = { group: feature.apiVersion.split("/")[0]!, resource: feature.plural };
+    return rightsOf("custom", scope).map((right) => (right.group === "GROUP" ? { ...right, ...own } : right));
+  }
   const listed = (list ??= features.parse(readYaml(FILE)[0]))[feature];
   if (!listed) throw new Error(`no rights are listed for ${feature}`);
   return (listed[scope] ?? []).flatMap(({ group, resources, verbs }) =>

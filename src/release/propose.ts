@@ -30,6 +30,11 @@ export interface Proposal {
 
 export function requireWorkload(plane: ControlPlane, { name, workload }: App): CachedWorkload {
   const found = plane.workloads.get(workload.namespace, workload.name);
+  if (workload.custom && found?.spec.template.spec.containers.length === 0)
+    throw new Refusal(
+      "state",
+      `${workload.kind} \`${workload.name}\` has no pod template at \`${workload.custom.template}\`. Check its \`template\` in \`kinds\`.`,
+    );
   if (found) return found;
   throw new Refusal(
     "unknown",

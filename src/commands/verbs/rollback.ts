@@ -74,7 +74,10 @@ async function toEarlierRelease(context: AppContext, command: Command, open: Rol
   const { revisions, source, changedOutside } = await rollbackTargetOf(context, seen, history, last, instead);
   const drafts = new Map([...revisions].map(([name, revision]) => [name, draftFrom(revision)]));
   const unchecked = await releaseOf(seen.plane, app, drafts, source, request.user);
-  const release: Release = { ...(await preflight(seen, unchecked)), reason: command.options.reason };
+  const release: Release = {
+    ...(await preflight(seen, unchecked, { isWayBack: true })),
+    reason: command.options.reason,
+  };
   const asked = requestOf(context, command);
 
   const texts = [

@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import type { Logger } from "pino";
 import type { KarmadaClient } from "../../kube/client.js";
 import { Informer, type Source } from "../../kube/informer.js";
-import { isClusterScoped, isOfKind, type Kind, pathOf } from "../../kube/kinds.js";
+import { type AnyKind, isClusterScoped, isOfKind, type Kind, kindName, pathOf } from "../../kube/kinds.js";
 import { joined, type Lister } from "../../kube/lister.js";
 import type {
   Cluster,
@@ -16,7 +16,7 @@ import type {
 import type { Workload } from "../../planner/model/rollout.js";
 import { isBots, NAMESPACE_ANNOTATION, ROLLOUT_LABEL, stemOf } from "../names.js";
 import type { Adapter } from "../workloads/adapter.js";
-import { adapterOf, ADAPTERS } from "../workloads/index.js";
+import { adapterOf, adaptersOf } from "../workloads/index.js";
 import { MemberWatches } from "./member-watches.js";
 import * as transforms from "./transforms.js";
 
@@ -64,10 +64,10 @@ export class ControlPlane {
   ) {
     const scopeOf = ({ kind, namespace }: Workload): string => (isClusterScoped(kind) ? "" : namespace);
     this.named = new Map(workloads.map((workload) => [`${scopeOf(workload)}/${workload.name}`, workload]));
-    const kinds = new Set(workloads.length > 0 ? workloads.map(({ kind }) => kind) : ["Deployment"]);
-    const adapters = ADAPTERS.filter(({ kind }) => kinds.has(kind));
+    const adapters = adaptersOf(workloads.length > 0 ? workloads : [{ kind: "Deployment" }]);
+    const kinds = adapters.map(({ kind }) => kindName(kind));
     const bindingKinds: Kind[] = ["ResourceBinding"];
-    if ([...kinds].some(isClusterScoped)) bindingKinds.push("ClusterResourceBinding");
+    if (kinds.some(isClusterScoped)) bindingKinds.push("ClusterResourceBinding");
 
     this.placements = this.informer("PropagationPolicy", {
       ...this.namespaced(({ metadata }: { metadata: Metadata }) => ({
@@ -103,7 +103,7 @@ export class ControlPlane {
     this.works = joined(...bindingKinds.map((kind) => this.informer("Work", this.workIndexing(kind), usersOf(kind))));
     this.workloads = joined(
       ...adapters.map((adapter) =>
-        this.informer(adapter.kind, this.workloadIndexing(adapter), ({ kind }) => kind === adapter.kind),
+        this.informer(adapter.kind, this.workloadIndexing(adapter), ({ kind }) => kind === kindName(adapter.kind)),
       ),
     );
     const held = new Set(guarded.map(({ namespace, name }) => `${namespace}/${name}`));
@@ -117,7 +117,7 @@ export class ControlPlane {
         : new Informer(client, { ...configMaps, path: pathOf("ConfigMap") }, log);
     for (const adapter of adapters.filter(({ unreflected }) => unreflected)) {
       const own = workloads.filter(({ kind }) => kind === adapter.kind);
-      this.members.set(adapter.kind, new MemberWatches(client, adapter, own, this.changed.bind(this), log));
+      this.members.set(kindName(adapter.kind), new MemberWatches(client, adapter, own, this.changed.bind(this), log));
     }
   }
 
@@ -187,7 +187,7 @@ export class ControlPlane {
     return {
       transform: (object) => {
         const workload = this.workloadAt(object.metadata.namespace, object.metadata.name);
-        if (workload?.kind !== adapter.kind) return undefined;
+        if (workload?.kind !== kindName(adapter.kind)) return undefined;
         return { group: workload.namespace, key: workload.name, value: transforms.transformWorkload(adapter, object) };
       },
       onChange: (namespace, name) => this.changed(namespace, name),
@@ -195,7 +195,9 @@ export class ControlPlane {
   }
 
   private bindingIndexing(): Indexing<ResourceBinding, transforms.CachedBinding> {
-    const ofWorkload = /^(.*)-(deployment|(stateful|daemon|clone|sidecar)set|(broadcast|cron)?job)$/;
+    const custom = [...this.named.values()].flatMap(({ custom }) => custom?.kind.toLowerCase() ?? []);
+    const suffixes = new Set(["deployment", "(stateful|daemon|clone|sidecar)set", "(broadcast|cron)?job", ...custom]);
+    const ofWorkload = new RegExp(`^(.*)-(${[...suffixes].join("|")})$`);
     const ofDependency = /-(service|configmap|secret|serviceaccount|persistentvolumeclaim)$/;
     return {
       transform: (binding) => {
@@ -240,7 +242,7 @@ export class ControlPlane {
   }
 
   private informer<Raw extends { metadata: Metadata }, Value>(
-    kind: Kind,
+    kind: AnyKind,
     indexing: Indexing<Raw, Value>,
     onlyFor?: (workload: Workload) => boolean,
   ): Informer<Raw, Value> {

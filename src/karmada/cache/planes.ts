@@ -104,7 +104,9 @@ export class Planes {
       const owners = apps.filter((app) => app.context === context);
       const workloads = owners.flatMap((app) => app.workloads);
       const same = known.get(context);
-      const guarded = owners.flatMap((app) => (app.guard ? app.workloads : []));
+      // A guard outlives its key for as long as it holds something.
+      const wasGuarded = (workload: Workload): boolean => includes(same?.guarded, workload);
+      const guarded = owners.flatMap((app) => app.workloads.filter((workload) => app.guard || wasGuarded(workload)));
       const isSame =
         same &&
         isDeepStrictEqual([new Set(same.workloads), new Set(same.guarded)], [new Set(workloads), new Set(guarded)]);
@@ -146,6 +148,10 @@ export class Planes {
   }
 }
 
+function includes(workloads: Workload[] | undefined, workload: Workload): boolean {
+  return workloads?.some((each) => isDeepStrictEqual(each, workload)) ?? false;
+}
+
 function planesOf({ byContext }: Generation): ControlPlane[] {
   return [...byContext.values()].map(({ plane }) => plane);
 }
@@ -165,7 +171,7 @@ function lagOf(next: Generation, before: Generation): string | undefined {
   for (const [context, { plane, workloads }] of next.byContext) {
     const old = before.byContext.get(context);
     for (const workload of workloads) {
-      if (!old?.workloads.some((each) => isDeepStrictEqual(each, workload)) || old.plane.problemFor(workload)) continue;
+      if (!old || !includes(old.workloads, workload) || old.plane.problemFor(workload)) continue;
       const hears = ({ members }: ControlPlane, cluster: string): boolean =>
         members.get(workload.kind)?.get(cluster, workload) !== undefined;
       const [silent] = plane.clusters.entries("").find(([name]) => hears(old.plane, name) && !hears(plane, name)) ?? [];

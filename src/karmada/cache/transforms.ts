@@ -17,7 +17,7 @@ import { type Amount, isZero } from "../../planner/model/amounts.js";
 import type { ObservedWorkload } from "../../planner/model/fleet.js";
 import { byName } from "../../planner/model/targets.js";
 import { RECORD_ANNOTATION } from "../names.js";
-import type { Adapter } from "../workloads/adapter.js";
+import { type Adapter, hasObserved } from "../workloads/adapter.js";
 
 export const GENERATION_ANNOTATION = "resourcetemplate.karmada.io/generation";
 
@@ -29,6 +29,8 @@ export type Report = Pick<ObservedWorkload, "observedGeneration" | "healthy" | "
 export interface CachedWork extends Omit<ObservedWorkload, "intact"> {
   template: string;
   size?: number;
+  /** What it lacks to prove a success. */
+  unproven?: string[];
   /** A CronJob has Jobs running. */
   hasJobs?: boolean;
 }
@@ -73,6 +75,8 @@ export interface CachedCluster extends Cluster {
 
 /** `spec.template` is there for every kind. */
 export interface CachedWorkload extends WorkloadObject {
+  /** The object's own `spec.template`, which in a custom resource may be something else. */
+  ownTemplate: WorkloadObject["spec"]["template"];
   fingerprint: string;
   /** The field managers of its spec. */
   managers: string[];
@@ -112,6 +116,7 @@ export function transformWorkload(adapter: Adapter, { metadata, spec }: Workload
     ...typeOf(adapter.kind),
     metadata: transformMetadata(metadata),
     spec: { ...spec, template },
+    ownTemplate: spec.template,
     fingerprint: fingerprintOf(template),
     managers: managers.toSorted(),
     writer: managers.at(-1),
@@ -179,13 +184,13 @@ function isPartitioned({ partition }: Adapter, manifest: WorkloadObject): boolea
 
 export function transformWork(adapter: Adapter, work: Work, manifest: WorkloadObject): CachedWork {
   const { health, status = {} } = work.status?.manifestStatuses?.[0] ?? {};
-  const counts = adapter.counts(status);
+  const counts = adapter.counts(status, manifest.spec);
   const { replicas, updated, available, size = manifest.spec.replicas } = counts;
   // Karmada leaves out a StatefulSet's observed generation, but with these counts nothing else makes it unhealthy.
   const isObserved =
     adapter.kind === "StatefulSet"
       ? health === "Healthy" || [replicas, updated, available].some((count) => count !== size)
-      : status.observedGeneration === status.generation;
+      : hasObserved(adapter, status, status.generation);
   // A CronJob's status tells no generation. The probe reads that from the member.
   const isApplied = work.status?.conditions?.some(({ type, status }) => type === "Applied" && status === "True");
   const podless = adapter.podless && {
@@ -201,12 +206,13 @@ export function transformWork(adapter: Adapter, work: Work, manifest: WorkloadOb
     // Karmada calls a workload unhealthy for as long as a partition keeps a pod old.
     healthy: health === "Healthy" || (isPartitioned(adapter, manifest) && updated < replicas),
     error: rejectionOf(work),
+    unproven: adapter.unproven?.(status, manifest.spec, health),
     ...podless,
   };
 }
 
 export function transformMember(adapter: Adapter, object: WorkloadObject): Report {
-  const { replicas, updated, available } = adapter.counts(object.status ?? {});
+  const { replicas, updated, available } = adapter.counts(object.status ?? {}, object.spec);
   const isObserved = object.status?.observedGeneration === object.metadata.generation;
   return {
     observedGeneration: isObserved ? generationOf(object) : 0,

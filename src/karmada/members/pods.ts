@@ -7,6 +7,7 @@ import { isInvolved, viewOf } from "../../planner/model/workloads.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import { generationOf } from "../cache/transforms.js";
 import { CANARY_LABEL, proxied } from "../names.js";
+import { hasObserved } from "../workloads/adapter.js";
 import { adapterOf } from "../workloads/index.js";
 
 export const MEMBER_TIMEOUT_MS = 3000;
@@ -41,7 +42,12 @@ export function containersIn({ status = {} }: Pod): ContainerStatus[] {
 }
 
 /** Another workload's pods may match the selector too. A SidecarSet owns none. */
-function isOf({ workload: { kind, name } }: Rollout, { metadata: { ownerReferences: [owner] = [] } }: Pod): boolean {
+function isOf(
+  { workload: { kind, name, custom } }: Rollout,
+  { metadata: { ownerReferences: [owner] = [] } }: Pod,
+): boolean {
+  // A custom resource may make its pods through others, which are named after it.
+  if (custom) return `${owner?.name}-`.startsWith(`${name}-`);
   return kind === "SidecarSet" || (kind === "Deployment" ? owner?.name.replace(/-[^-]+$/, "") : owner?.name) === name;
 }
 
@@ -61,13 +67,15 @@ export function probedIn(plane: ControlPlane, rollout: Rollout, cluster: string)
 export async function probePods(plane: ControlPlane, rollout: Rollout, cluster: string): Promise<ProbeResult> {
   const { namespace, name } = rollout.workload;
   const adapter = adapterOf(rollout.workload);
-  const labelSelector = selectorText(plane.workloads.get(namespace, name)?.spec.selector ?? {});
-  const list = <T>(kind: Kind): Promise<T[]> => listerFor(plane, rollout, cluster)<T>(kind, { labelSelector });
   // Read before the pods, so that they are no older than its status.
   const path = proxied(cluster, pathOf(adapter.kind, namespace, name));
   const object = adapter.hasCanaryWorkload
     ? undefined
     : await plane.client.request<WorkloadObject>({ path, timeoutMs: MEMBER_TIMEOUT_MS });
+
+  const selector = (object && adapter.selector?.(object.spec)) ?? plane.workloads.get(namespace, name)?.spec.selector;
+  const list = <T>(kind: Kind): Promise<T[]> =>
+    listerFor(plane, rollout, cluster)<T>(kind, { labelSelector: selectorText(selector ?? {}) });
 
   if (object && adapter.podless)
     return {
@@ -96,7 +104,7 @@ export async function probePods(plane: ControlPlane, rollout: Rollout, cluster: 
     object,
     pods: pods.filter(isNewest),
     outdated: pods.filter((pod) => !isNewest(pod)),
-    isBehind: object.status?.observedGeneration !== object.metadata.generation,
+    isBehind: !hasObserved(adapter, object.status ?? {}, object.metadata.generation),
   };
 }
 

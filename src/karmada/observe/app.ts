@@ -10,7 +10,7 @@ import type { Rollout, Workload } from "../../planner/model/rollout.js";
 import { combinedClusters, workloadsIn } from "../../planner/model/workloads.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import { asOneOfSeveral, clustersOf } from "./fleet.js";
-import { approvedRevision, changesOf, guardOf, guardPolicyOf, liveRevision } from "./guard.js";
+import { approvedRevision, changesOf, guardOf, guardPolicyOf, liveRevision, objectOf } from "./guard.js";
 
 type Workloads = Pick<Rollout, "workload" | "workloads">;
 
@@ -26,7 +26,7 @@ function ofAll(app: Workloads, read: (workload: Workload) => Revision | undefine
 /** What clusters run outside a rollout. Missing with any workload. */
 export function approvedOf(plane: ControlPlane, app: Workloads): Revision | undefined {
   return ofAll(app, (workload) => {
-    const object = plane.workloads.get(workload.namespace, workload.name);
+    const object = objectOf(plane, workload);
     return object && approvedRevision(plane, workload, object);
   });
 }

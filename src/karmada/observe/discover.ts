@@ -98,7 +98,7 @@ async function findWorkloads(client: KarmadaClient, only: string | undefined): P
   const resources = bindings.flat().map(({ spec }) => spec.resource);
 
   const found: Found[] = [];
-  for (const { kind } of ADAPTERS) {
+  for (const kind of ADAPTERS.map((adapter) => adapter.kind).filter((each) => typeof each === "string")) {
     const bound = new Set(resources.filter((each) => isOfKind(each, kind)).map(idOf));
     for (const { metadata, spec } of bound.size > 0 ? await listIfAllowed<WorkloadObject>(kind) : []) {
       const { name, labels } = metadata;

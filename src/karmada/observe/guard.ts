@@ -43,9 +43,15 @@ export function approvedRevision(plane: ControlPlane, workload: Workload, object
   return guardOf(plane, workload)?.approved ?? { template: object.spec.template, fingerprint: object.fingerprint };
 }
 
+/** Where `kinds` names the wrong path it has no pod template, and that is no revision to guard or to go back to. */
+export function objectOf(plane: ControlPlane, workload: Workload): CachedWorkload | undefined {
+  const object = plane.workloads.get(workload.namespace, workload.name);
+  return object?.spec.template.spec.containers.length || guardPolicyOf(plane, workload) ? object : undefined;
+}
+
 /** The pod template in Karmada with what under a guard is part of the revision: the user's overrides, and its ConfigMaps. */
 export function liveRevision(plane: ControlPlane, workload: Workload): (Revision & { generation: number }) | undefined {
-  const object = plane.workloads.get(workload.namespace, workload.name);
+  const object = objectOf(plane, workload);
   if (!object) return undefined;
   const overrides = podOverridesOf(plane, workload, object);
   const { template } = object.spec;

@@ -1,6 +1,6 @@
 // Where an app runs, and what its owner's own overrides make of it there.
 import jsonPatch from "fast-json-patch";
-import { isClusterScoped, typeOf } from "../../kube/kinds.js";
+import { apiKind, isClusterScoped, kindName } from "../../kube/kinds.js";
 import { differencesOf, fieldName, fingerprintOf, keyedByName, valueAt } from "../../kube/pod-template.js";
 import type { KubeObject, Overriders, WorkloadObject, WorkloadSpec } from "../../kube/types.js";
 import type { Amount } from "../../planner/model/amounts.js";
@@ -11,11 +11,12 @@ import type { ControlPlane } from "../cache/control-plane.js";
 import type { CachedCluster, CachedWorkload } from "../cache/transforms.js";
 import { bindingName, guardName, isBots } from "../names.js";
 import type { Adapter } from "../workloads/adapter.js";
+import { templateAt } from "../workloads/custom.js";
 import { adapterOf } from "../workloads/index.js";
 import { applyOverriders, clusterMatches, type MatchedOverriders, matchingOverriders } from "./overrides.js";
 
-/** What an overrider does depends on the kind that it is applied to. */
-export type Replayed = MatchedOverriders & { kind: string };
+/** What an overrider does depends on the kind that it is applied to. Only a custom resource has `templatePath`. */
+export type Replayed = MatchedOverriders & { kind: string; templatePath?: string };
 
 /** The user's overrides in one cluster. Clusters with the same overrides share one. */
 export interface UserOverrides {
@@ -49,9 +50,10 @@ export function userRules(plane: ControlPlane, namespace: string, object: KubeOb
 }
 
 function insideOf({ kind, template }: Adapter, rules: MatchedOverriders[]): Replayed[] {
+  const target = typeof kind === "string" ? { kind } : { kind: kind.kind, templatePath: template.path };
   return rules.flatMap((rule) => {
     const { inside } = split(template.path, rule.overriders);
-    return inside ? [{ ...rule, overriders: inside, kind }] : [];
+    return inside ? [{ ...rule, overriders: inside, ...target }] : [];
   });
 }
 
@@ -77,19 +79,20 @@ export function targetClustersOf(plane: ControlPlane, workload: Workload): Targe
     const cluster = plane.clusters.get("", clusterName) ?? { metadata: { name: clusterName }, ready: false };
     const matched = rules.filter(({ targetCluster }) => clusterMatches(cluster, targetCluster));
     const key = matched.map((rule) => rules.indexOf(rule)).join();
-    const userOverrides = overridesByCluster.get(key) ?? userOverridesOf(adapterOf({ kind }), template, matched);
+    const userOverrides = overridesByCluster.get(key) ?? userOverridesOf(adapterOf(workload), template, matched);
     overridesByCluster.set(key, userOverrides);
     return { cluster, scheduled: replicas, userOverrides };
   });
 }
 
 function userOverridesOf(adapter: Adapter, template: CachedWorkload, matched: MatchedOverriders[]): UserOverrides {
-  const { kind } = adapter;
+  const kind = kindName(adapter.kind);
   const replay = insideOf(adapter, matched);
   const outside = adapter.hasCanaryWorkload
     ? matched.flatMap(({ overriders }) => split(adapter.template.path, overriders).outside ?? [])
     : [];
-  const unscheduled = { ...template, spec: { ...template.spec, replicas: -1 } };
+  const { ownTemplate, ...cached } = template;
+  const unscheduled = { ...cached, spec: { ...template.spec, template: ownTemplate, replicas: -1 } };
   const { object, problem } = tryOverriders(unscheduled, matched);
   const { spec } = object;
   const ours = guardName({ kind, name: template.metadata.name });
@@ -149,12 +152,13 @@ function policyName({ scope, policy }: MatchedOverriders): string {
 
 export function render(template: PodTemplate, replay: Replayed[]): { template: PodTemplate; problem?: string } {
   if (!replay[0]) return { template };
-  const { kind, template: place } = adapterOf(replay[0]);
+  const { kind, templatePath } = replay[0];
+  const place = templatePath ? templateAt(templatePath) : adapterOf({ kind }).template;
   const spec = place.path
     .split("/")
     .slice(2)
     .reduceRight((value, key) => ({ [key]: value }), place.write(template));
-  const shell = { ...typeOf(kind), metadata: { name: "" }, spec: spec as WorkloadSpec };
+  const shell = { apiVersion: "", kind: apiKind(kind), metadata: { name: "" }, spec: spec as WorkloadSpec };
   const { object, problem } = tryOverriders(shell, replay);
   return { template: place.read(object.spec), problem };
 }

@@ -1,5 +1,5 @@
 // Reads single objects past the watches.
-import { type Kind, pathOf } from "../../kube/kinds.js";
+import { type AnyKind, pathOf } from "../../kube/kinds.js";
 import type { Lister } from "../../kube/lister.js";
 import type { ConfigMap, Metadata, WorkloadObject } from "../../kube/types.js";
 import type { Write } from "../../planner/context.js";
@@ -16,7 +16,7 @@ type Owner = Workload & { id?: string };
 
 export function locate(plane: ControlPlane, workload: Owner, object: Write["object"]): Location {
   const { namespace, id = "" } = workload;
-  const at = (lister: Location["lister"], kind: Kind, name: string): Location => ({
+  const at = (lister: Location["lister"], kind: AnyKind, name: string): Location => ({
     lister,
     kind,
     name,
@@ -29,7 +29,7 @@ export function locate(plane: ControlPlane, workload: Owner, object: Write["obje
 
 interface Location {
   lister: Lister<{ metadata: Metadata }>;
-  kind: Kind;
+  kind: AnyKind;
   name: string;
   path: string;
 }

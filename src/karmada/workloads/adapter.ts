@@ -1,7 +1,8 @@
 // What the bot has to know of a kind of workload, and the parts that several kinds share.
-import type { Kind } from "../../kube/kinds.js";
+import type { AnyKind, Kind } from "../../kube/kinds.js";
 import type { Pod, Status, WorkloadObject, WorkloadSpec } from "../../kube/types.js";
 import { type Amount, isZero } from "../../planner/model/amounts.js";
+import type { LabelSelector } from "../../planner/model/labels.js";
 import type { PodTemplate } from "../../planner/model/pod-template.js";
 import type { Limits } from "../../planner/model/spec.js";
 
@@ -24,7 +25,7 @@ export interface InMember {
 }
 
 export interface Adapter {
-  kind: Kind;
+  kind: AnyKind;
   /** As people call it. */
   title: string;
   /** Whether new pods can run in a canary workload. A workload that owns volumes or nodes is never copied. */
@@ -39,7 +40,13 @@ export interface Adapter {
     /** What goes at `path`. */
     write(template: PodTemplate): unknown;
   };
-  counts(status: Status): Counts;
+  counts(status: Status, spec: WorkloadSpec): Counts;
+  /** Where that is not `status.observedGeneration`. */
+  observedGeneration?(status: Status): number | undefined;
+  /** What a Work lacks to prove a success, for a kind whose interpreter is not known. */
+  unproven?(status: Status, spec: WorkloadSpec, health: string | undefined): string[];
+  /** Of its pods, where that is not `spec.selector`. */
+  selector?(spec: WorkloadSpec): LabelSelector;
   /** Karmada reflects no generation, so the bot watches the object in each member. */
   unreflected?: true;
   ownLimits(spec: WorkloadSpec): { surge: Amount; unavailable: Amount };
@@ -66,6 +73,12 @@ export const POD_TEMPLATE: Adapter["template"] = {
   read: ({ template }) => template,
   write: (template) => template,
 };
+
+/** Whether the controller has acted on this generation of the member's object. */
+export function hasObserved(adapter: Adapter, status: Status, generation: number | undefined): boolean {
+  if (!adapter.observedGeneration) return status.observedGeneration === generation;
+  return generation !== undefined && adapter.observedGeneration(status) === generation;
+}
 
 export function replicaCounts({ replicas = 0, updatedReplicas = 0, availableReplicas = 0 }: Status): Counts {
   return { replicas, updated: updatedReplicas, available: availableReplicas };

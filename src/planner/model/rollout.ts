@@ -1,5 +1,6 @@
 // The stored record of one rollout.
 import type { ClusterStatus, DesiredWorkload } from "./cluster-status.js";
+import type { CustomKind } from "./custom-kind.js";
 import type { Release } from "./release.js";
 import { type Revision, revisionsIn } from "./revision.js";
 import type { ClusterSpec, RolloutSpec } from "./spec.js";
@@ -16,6 +17,7 @@ export interface Workload {
   name: string;
   /** Shortened, its name is that of another workload of the app, so the bot's objects need more to tell them apart. */
   sharesPrefix?: true;
+  custom?: CustomKind;
 }
 
 export interface Rollout {

@@ -8,15 +8,16 @@ import { changesWorkload, type Dependencies, isRestart, type Release, releaseIn 
 import { revisionIn } from "../../planner/model/revision.js";
 import { changeWords, listOf } from "../../planner/model/words.js";
 import { checkCopies, checkDependencies, droppedBy } from "./dependencies.js";
-import { checkKind } from "./kind.js";
+import { checkKind, checkProof } from "./kind.js";
 import { nameOf, type PlacedApp, placedWorkloads } from "./placed.js";
 import { checkServices } from "./services.js";
 
-/** Every cluster of the app counts, named or not, because finalize brings the release to all. */
-export async function preflight(placed: PlacedApp, release: Release): Promise<Release> {
+/** Every cluster of the app counts, named or not, because finalize brings the release to all. A way back needs no proof. */
+export async function preflight(placed: PlacedApp, release: Release, { isWayBack = false } = {}): Promise<Release> {
   const changed = placedWorkloads(placed).filter(
     ({ app }) => !release.workloads || changesWorkload(release, app.workload),
   );
+  if (!isWayBack) await Promise.all(changed.map(({ plane, app }) => checkProof(plane, app)));
   const checked = await Promise.all(changed.map((own) => checkWorkload(own, releaseIn(release, own.app.workload))));
   // A worker has no Service, which is worth a note only where no new pod at all gets traffic.
   const serving = checked.filter((_, index) => !adapterOf(changed[index]!.app.workload).podless);

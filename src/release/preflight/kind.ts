@@ -4,7 +4,9 @@ import { type App, kindsOf } from "../../config/schema.js";
 import type { ControlPlane } from "../../karmada/cache/control-plane.js";
 import { MEMBER_TIMEOUT_MS } from "../../karmada/members/pods.js";
 import { proxied } from "../../karmada/names.js";
+import { guardOf } from "../../karmada/observe/guard.js";
 import type { TargetCluster } from "../../karmada/observe/placement.js";
+import { proofGaps } from "../../karmada/observe/proof.js";
 import { adapterOf } from "../../karmada/workloads/index.js";
 import { versionConflict } from "../../karmada/workloads/kruise.js";
 import { hasStatus } from "../../kube/client.js";
@@ -15,6 +17,23 @@ import { listOf } from "../../planner/model/words.js";
 
 export function cannot({ name, workload }: App, reason: string, advice: string): Refusal {
   return new Refusal("state", `The ${adapterOf(workload).title} of ${name} ${reason}. ${advice}`);
+}
+
+export async function checkProof(plane: ControlPlane, app: App): Promise<void> {
+  const gaps = await proofGaps(plane, app.workload);
+  if (gaps.length > 0)
+    throw cannot(
+      app,
+      `is not rolled out, because its success could not be proven: ${gaps.join("; ")}`,
+      "Mend its ResourceInterpreterCustomization, or its entry in `kinds`.",
+    );
+  const [given, held] = [app.workload.custom, guardOf(plane, app.workload)?.workload.custom];
+  if (held && (held.apiVersion !== given?.apiVersion || held.template !== given.template))
+    throw cannot(
+      app,
+      `has a guard for \`${held.template}\` of ${held.apiVersion}, which is not what \`kinds\` says now`,
+      "Change that back, or run `rollout-bot unguard` to have the guard set anew.",
+    );
 }
 
 export async function checkKind(

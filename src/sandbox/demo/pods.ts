@@ -76,9 +76,10 @@ export class PodReader {
         ),
       }),
     ]);
+    const selector = adapterOf(workload).selector?.(spec) ?? spec.selector;
     // A CronJob selects no pods.
-    const clusters = spec.selector ? (binding.spec.clusters ?? []) : [];
-    return Promise.all(clusters.map((cluster) => this.readCluster(cluster.name, workload, spec.selector)));
+    const clusters = selector ? (binding.spec.clusters ?? []) : [];
+    return Promise.all(clusters.map((cluster) => this.readCluster(cluster.name, workload, selector)));
   }
 
   private async readCluster(
