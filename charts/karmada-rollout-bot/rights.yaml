@@ -39,6 +39,22 @@ secrets:
   member:
     - { group: "", resources: [secrets], verbs: [get] }
 
+# For a release that changes a ConfigMap: its copies, and the ConfigMap itself at finalize.
+configMaps:
+  namespace:
+    - { group: "", resources: [configmaps], verbs: [create, patch, delete] }
+
+guard:
+  cluster:
+    - { group: "", resources: [configmaps], verbs: [list, watch] }
+  namespace:
+    - { group: "", resources: [configmaps], verbs: [create, patch, delete] }
+
+# Under a guard, for the finalizer on a Secret that running pods read.
+keepSecrets:
+  namespace:
+    - { group: "", resources: [secrets], verbs: [get, patch] }
+
 # Workloads. Only a Deployment gets a canary workload.
 Deployment:
   cluster:
@@ -62,6 +78,13 @@ DaemonSet:
   member:
     - { group: apps, resources: [daemonsets], verbs: [get] }
     - { group: apps, resources: [controllerrevisions], verbs: [list] }
+CronJob:
+  cluster:
+    - { group: batch, resources: [cronjobs], verbs: [list, watch] }
+  namespace:
+    - { group: batch, resources: [cronjobs], verbs: [get, patch] }
+  member:
+    - { group: batch, resources: [cronjobs], verbs: [get] }
 CloneSet:
   cluster:
     - { group: apps.kruise.io, resources: [clonesets], verbs: [list, watch] }

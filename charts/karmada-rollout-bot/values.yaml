@@ -65,7 +65,7 @@ rbac:
   # The bot may write only in the namespaces of `config.apps`, unless this is true.
   allNamespaces: false
   # Beside the kinds that an app's `workload` or `workloads` names.
-  # Deployment, StatefulSet, DaemonSet, and OpenKruise's CloneSet, AdvancedStatefulSet, AdvancedDaemonSet, SidecarSet.
+  # Deployment, StatefulSet, DaemonSet, CronJob, and OpenKruise's CloneSet, AdvancedStatefulSet, AdvancedDaemonSet, SidecarSet.
   workloads: [Deployment]
   # Job, BroadcastJob.
   jobChecks: []
@@ -76,4 +76,7 @@ rbac:
   # With the proxy and a kind of StatefulSet, lets the bot delete an unready pod of a release that it is undoing.
   stuckPods: true
   # Lets the bot see that a Secret exists which a release newly names. Without it, such a release may be refused.
+  # Where an app has a guard, it also lets the bot put a finalizer on the Secrets that running pods read.
   secrets: true
+  # Lets a manifest's release change the ConfigMaps that its pods read. A guard always has this right.
+  configMaps: true

@@ -71,6 +71,7 @@ export async function openFleet(options: KarmadaSandboxOptions = {}) {
     watch: control.watch,
     memberRequest: (member: string, method: string, path: string, body?: unknown) =>
       members.get(member)!.request(method, path, body),
+    memberWatch: (member: string, path: string) => members.get(member)!.watch(path),
     /** A throwaway namespace, which `close` deletes. */
     namespace: () => openNamespace(request, members, sandbox ? 30_000 : 90_000),
     async close() {

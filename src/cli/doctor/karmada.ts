@@ -80,7 +80,7 @@ async function* checkRights(client: KarmadaClient, apps: App[]): AsyncGenerator<
   const apply = (values: string): string =>
     `Render the chart with \`--set part=karmada-rbac\` and ${values}, and apply it to Karmada.`;
 
-  const needed = await lacking((app) => ["base", ...kindsOf(app)]);
+  const needed = await lacking((app) => ["base", ...(app.guard ? ["guard"] : []), ...kindsOf(app)]);
   yield needed
     ? fault(
         `The bot may not ${needed}.`,
@@ -91,12 +91,18 @@ async function* checkRights(client: KarmadaClient, apps: App[]): AsyncGenerator<
     proxy: "It will not say why a pod is not ready, show logs, or notice a dead member before Karmada does.",
     stuckPods: "Undoing a StatefulSet whose new pod is not ready will wait until someone deletes that pod.",
     secrets: "A release that names a new Secret may be refused.",
+    keepSecrets: "A Secret that Helm or Kustomize prunes will leave the members while held pods still read it.",
+    configMaps: "A manifest that changes a ConfigMap will be refused.",
   };
+  const applies = (feature: string, { workloads, guard }: App): boolean =>
+    ({ stuckPods: workloads.some((workload) => adapterOf(workload).waitsFor), keepSecrets: guard })[feature] ?? true;
   for (const [feature, loss] of Object.entries(optional)) {
-    const denied = await lacking(({ workload }) =>
-      feature !== "stuckPods" || adapterOf(workload).waitsFor ? [feature] : [],
-    );
-    if (denied) yield warning(`The bot may not ${denied}. ${loss}`, apply(`\`rbac.${feature}=true\``));
+    const denied = await lacking((app) => (applies(feature, app) ? [feature] : []));
+    if (denied)
+      yield warning(
+        `The bot may not ${denied}. ${loss}`,
+        apply(`\`rbac.${feature.replace("keepSecrets", "secrets")}=true\``),
+      );
   }
 }
 
