@@ -80,3 +80,5 @@ rbac:
   secrets: true
   # Lets a manifest's release change the ConfigMaps that its pods read. A guard always has this right.
   configMaps: true
+  # The rights for a `guard`, even if no app here has one.
+  guard: false

@@ -3,7 +3,7 @@ import { expect, it } from "vitest";
 import { pathOf } from "../support/fleet-api.js";
 import { APP, replace } from "../support/fleet-objects.js";
 import { everywhere, notice, notices, openGuarded } from "../support/guard.js";
-import { runCli } from "../support/programs.js";
+import { runCli } from "../faults/support.js";
 import { at, shop, watchReads, WEB_AND_WORKER, type Shop } from "../support/shop.js";
 import { textOf } from "../../src/sandbox/slack/read.js";
 import type { World } from "../support/world.js";

@@ -12,7 +12,6 @@ import type { ControlPlane } from "../cache/control-plane.js";
 import type { CachedBinding } from "../cache/transforms.js";
 import { bindingName, guardName } from "../names.js";
 import { isPropagated, ROOT_CA } from "./config-maps.js";
-import { evictionsOf } from "./fleet.js";
 import { approvedRevision, guardOf, hasRevision } from "./guard.js";
 import { clusterMatches } from "./overrides.js";
 import { type TargetCluster, targetClustersOf } from "./placement.js";
@@ -48,6 +47,18 @@ export function keptBy(plane: ControlPlane, workload: Workload, of: "copies" | "
     KEEPS_ANNOTATION
   ];
   return list ? list.split(",") : [];
+}
+
+/** Under a guard, no pod starts before what it names is safe from a prune. */
+export function keepsAllOf(plane: ControlPlane, rollout: Rollout): boolean {
+  const { workload } = rollout;
+  const kept = keptBy(plane, workload, "originals");
+  const { names } = needsOf(plane, workload, [], rollout).originals;
+  const policy = plane.placements.get(workload.namespace, keeperName(workload, "originals"));
+  return (
+    names.length === 0 ||
+    (Boolean(policy?.metadata.annotations?.[SETTLED_ANNOTATION]) && names.every((id) => kept.includes(id)))
+  );
 }
 
 /** `siblings` are the app's workloads: one policy claims an object that several of them read. */
@@ -106,7 +117,7 @@ export function runsOnlyApproved(plane: ControlPlane, workload: Workload): boole
   if (!object) return plane.works.values(`${workload.namespace}/${workload.name}`).length === 0;
   const approved = approvedRevision(plane, workload, object);
   return (
-    evictionsOf(plane, workload).length === 0 &&
+    !plane.bindings.get(workload.namespace, bindingName(workload.kind, workload.name))?.evictions.length &&
     targetClustersOf(plane, workload).every((target) => {
       const work = plane.workOf(workload, nameOfCluster(target));
       if (!work) return true;

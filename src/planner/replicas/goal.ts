@@ -1,6 +1,6 @@
 // How a cluster's target divides between its stable and its canary workload.
 import type { ActiveCluster, PlanContext } from "../context.js";
-import { currentRelease } from "../model/rollout.js";
+import { carriesDependencies } from "../model/rollout.js";
 import { isAllNew, isOnTop, newPods } from "../model/targets.js";
 import { isRidOfCanary, isRolling, isSent, type WorkloadState } from "./desired.js";
 
@@ -58,7 +58,7 @@ export function withoutProgress(goal: Split, { stable, canary }: Workloads, repl
 
 /** The canary workload keeps new dependencies in a cluster, until the template names them or no pod does. */
 export function keepsDependencies({ rollout, fleet }: PlanContext, { spec, stable }: Workloads): boolean {
-  if (currentRelease(rollout).newDependencies.length === 0) return false;
+  if (!carriesDependencies(rollout)) return false;
   if (rollout.spec.outcome?.kind === "finalized") return !fleet.dependenciesHandedOver;
   return spec.target.kind !== "stable" || stable.desired.revision > 0 || isRolling(stable);
 }

@@ -37,7 +37,7 @@ function settleClusters(context: PlanContext): Waiting | undefined {
   const [members, heard] = [activeClusters(context).flatMap(activeWorkloads), heardClusters(context)];
   const waiting = troubleGate(heard) ?? podsGate(heard);
   if (waiting) return waiting;
-  if (workloadContexts(context).some(strandsDependencies)) return { kind: "git", code: "WaitingForGit" };
+
   // A policy deleted before Karmada has acted on it can leave its effect behind.
   const isDispatched = ({ cluster, status: { stable } }: ActiveCluster): boolean =>
     !stable || cluster.stable?.dispatchedGeneration === stable.generation;
@@ -45,13 +45,6 @@ function settleClusters(context: PlanContext): Waiting | undefined {
   rollout.status.phase = "releasing";
   // The policy's next content is written first.
   return members.some(({ status }) => status.stable) ? CLEANING : undefined;
-}
-
-/** Someone wrote to Karmada as the release was approved, so only the canary workload keeps its new dependencies. */
-function strandsDependencies({ rollout, fleet: { guard, dependenciesHandedOver } }: PlanContext): boolean {
-  if (!guard || dependenciesHandedOver || rollout.spec.outcome?.kind !== "finalized") return false;
-  const { fingerprint, newDependencies } = currentRelease(rollout);
-  return newDependencies.length > 0 && guard.live !== fingerprint && guard.live !== guard.record.overwrites;
 }
 
 function restoreGeneration(context: PlanContext): Waiting | undefined {

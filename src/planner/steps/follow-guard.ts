@@ -15,7 +15,7 @@ export function followGuard(context: PlanContext): void {
     if (guard) own.templateGeneration &&= Math.min(own.templateGeneration, guard.record.generation);
   });
   if (status.phase !== "open" || status.written) return;
-  if (status.awaitsGit && !fleet.gitops) return void (status.phase = "committing");
+
   // Karmada is back at what it had before the release was written.
   const release = latestRelease(rollout);
   const isReverted = (standing === "approved" || standing === "outdated") && fleet.guard.live !== release.fingerprint;

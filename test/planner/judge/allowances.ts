@@ -9,8 +9,7 @@ export const ALLOWANCES = {
     "Someone's change to the template or their overrides rolls by the workload's own limits, beside the bot's.",
   removedObject: "When someone removes an object of the bot's, pods move with no order from it.",
   threeVersions: "Status counts the newest pods alone, so of three versions the card may mix up the two older ones.",
-  supersededRelease:
-    "A write that takes a held release out of the template takes its dependencies too, before the bot can bring them.",
+
   skippedCluster: "A skipped cluster gets its last orders at once, unwatched.",
 };
 

@@ -51,9 +51,7 @@ export class Gates {
       }
       this.requireWitnesses(before, after, moveFor(entering[0])!, entering);
     }
-    // It has passed the gates already, and the guard approves what Git has caught up with.
-    if (finalizes && before.status.awaitsGit && judge.ledger.wantsFinalize) judge.finalized(after);
-    else if (finalizes) {
+    if (finalizes) {
       const step = before.spec.queue.find(({ kind }) => kind === "finalize");
       if (!judge.ledger.wantsFinalize) throw new Violation("as asked", undefined, "finalized unasked");
       this.requireLeave(

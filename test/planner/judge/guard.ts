@@ -20,8 +20,6 @@ export class Custody {
   /** The version that the last approval made obsolete. A rollback leaves a bad write to its writer. */
   private obsolete?: number;
   private isWithdrawn = false;
-  /** Versions that have left the template, while the bot has yet to answer that. */
-  private readonly superseded = new Set<number>();
 
   constructor(private readonly world: World) {}
 
@@ -43,17 +41,12 @@ export class Custody {
 
   othersWrote(version: number) {
     const { bot, karmada, judge } = this.world;
-    if (judge.allows("supersededRelease")) this.superseded.add(karmada.template.version);
+
     this.isBotsWord &&= version === karmada.template.version;
     if (this.rejected.has(version) && version !== karmada.template.version)
       judge.reached.add("rejected revision written again");
     const phase = bot.rollout?.status.phase ?? "closed";
     if (phase !== "closed") judge.reached.add(phase === "open" ? "write in mid-rollout" : "write as a rollout ends");
-  }
-
-  /** Karmada propagates the dependencies of its own template, held or not. */
-  carries(version: number) {
-    return version === this.world.karmada.template.version || this.superseded.has(version);
   }
 
   /** A rollback that is asked for from now on comes after this approval. */
@@ -119,7 +112,7 @@ export class Custody {
   caughtUp() {
     const { karmada, bot, judge } = this.world;
     const { template, baseline } = karmada;
-    this.superseded.clear();
+
     const isApproved = template.version === judge.ledger.approved;
     // `kubectl rollout status` compares these two, and no generation lies below the first.
     if (template.generation > 1 && isApproved !== baseline.generation >= template.generation)

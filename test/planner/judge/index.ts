@@ -143,7 +143,7 @@ export class Judge {
         throw new Violation("confined", member, `runs version ${version} unasked`);
       if (
         setup.newDependencies &&
-        !this.custody?.carries(version) &&
+        !karmada.kept.has(version) &&
         !member.canary.deployment &&
         !news &&
         !bot.rollout?.spec.outcome &&

@@ -4,7 +4,7 @@ import type { DesiredWorkload, Probe } from "../../../src/planner/model/cluster-
 import type { Fleet, FleetCluster, ObservedWorkload } from "../../../src/planner/model/fleet.js";
 import type { Rollout, RolloutEvent } from "../../../src/planner/model/rollout.js";
 import { plan } from "../../../src/planner/plan.js";
-import { baselineOf, guardDue, overwritten } from "./guard.js";
+import { baselineOf, guardDue } from "./guard.js";
 import type { Member, Track } from "./member.js";
 import type { World } from "./world.js";
 
@@ -60,14 +60,15 @@ export class Bot {
         overrides: String(variant),
         partitioned: setup.partitioned,
         stable: observed(stable, state?.stable),
-        dependenciesArrived: !setup.newDependencies || canary.deployment !== undefined || isRelease === true,
+        dependenciesArrived:
+          !setup.newDependencies ||
+          (guard
+            ? !rollout || karmada.kept.has(this.world.versionOf(rollout))
+            : canary.deployment !== undefined || isRelease === true),
         probe: this.probes.get(name),
       });
     }
     const { version, generation } = baselineOf(karmada.seen);
-    // Only the template keeps a release's new dependencies in the members.
-    const awaitsTemplate = () =>
-      Boolean(setup.newDependencies && rollout && !isRelease && !overwritten(this.world, karmada.seen, rollout));
     return {
       guard: guard && { record: guard, live: `v${template.version}` },
       template: { fingerprint: `v${version}`, generation, changes: [] },
@@ -77,7 +78,7 @@ export class Bot {
       canaryBinding: binding && { clusters: binding, scheduled: true },
       claimedByOtherPolicy: false,
       dependenciesHandedOver: isRelease === true,
-      gitops: guard ? awaitsTemplate() : (setup.gitops ?? false),
+      gitops: !guard && (setup.gitops ?? false),
       confirmed,
     };
   }
@@ -105,7 +106,15 @@ export class Bot {
 
   private reconcile() {
     this.drive();
+    if (this.writing === 0) this.keepDependencies();
     if (this.writing === 0) this.tendGuard();
+  }
+
+  private keepDependencies() {
+    const { karmada, setup } = this.world;
+    const version = this.rollout && this.world.versionOf(this.rollout);
+    if (setup.guarded && setup.newDependencies && version !== undefined && !karmada.kept.has(version))
+      this.send(() => karmada.kept.add(version));
   }
 
   private tendGuard() {

@@ -30,6 +30,8 @@ export class Karmada {
   guard?: Guard;
   readonly objects: Partial<Record<BotObject, Stored>> = {};
   binding?: string[];
+  /** Under a guard: the versions whose dependencies the bot keeps in the members. */
+  readonly kept = new Set<number>();
   readonly seen = {
     template: this.template,
     guard: undefined as Guard | undefined,

@@ -21,18 +21,17 @@ import type { World } from "./world.js";
 
 const parsed = new Map<string, Command>();
 
-const appOf = ({ setup }: World): any => ({
-  name: "app",
-  groups: [],
-  steps: setup.steps,
-  workload: { namespace: "a", kind: setup.partitioned ? "StatefulSet" : "Deployment", name: "app" },
-});
+function appOf({ setup }: World): any {
+  const workload = { namespace: "a", kind: setup.partitioned ? "StatefulSet" : "Deployment", name: "app" };
+  return { name: "app", groups: [], steps: setup.steps, workload, workloads: [workload] };
+}
 
 function releaseOf(version: number, { karmada: { seen }, setup }: World, isRollback = false): Release {
   const newDependencies = setup.newDependencies ? [{ kind: "ConfigMap", name: "new" }] : [];
   return {
     ...revisionOf(version),
-    approved: revisionOf(baselineOf(seen).version),
+    overrides: seen.guard && [],
+    approved: { ...revisionOf(baselineOf(seen).version), overrides: seen.guard && [] },
     inKarmada: seen.guard && !isRollback ? `v${seen.template.version}` : undefined,
     by: "U1",
     source: "typed",

@@ -270,11 +270,9 @@ export class World {
     for (const member of this.members) this.reconnect(member);
     this.act("unfreeze");
     if (!this.bot.rollout) return;
-    this.carryInGit();
     if (ending !== "abort") this.finalize();
-    this.carryInGit();
     const good = this.judge.ledger.previous;
-    const needsGit = this.setup.guarded ? this.setup.newDependencies : this.setup.gitops;
+    const needsGit = !this.setup.guarded && this.setup.gitops;
     if (ending === "rollback" && this.rollout.status.phase === "closed" && good !== undefined && !needsGit) {
       this.run(HOUR, () => this.isAtRest);
       this.act("crash");
@@ -310,14 +308,6 @@ export class World {
     this.judge.ended();
   }
 
-  /** Under a guard, a release that brings dependencies ends only once the template names them. */
-  private carryInGit() {
-    const { guarded, newDependencies } = this.setup;
-    if (!guarded || !newDependencies) return;
-    this.settle();
-    if (this.rollout.status.waiting?.kind === "git") this.play("push release");
-  }
-
   /** Does what the card asks until the rollout has ended. Nothing may stop a release that has no fault. */
   private finalize() {
     this.run(40_000);
@@ -339,8 +329,7 @@ export class World {
       this.setup.masked;
     const isAbandoned =
       outcome?.kind === "aborted" || paused?.drift || clusterStates(this.rollout).some(({ skipped }) => skipped);
-    const needsGit = awaitsGit || (this.setup.guarded && this.rollout.status.waiting?.kind === "git");
-    if (phase !== "closed" && !needsGit && !isFaulty && !isAbandoned)
+    if (phase !== "closed" && !awaitsGit && !isFaulty && !isAbandoned)
       throw new Violation(
         "finalize works",
         undefined,
