@@ -59,6 +59,13 @@ describe("a custom kind's Work", () => {
     (status) => expect(read(status).observedGeneration).toBe(0),
   );
 
+  it("tells of a controller that is behind, and of a health script that fails", () => {
+    expect(read({ seen: "2" }, "Unknown").unproven).toEqual([
+      expect.stringContaining("`healthInterpretation` fails"),
+      expect.stringContaining("`status.seen` is behind"),
+    ]);
+  });
+
   it("lacks a count only while it is healthy, because controllers leave out a 0", () => {
     const pods = { all: 2, fresh: 2 };
     expect(read({ pods }).unproven).toEqual(["Karmada reflects no `status.pods.ready`"]);

@@ -40,13 +40,16 @@ export function customAdapter(custom: CustomKind): Adapter {
     observedGeneration: (status) => numberAt(status, fields.observedGeneration),
     unproven(status, spec, health) {
       const mustHavePods = health === "Healthy" && sizeIn(spec) !== 0;
+      const observed = numberAt(status, fields.observedGeneration);
       const gaps = [
         sizeIn(spec) === undefined && `it has no number of pods at \`${custom.replicas}\``,
         health === "Unknown" && "Karmada's `healthInterpretation` fails on it",
-        numberAt(status, fields.observedGeneration) === undefined &&
+        observed === undefined &&
           `Karmada reflects no \`status.${fields.observedGeneration}\`, to show that its controller has acted`,
         status.generation === undefined &&
           "Karmada reflects no `status.generation`, to compare the observed generation with",
+        (observed ?? Infinity) < (status.generation ?? 0) &&
+          `\`status.${fields.observedGeneration}\` is behind its generation, so its controller is not at work`,
         status.resourceTemplateGeneration === undefined &&
           "Karmada reflects no `status.resourceTemplateGeneration`, to show that the bot's spec has arrived",
         ...COUNTS.map(
