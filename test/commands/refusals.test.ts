@@ -93,27 +93,6 @@ describe("a refusal is private, says what to do, is recorded and changes nothing
     await world.shows("changed outside the bot");
     expect([world.cards().length, await world.leftovers()]).toEqual([1, []]);
   });
-
-  it("for a wave where something else owns the pod count", async () => {
-    const world = await openWorld();
-    const spec = { scaleTargetRef: { apiVersion: "apps/v1", kind: "Deployment", name: APP }, maxReplicas: 9 };
-    for (const [apiVersion, kind] of [
-      ["autoscaling/v2", "HorizontalPodAutoscaler"],
-      ["autoscaling.karmada.io/v1alpha1", "FederatedHPA"],
-    ] as const) {
-      await world.ns.apply({ apiVersion, kind, metadata: { name: "auto" }, spec });
-      expect(await world.ask("wave all --tag v2")).toMatch(
-        new RegExp(`${kind} \`auto\` owns.*\`canary\` or \`rolling\``),
-      );
-      await world.ns.remove(kind, "auto");
-    }
-    await world.ns.patch("Deployment", APP, {
-      metadata: { labels: { "resourcetemplate.karmada.io/retain-replicas": "true" } },
-    });
-    await expect.poll(() => world.ask("plan wave all --tag v2")).toContain("`retain-replicas` label owns");
-    expect(await world.ask("plan canary all --tag v2")).toContain("Step 1: canary");
-    await expectUntouched(world);
-  });
 });
 
 it("limits each person's requests a minute, and nobody else's", async () => {

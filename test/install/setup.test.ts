@@ -8,6 +8,7 @@ import { checkRedis } from "../../src/cli/doctor/redis.js";
 import { loadApps } from "../../src/config/load.js";
 import type { Right } from "../../src/kube/rights.js";
 import { readYaml } from "../../src/common/yaml.js";
+import { autoscalerOf } from "../support/autoscalers.js";
 import { APP, override, replace } from "../support/fleet-objects.js";
 import { probeApp } from "../support/probe-app.js";
 import { REDIS_SERVER, startRedisServer } from "../support/programs.js";
@@ -109,7 +110,7 @@ describe("doctor", () => {
     owned[0].metadata.annotations = { "argocd.argoproj.io/tracking-id": "shop" };
     const world = await openWorld({
       noBot: true,
-      objects: [...probeApp(), ...owned],
+      objects: [...probeApp(), ...owned, autoscalerOf("HorizontalPodAutoscaler")],
       otherApps: { owned: { gitops: false, manifest: "gone.yaml" }, unbound: {}, absent: { channel: CLOSED_CHANNEL } },
       slack: { scopes: SCOPES.filter((scope) => scope !== "users:read") },
     });
@@ -127,7 +128,8 @@ describe("doctor", () => {
       /fault +The bot may not delete overridepolicies.policy.karmada.io in [\w-]+.\n +→ .*part=karmada-rbac/,
       /warning +The bot may not get clusters.cluster.karmada.io\/proxy/,
       /fault +http-probe-app: in member1, OverridePolicy typo cannot be applied/,
-      /warning +owned: The `retain-replicas` label owns its pod count/,
+      /ok +owned: each member's autoscaler owns its pod count, so a wave's pods come on top/,
+      /warning +http-probe-app: HorizontalPodAutoscaler auto .* puts its own count back.\n +→ Label .*retain-replicas/,
       /warning +owned: Argo CD manages it.*\n +→ Remove `gitops: false`/,
       /fault +owned: The bot cannot read manifest gone.yaml/,
       /fault +unbound: Karmada has scheduled it to no cluster/,

@@ -181,6 +181,24 @@ export const KINDS = {
     reaches: { "failed pods": 20, "paused by the bot": 2, "unreachable cluster": 3, "skipped cluster": 5 },
   },
   scaling: { lines: SCALING, setups: EXTRAS, allow: ["canaryTakenOver", "scaling"], reaches: { finalized: 25 } },
+  autoscalers: {
+    starts: [...WAVES, ...WAVES, ...WAVES, ...STARTS],
+    lines: [...SCALING, ...SCALING, ...FAILURES, ...LATE_ROLLBACKS],
+    setups: EXTRAS.flatMap((setup): Setup[] => [
+      { ...setup, autoscaler: "federated" },
+      { ...setup, autoscaler: "member" },
+    ]),
+    faulty: true,
+    allow: ["scaling", "lostPods", "skippedCluster"],
+    reaches: { "wave on top": 60, "wave resized": 10, finalized: 10, "failed pods": 10 },
+  },
+  "an autoscaler that comes in mid-wave": {
+    starts: WAVES,
+    lines: [weighted(12, "autoscale"), ...SCALING],
+    setups: EXTRAS,
+    allow: ["canaryTakenOver", "scaling", "lateAutoscaler"],
+    reaches: { "count given back": 20, finalized: 25 },
+  },
   "others' edits": {
     lines: OTHERS,
     setups: EXTRAS,

@@ -145,7 +145,7 @@ describe("a member's own autoscaler", () => {
     await scale(3);
     await expect.poll(() => world.pods("member1")).toEqual({ v1: 3 });
 
-    expect(await world.ask("wave all --tag v2")).toMatch(/retain-replicas.*Use `canary` or `rolling`/);
+    await expect.poll(() => world.ask("plan wave member1 25 --tag v2")).toContain("member1 (1 new, 3 old)");
     await world.type("canary member1 --tag v2");
     await world.click(/Promote member1/);
     await world.offered(/Promote member2/);

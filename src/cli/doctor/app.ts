@@ -5,7 +5,7 @@ import type { App } from "../../config/schema.js";
 import type { ControlPlane } from "../../karmada/cache/control-plane.js";
 import { proxied } from "../../karmada/names.js";
 import { clustersOfApp } from "../../karmada/observe/app.js";
-import { clustersOf } from "../../karmada/observe/fleet.js";
+import { clustersOf, retainsReplicas } from "../../karmada/observe/fleet.js";
 import { approvedRevision } from "../../karmada/observe/guard.js";
 import { type TargetCluster, targetClustersOf } from "../../karmada/observe/placement.js";
 import { adapterOf } from "../../karmada/workloads/index.js";
@@ -16,7 +16,6 @@ import type { FleetCluster } from "../../planner/model/fleet.js";
 import { listOf } from "../../planner/model/words.js";
 import { preflight } from "../../release/preflight/index.js";
 import { type PlacedApp, workloadApps } from "../../release/preflight/placed.js";
-import { autoscalerOf } from "../../release/preflight/strategy.js";
 import { manifestOrigin, propose, releaseOf, requireWorkload } from "../../release/propose.js";
 import { draftFrom } from "../../release/revision.js";
 import { fault, type Finding, ok, warning } from "./finding.js";
@@ -59,6 +58,7 @@ async function* findings(plane: ControlPlane, app: App, known: ProxyAnswers): As
   if (unreachable.length > 0)
     yield warning(`not ready: ${namesOf(unreachable)}.`, "Bring it back, or go on without it with `/rollout skip`.");
   yield* checkOverrides(targetClusters);
+  yield* checkAutoscaler(placed);
   yield* checkOwners(placed);
   yield* checkGuard(placed);
 
@@ -106,11 +106,20 @@ function* checkOverrides(targetClusters: TargetCluster[]): Generator<Finding> {
     yield ok(`its pods get the overrides of ${listOf([...policies])}. A release that these mask will be refused.`);
 }
 
-async function* checkOwners(placed: PlacedApp): AsyncGenerator<Finding> {
-  const { app, workload } = placed;
-  const autoscaler = await autoscalerOf(placed);
-  if (autoscaler)
-    yield warning(`${autoscaler} owns its pod count, so \`wave\` is refused.`, "Use `canary` or `rolling`.");
+function* checkAutoscaler({ plane, app, workload }: PlacedApp): Generator<Finding> {
+  if (workload.kind !== "Deployment") return;
+  const autoscaler = plane.autoscalers.of(app.workload);
+  const isRetained = retainsReplicas(workload.metadata);
+  const owner = autoscaler ? `${autoscaler.kind} ${autoscaler.name}` : "each member's autoscaler";
+  if (autoscaler?.kind === "HorizontalPodAutoscaler" && !isRetained)
+    yield warning(
+      `${owner} scales it in the members, but Karmada puts its own count back.`,
+      "Label the Deployment `resourcetemplate.karmada.io/retain-replicas=true`.",
+    );
+  else if (autoscaler || isRetained) yield ok(`${owner} owns its pod count, so a wave's pods come on top.`);
+}
+
+function* checkOwners({ app, workload }: PlacedApp): Generator<Finding> {
   const owner = gitOpsOwner(workload);
   const helm = helmRelease(workload.metadata);
   if (owner && app.gitops === false)

@@ -17,6 +17,7 @@ import type { Workload } from "../../planner/model/rollout.js";
 import { isBots, NAMESPACE_ANNOTATION, ROLLOUT_LABEL, stemOf } from "../names.js";
 import type { Adapter } from "../workloads/adapter.js";
 import { adapterOf, adaptersOf } from "../workloads/index.js";
+import { Autoscalers } from "./autoscalers.js";
 import { MemberWatches } from "./member-watches.js";
 import * as transforms from "./transforms.js";
 
@@ -43,6 +44,7 @@ export class ControlPlane {
   readonly clusters: Informer<Cluster, transforms.CachedCluster>;
   /** Watched only for a guard. Otherwise it has those that were read directly. */
   readonly configMaps: Informer<ConfigMap, transforms.CachedConfigMap>;
+  readonly autoscalers: Autoscalers;
   /** By kind, for those that Karmada does not reflect. */
   readonly members = new Map<string, MemberWatches>();
   /** Every watch on the control plane, in a fixed order. */
@@ -115,6 +117,7 @@ export class ControlPlane {
       held.size > 0
         ? this.informer("ConfigMap", configMaps, ({ namespace, name }) => held.has(`${namespace}/${name}`))
         : new Informer(client, { ...configMaps, path: pathOf("ConfigMap") }, log);
+    this.autoscalers = new Autoscalers(client, namespaces, (namespace) => this.changed(namespace), log);
     for (const adapter of adapters.filter(({ unreflected }) => unreflected)) {
       const own = workloads.filter(({ kind }) => kind === adapter.kind);
       this.members.set(kindName(adapter.kind), new MemberWatches(client, adapter, own, this.changed.bind(this), log));
@@ -145,6 +148,7 @@ export class ControlPlane {
   async start(listener: ChangeListener): Promise<void> {
     this.listener = listener;
     setMaxListeners(0, this.stop.signal);
+    const autoscalers = this.autoscalers.start(this.stop.signal);
     await new Promise<void>((settled) => {
       const running = this.informers.map((informer) =>
         informer.run(this.stop.signal, (live) => {
@@ -154,6 +158,7 @@ export class ControlPlane {
       );
       this.running = Promise.all(running);
     });
+    await autoscalers;
   }
 
   async close(): Promise<void> {

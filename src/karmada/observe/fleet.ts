@@ -59,6 +59,8 @@ export function clustersOf(
   const { hasCanaryWorkload, partition, podless } = adapterOf(workload);
   // Karmada heeds the label on a Deployment alone.
   const memberOwnsCount = hasCanaryWorkload && retainsReplicas(plane.workloads.get(namespace, name)?.metadata);
+  // A partition follows the count and sets none.
+  const autoscaled = memberOwnsCount || (hasCanaryWorkload && plane.autoscalers.of(workload) !== undefined);
   const binding = plane.bindings.get(namespace, bindingName(workload.kind, name));
   return targetClusters.map(({ cluster, scheduled, userOverrides }) => {
     const work = plane.workOf(workload, cluster.metadata.name);
@@ -70,6 +72,7 @@ export function clustersOf(
       suspended: binding?.suspended.includes(cluster.metadata.name),
       evictsAfter: binding?.evictsAfter,
       partitioned: partition !== undefined,
+      autoscaled,
       podless,
       surge: userOverrides.surge,
       unavailable: userOverrides.unavailable,
@@ -178,10 +181,14 @@ function observeWorkload(plane: ControlPlane, rollout: Rollout, gitops: boolean 
   for (const [cluster, work] of plane.works.entries(`${namespace}/${names.canary}`))
     if ("dispatchedGeneration" in work) canaries[cluster] = observed(work);
   const clusters = clustersOf(plane, rollout.workload, targetClusters);
+  // A replica that has yet to see the autoscalers goes by what the last plan knew.
+  const wasAutoscaled =
+    kind === "Deployment" && !plane.autoscalers.areKnown && rollout.status.summary.some(({ autoscaled }) => autoscaled);
   for (const [index, cluster] of clusters.entries()) {
     const target = targetClusters[index];
     if (!target) continue;
     cluster.overrides = overridesKey(target);
+    cluster.autoscaled ||= wasAutoscaled;
     const state = rollout.status.clusters[cluster.name];
     const [stable, canary] = [name, names.canary].map((owner) =>
       plane.workOf({ namespace, kind, name: owner }, cluster.name),

@@ -38,6 +38,8 @@ export interface ClusterSummary {
   target: Target;
   condition: ClusterCondition;
   size: number;
+  /** An autoscaler owns the count of a workload here, so a wave's pods come on top. */
+  autoscaled?: boolean;
   oldPods: number;
   newReady: number;
   newStarting: number;

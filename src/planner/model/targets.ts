@@ -113,6 +113,12 @@ export function isOnTop(target: Target, cluster: Sized, fleet: Sized[]): boolean
   return target.kind === "wave" && cluster.autoscaled === true && !isAllNew(target, cluster, fleet);
 }
 
+/** Those of the release's pods that take the place of no old one. */
+export function extraPodsAt(target: Target, cluster: Sized, fleet: Sized[]): number {
+  if (cluster.workloads) return sum(byWorkload(target, cluster, fleet).map((own) => extraPodsAt(...own)));
+  return isOnTop(target, cluster, fleet) ? newPods(target, cluster, fleet) : 0;
+}
+
 /**
  * Each new pod goes to the cluster whose share it raises least, earlier clusters first. A higher percentage therefore
  * never takes a pod away from any cluster.

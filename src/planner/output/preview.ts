@@ -6,9 +6,8 @@ import { jobsFor, runIn, runsFor } from "../model/jobs.js";
 import { batchesOf, deadlineOf, inGroupOrder, soakOf } from "../model/pace.js";
 import { currentRelease, type Rollout, targetOf, withSpec } from "../model/rollout.js";
 import { freezeFor, type Rules } from "../model/rules.js";
-import { isAllNew, newPods, sum, type Target, targetFor } from "../model/targets.js";
+import { extraPodsAt, isAllNew, newPods, type Target, targetFor } from "../model/targets.js";
 import { count, duration, listOf, namesIn } from "../model/words.js";
-import { placedIn } from "../model/workloads.js";
 import { unmanaged } from "../replicas/desired.js";
 import { partitionFor } from "../replicas/partition.js";
 import { approvalGroupsOf, stepNeedsApproval } from "../steps/gates/approval.js";
@@ -64,18 +63,20 @@ export function previewSteps(
       needsApproval && groups.length === 0 && count(rules.approvals, "approval"),
       (batches.length > 1 || batches.some((batch) => batch.concurrency < batch.clusters.length)) &&
         `${soak} soak before further clusters`,
+      step.to.kind === "wave" &&
+        clusters.some((cluster) => extraPodsAt(step.to, cluster, fleet) > 0) &&
+        "room for the new pods, which come on top of an autoscaler's and are at most as many",
       rules.checkInterval !== undefined && "checks must pass",
       deadline === Infinity ? "no deadline" : `healthy within ${duration(deadline)}`,
     ];
     const pods = (cluster: FleetCluster): PreviewStep["batches"][0]["clusters"][0] => {
       const target = replaces ? targetOf(rollout, cluster.name) : step.to;
       const fresh = newPods(target, cluster, fleet);
-      const partitioned = placedIn(cluster).filter((own) => own.partitioned);
-      const replaced =
-        target.kind !== "canary"
-          ? fresh
-          : sum(partitioned.map((own) => newPods(cluster.workloads ? targetFor(target, own) : target, own, fleet)));
-      return { name: cluster.name, newPods: fresh, oldPods: cluster.size - replaced };
+      return {
+        name: cluster.name,
+        newPods: fresh,
+        oldPods: cluster.size - fresh + extraPodsAt(target, cluster, fleet),
+      };
     };
     return {
       to: replaces ? undefined : step.to,
@@ -103,7 +104,8 @@ export function recordAfter(rollout: Rollout, step: StepRequest, fleet: FleetClu
         ? { stable: desired(cluster.size, partitionFor(revision, cluster.size, pods)) }
         : {
             canary: desired(pods, { revision, pinned: true }),
-            stable: step.to.kind === "wave" ? desired(cluster.size - pods, { pinned: true }) : undefined,
+            stable:
+              to.kind === "wave" && !cluster.autoscaled ? desired(cluster.size - pods, { pinned: true }) : undefined,
           };
     if (pods > 0 || to.kind === "promoted") after.status.clusters[cluster.name] = { since: 0, ...workloads };
   }

@@ -10,7 +10,7 @@ import { targetOf } from "../model/rollout.js";
 import { groupOf } from "../model/rules.js";
 import type { ClusterCondition, ClusterSummary, WorkloadStatus } from "../model/status.js";
 import { STABLE } from "../model/targets.js";
-import { isInvolved } from "../model/workloads.js";
+import { isInvolved, placedIn } from "../model/workloads.js";
 import { workloadContexts } from "../workloads.js";
 
 const NO_PODS = { oldPods: 0, newReady: 0, newStarting: 0 };
@@ -33,7 +33,8 @@ export function summarize(context: PlanContext): void {
     const relapse = rollout.status.degraded?.causes[name];
     const [condition, note] = relapse ? (["failed", relapse] as const) : conditionOf(members.get(cluster), ready);
     const group = groupOf(rules, cluster)?.name;
-    return { name, group, target: targetOf(rollout, name), condition, size, ...podsOfAll(cluster), note };
+    const autoscaled = placedIn(cluster).some((own) => own.autoscaled && own.takes !== "nothing") || undefined;
+    return { name, group, target: targetOf(rollout, name), condition, size, autoscaled, ...podsOfAll(cluster), note };
   });
   const evicting = (fleet.evictions ?? [])
     .filter(({ frozen }) => frozen)

@@ -7,8 +7,8 @@ import type { Workloads } from "./goal.js";
  * An autoscaler that comes in mid-wave finds pods that were moved to the canary workload. They stay as they are until the
  * stable one has its size again, and count as on top from then on.
  */
-export function adoptMovedPods({ rollout }: PlanContext, { cluster, status, stable, canary }: Workloads): void {
-  const minAvailable = cluster.size - budgetOf(rollout, cluster).unavailable - (status.brokenBefore ?? 0);
+export function adoptMovedPods({ rollout }: PlanContext, { cluster, stable, canary }: Workloads): void {
+  const minAvailable = cluster.size - budgetOf(rollout, cluster).unavailable;
   const hasItsSize = !stable.desired.pinned && stable.ready >= minAvailable;
   if (cluster.autoscaled && canary.maxReplicas > 0 && hasItsSize) canary.desired.extra = true;
 }

@@ -1,30 +1,6 @@
 import { Refusal } from "../../common/refusal.js";
-import { retainsReplicas } from "../../karmada/observe/fleet.js";
-import { pathOf } from "../../kube/kinds.js";
-import type { List, Metadata } from "../../kube/types.js";
-import { type PlacedApp, placedWorkloads } from "./placed.js";
 
-/** What owns the replica count, if not the scheduler alone. */
-export async function autoscalerOf({
-  plane,
-  workload,
-}: Pick<PlacedApp, "plane" | "workload">): Promise<string | undefined> {
-  const { kind, metadata } = workload;
-  // A partition follows the count and sets none.
-  if (kind !== "Deployment") return undefined;
-  if (retainsReplicas(metadata)) return "The `retain-replicas` label";
-  type Autoscaler = { metadata: Metadata; spec: { scaleTargetRef: { kind: string; name: string } } };
-  const owners = await Promise.all(
-    (["HorizontalPodAutoscaler", "FederatedHPA"] as const).map(async (type) => {
-      const list = await plane.client.find<List<Autoscaler>>({ path: pathOf(type, metadata.namespace) });
-      const owner = list?.items.find(
-        ({ spec: { scaleTargetRef } }) => scaleTargetRef.kind === kind && scaleTargetRef.name === metadata.name,
-      );
-      return owner && `${type} \`${owner.metadata.name}\``;
-    }),
-  );
-  return owners.find(Boolean);
-}
+import { type PlacedApp, placedWorkloads } from "./placed.js";
 
 export async function checkStrategy(placed: PlacedApp, verb: string): Promise<void> {
   const { app, workload } = placed;
@@ -39,10 +15,12 @@ export async function checkStrategy(placed: PlacedApp, verb: string): Promise<vo
       `${app.name} has the Recreate strategy, so old and new pods must never run side by side. Use \`rolling\`.`,
     );
   }
-  const autoscaler = verb === "wave" && (await autoscalerOf(placed));
-  if (autoscaler)
+  const { autoscalers } = placed.plane;
+  const mayMissOne = verb === "wave" && workload.kind === "Deployment" && !autoscalers.areKnown;
+  const unseen = mayMissOne && (await autoscalers.read(app.workload));
+  if (unseen)
     throw new Refusal(
       "state",
-      `${autoscaler} owns the pod count of ${app.name}, and a wave would fight it. Use \`canary\` or \`rolling\`.`,
+      `${unseen.kind} \`${unseen.name}\` owns the pod count of ${app.name}, and the bot cannot watch autoscalers. Give it the role of this release's chart, or use \`canary\` or \`rolling\`.`,
     );
 }

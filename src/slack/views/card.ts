@@ -61,6 +61,7 @@ export function headline(rollout: Rollout): { icon: string; words: string } {
   if (waiting?.code === "JobStarting" || waiting?.code === "JobRunning")
     return say("⏳", `running Job ${waiting.name}`);
   if (waiting?.kind === "approval") return say("✋", "needs approval");
+  if (waiting?.code === "CheckFailing") return say("🟡", "a check is failing");
   if (waiting?.kind === "freeze") return say("❄️", "frozen");
   if (waiting?.kind === "schedule") return say("🕑", "scheduled");
   if (waiting?.kind === "git") return say("📝", "waiting for Git");

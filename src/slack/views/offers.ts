@@ -9,6 +9,7 @@ import type { ButtonSpec } from "./kit.js";
 
 /** A button's value has room for this many names. */
 const MOST_SKIPPED = 20;
+const ON_TOP = " Under an autoscaler the old pods stay, and at most as many new ones come on top.";
 
 function isAllNew({ target, oldPods }: ClusterSummary): boolean {
   return target.kind === "promoted" || (target.kind === "wave" && oldPods === 0);
@@ -65,7 +66,7 @@ export function offersFor(rollout: Rollout): ButtonSpec[] {
   const promoting =
     next &&
     (next.to.kind === "wave"
-      ? `Move ${next.to.percent}% of the pods in ${listOf(next.clusters, 8)} to the release.`
+      ? `Move ${next.to.percent}% of the pods in ${listOf(next.clusters, 8)} to the release.${next.to.percent < 100 && summary.some(({ autoscaled }) => autoscaled) ? ON_TOP : ""}`
       : next.to.kind === "canary"
         ? `Start ${count(next.to.replicas, "new pod")} in ${listOf(next.clusters, 8)}.`
         : `Replace every pod in ${listOf(next.clusters, 8)} with the release, in place.`);

@@ -2,7 +2,7 @@
 import { explain } from "../../planner/model/reasons.js";
 import { clustersIn, type Rollout } from "../../planner/model/rollout.js";
 import type { ClusterCondition, ClusterSummary } from "../../planner/model/status.js";
-import { sum, type Target } from "../../planner/model/targets.js";
+import { sum } from "../../planner/model/targets.js";
 import { count, listOf, namesIn, targetName, targetWords } from "../../planner/model/words.js";
 import { clip, escape, time } from "./kit.js";
 
@@ -40,13 +40,18 @@ function dots({ newReady, newStarting, ...others }: Pods): string {
 
 function podWords(
   { oldPods, newReady, newStarting, oldUnready, replacedPods }: Pods,
-  target: Target,
+  { target, autoscaled }: ClusterSummary,
   isRollback: boolean,
 ): string {
   const [fresh, old] = isRollback ? ["restored", "of the bad release"] : ["new", "old"];
   const isRoundedUp =
     target.kind === "wave" && !target.across && 100 * newReady > target.percent * (newReady + oldPods);
-  const share = isRoundedUp && oldPods > 0 ? " (rounded up to whole pods)" : "";
+  const isOnTop = autoscaled && target.kind === "wave" && target.percent < 100 && newReady > 0;
+  const share = isOnTop
+    ? ` (autoscaled: ${Math.round((100 * newReady) / (newReady + oldPods - oldUnready + replacedPods))}% of the ready pods are new)`
+    : isRoundedUp && oldPods > 0
+      ? " (rounded up to whole pods)"
+      : "";
   const parts = [
     newReady > 0 && `${newReady} ${fresh}`,
     newStarting > 0 && `${newStarting} not ready`,
@@ -97,7 +102,7 @@ function row(lot: ClusterSummary[], fleetSize: number, said: string, isRollback:
   const isKnown = condition !== "unreachable" && condition !== "skipped" && condition !== "evicting";
   const isPlain =
     target.kind === "stable" && pods.newReady + pods.newStarting + pods.replacedPods + pods.oldUnready === 0;
-  const words = [stateWords(first, isRollback), isKnown && !isPlain && podWords(pods, target, isRollback)]
+  const words = [stateWords(first, isRollback), isKnown && !isPlain && podWords(pods, first, isRollback)]
     .filter(Boolean)
     .join(" · ");
   const names = lot.length > 1 && !isAll && condition !== "idle" && listOf(namesIn(lot), 3);
