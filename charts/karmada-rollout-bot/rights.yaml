@@ -10,14 +10,14 @@ base:
     - group: policy.karmada.io
       resources: [propagationpolicies, overridepolicies, clusteroverridepolicies]
       verbs: [list, watch]
+    - { group: autoscaling, resources: [horizontalpodautoscalers], verbs: [list, watch] }
+    - { group: autoscaling.karmada.io, resources: [federatedhpas], verbs: [list, watch] }
   namespace:
     - group: policy.karmada.io
       resources: [propagationpolicies, overridepolicies]
       verbs: [get, create, patch, delete]
     - { group: "", resources: [services], verbs: [get, list] }
     - { group: "", resources: [configmaps, serviceaccounts, persistentvolumeclaims], verbs: [get] }
-    - { group: autoscaling, resources: [horizontalpodautoscalers], verbs: [list] }
-    - { group: autoscaling.karmada.io, resources: [federatedhpas], verbs: [list] }
   member:
     - { group: "", resources: [pods, events], verbs: [list] }
     - { group: "", resources: [pods/log, configmaps, serviceaccounts, persistentvolumeclaims], verbs: [get] }

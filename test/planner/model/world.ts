@@ -242,9 +242,10 @@ export class World {
   private scale(member: Member, size: number) {
     if (size === member.size) return;
     this.judge.scaled(member, size);
-    const isOwnDoing = this.autoscaler === "member" && member.size > 0 && size > 0;
+    const isPlacement = this.autoscaler !== "member" || member.size === 0 || size === 0;
     member.size = size;
-    if (isOwnDoing) return member.stable.apply();
+    if (this.autoscaler === "member") member.stable.apply();
+    if (!isPlacement) return;
     member.stable.render();
     this.karmada.watchSizes();
   }
