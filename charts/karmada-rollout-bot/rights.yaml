@@ -129,6 +129,18 @@ route:
   memberCluster:
     - { group: gateway.networking.k8s.io, resources: [gateways], verbs: [get] }
 
+# For each of the configuration's `kinds`, with its own GROUP and PLURAL.
+custom:
+  cluster:
+    - { group: GROUP, resources: [PLURAL], verbs: [list, watch] }
+    - group: config.karmada.io
+      resources: [resourceinterpretercustomizations, resourceinterpreterwebhookconfigurations]
+      verbs: [list]
+  namespace:
+    - { group: GROUP, resources: [PLURAL], verbs: [get, patch] }
+  member:
+    - { group: GROUP, resources: [PLURAL], verbs: [get] }
+
 # Checks.
 Job:
   namespace:

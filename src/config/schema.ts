@@ -2,7 +2,7 @@ import { z } from "zod";
 import { duration } from "../common/values.js";
 import { adapterOf } from "../karmada/workloads/index.js";
 import { repositoryOf } from "../kube/image.js";
-import type { Kind } from "../kube/kinds.js";
+import type { AnyKind } from "../kube/kinds.js";
 import type { Workload } from "../planner/model/rollout.js";
 import { beforeJob, type BeforeManifest } from "./before.js";
 import { type Check, check } from "./checks.js";
@@ -118,11 +118,11 @@ export interface App extends Omit<z.output<typeof wholeApp>, "workload" | "workl
 }
 
 /** Of the workloads, of the checks that are Jobs, and of `before`. */
-export function kindsOf({ workloads, checks, before }: App): Kind[] {
+export function kindsOf({ workloads, checks, before }: App): AnyKind[] {
   const jobs = checks.flatMap(({ manifest }) => manifest?.kind ?? []);
   return [
     ...new Set([
-      ...workloads.map((workload) => adapterOf(workload).kind).filter((kind) => typeof kind === "string"),
+      ...workloads.map((workload) => adapterOf(workload).kind),
       ...jobs,
       ...before.map(({ manifest }) => manifest.kind),
     ]),

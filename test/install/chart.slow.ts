@@ -125,9 +125,14 @@ describe.skipIf(!HELM)(`the chart${HELM ? "" : " (skipped: no helm on PATH)"}`, 
   it("grants what doctor asks for, and no more", () => {
     const { properties } = JSON.parse(readFileSync(`${CHART}/values.schema.json`, "utf8")).properties.rbac;
     const all = ["workloads", "jobChecks"].map((key) => `rbac.${key}={${properties[key].items.enum.join()}}`);
+    all.push("config.kinds[0].apiVersion=GROUP/v1,config.kinds[0].plural=PLURAL,config.kinds[0].kind=Any");
     for (const [settings, features] of [
       [[...all, "rbac.routes=true"], Object.keys(readYaml(`${CHART}/rights.yaml`)[0] as object)],
       [["rbac.secrets=false"], ["base", "Deployment", "proxy"]],
+      [
+        ["rbac.secrets=false", "config.kinds[0].apiVersion=example.io/v1,config.kinds[0].kind=WebApp"],
+        ["base", "Deployment", "proxy", { apiVersion: "example.io/v1", kind: "WebApp", plural: "webapps" }],
+      ],
       [
         ["rbac.secrets=false", "config.defaults.route=web"],
         ["base", "Deployment", "proxy", "route"],

@@ -46,6 +46,15 @@ rules:
     verbs: {{ toJson .verbs }}
 {{- end }}
 {{- end }}
+{{- range $root.Values.config.kinds }}
+{{- $group := splitList "/" .apiVersion | first }}
+{{- $plural := .plural | default (printf "%ss" (lower .kind)) }}
+{{- range get $rights.custom $scope | default list }}
+  - apiGroups: [{{ replace "GROUP" $group .group | quote }}]
+    resources: {{ toJson .resources | replace "PLURAL" $plural }}
+    verbs: {{ toJson .verbs }}
+{{- end }}
+{{- end }}
 {{- end }}
 
 {{/* Takes the root, a ClusterRole's name, and a namespace or "" for all. */}}

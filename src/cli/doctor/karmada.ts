@@ -3,7 +3,7 @@ import { type App, kindsOf } from "../../config/schema.js";
 import { ControlPlane } from "../../karmada/cache/control-plane.js";
 import { adapterOf } from "../../karmada/workloads/index.js";
 import { KarmadaClient } from "../../kube/client.js";
-import { type Kind, pathOf, typeOf } from "../../kube/kinds.js";
+import { type AnyKind, pathOf, typeOf } from "../../kube/kinds.js";
 import { isAllowed, type Right, rightsOf } from "../../kube/rights.js";
 import { listOf } from "../../planner/model/words.js";
 import { checkApp, type ProxyAnswers } from "./app.js";
@@ -54,18 +54,20 @@ async function* checkKinds(client: KarmadaClient, apps: App[]): AsyncGenerator<F
     if (await isServed(client, kind)) continue;
     yield fault(
       `Karmada does not serve ${typeOf(kind).kind} of ${typeOf(kind).apiVersion}.`,
-      "Install Kruise's CRDs in Karmada's control plane too.",
+      typeof kind === "string"
+        ? "Install Kruise's CRDs in Karmada's control plane too."
+        : "Install its CRD in Karmada's control plane too, and check `apiVersion` and `plural` in `kinds`.",
     );
   }
 }
 
 /** Any other error is for the check of rights to explain. */
-async function isServed(client: KarmadaClient, kind: Kind): Promise<boolean> {
+async function isServed(client: KarmadaClient, kind: AnyKind): Promise<boolean> {
   return Boolean(await client.find({ path: `${pathOf(kind)}?limit=1` }).catch(() => true));
 }
 
 async function* checkRights(client: KarmadaClient, apps: App[]): AsyncGenerator<Finding> {
-  const lacking = async (featuresOf: (app: App) => string[]): Promise<string> => {
+  const lacking = async (featuresOf: (app: App) => (string | AnyKind)[]): Promise<string> => {
     const rights = apps.flatMap((app) =>
       featuresOf(app).flatMap((feature) => [
         ...rightsOf(feature, "cluster"),
@@ -84,7 +86,7 @@ async function* checkRights(client: KarmadaClient, apps: App[]): AsyncGenerator<
   yield needed
     ? fault(
         `The bot may not ${needed}.`,
-        apply("these apps and their kinds in `config.apps`, `rbac.workloads` and `rbac.jobChecks`"),
+        apply("these apps and their kinds in `config`, `rbac.workloads` and `rbac.jobChecks`"),
       )
     : ok("The bot has the rights that rollouts need.");
   const optional = {
