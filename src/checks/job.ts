@@ -10,6 +10,7 @@ import type { Metadata } from "../kube/types.js";
 import { isSkipped, type Rollout, targetOf } from "../planner/model/rollout.js";
 import { STABLE } from "../planner/model/targets.js";
 import { publishedKind } from "../planner/model/words.js";
+import { sweepBefore } from "./before.js";
 import { fillManifest } from "./placeholders.js";
 import type { CheckContext, Judgement } from "./provider.js";
 
@@ -74,11 +75,12 @@ export async function checkJob({ name: check, manifest: template }: Check, conte
   return { verdict: "pending", detail: `the ${kind} is running` };
 }
 
-/** Removes each Job that has been judged or is no longer wanted. */
+/** Removes each Job that has been judged or is no longer wanted, those of `before` too. */
 export async function sweepJobs(plane: ControlPlane, rollout: Rollout, record: Recorder): Promise<void> {
   const sweep = async (policy: Metadata): Promise<void> => {
     const { name, annotations, deletionTimestamp } = policy;
-    if (deletionTimestamp || !annotations?.[RUN_ANNOTATION]) return;
+    if (deletionTimestamp) return;
+    if (!annotations?.[RUN_ANNOTATION]) return sweepBefore({ plane, record }, rollout, policy);
     const run = JSON.parse(annotations[RUN_ANNOTATION]) as Run;
     if (!isWanted(rollout, run, name))
       await removeJob({ ...run, plane, rollout, record, name, purpose: `check ${run.check}` }, policy);

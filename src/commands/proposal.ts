@@ -102,7 +102,8 @@ async function offeredOrigin(
   if (held && held.revision.fingerprint === offer.revision) return held;
   const staged = offer.candidate ? await candidateOf(redis, app.name) : undefined;
   if (staged && staged.id === offer.candidate) return staged;
-  const since = offer.candidate ? "A newer release has been staged since" : "The guard no longer holds that revision";
+  const gone = staged ? "A newer release has been staged since" : "That release is no longer on offer";
+  const since = offer.candidate ? gone : "The guard no longer holds that revision";
   throw new Refusal("stale", `${since}, so nothing was started.`);
 }
 

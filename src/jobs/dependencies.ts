@@ -3,6 +3,7 @@ import type { App } from "../config/schema.js";
 import { keptBy, needsOf, runsOnlyApproved } from "../karmada/observe/dependencies.js";
 import { rereadRevisions } from "../karmada/observe/reread.js";
 import { keepDependencies, type Keeping, unsettled } from "../karmada/write/dependencies.js";
+import { withQueuedRelease } from "../planner/model/jobs.js";
 import type { Rollout } from "../planner/model/rollout.js";
 import { viewOf } from "../planner/model/workloads.js";
 import type { Services } from "../services.js";
@@ -18,7 +19,7 @@ export async function reconcileDependencies(
   const record = (text: string): Promise<void> => recordWrite(services, app, text);
   const due = app.workloads
     .map((workload): Keeping => {
-      const needs = needsOf(plane, workload, app.workloads, open && viewOf(open, workload));
+      const needs = needsOf(plane, workload, app.workloads, open && viewOf(withQueuedRelease(open), workload));
       const isKeeping = keptBy(plane, workload, "copies").length + keptBy(plane, workload, "originals").length > 0;
       return { plane, workload, needs, record, prunes: isKeeping && !open && runsOnlyApproved(plane, workload) };
     })

@@ -1,5 +1,6 @@
 // Offers the revision that a guard holds, once, or starts it where the app asks for that.
-import { changeList, startButton } from "../commands/offers.js";
+import { changeList, openNote, startButton } from "../commands/offers.js";
+import { upstreamProblem } from "../commands/upstream.js";
 import type { App } from "../config/schema.js";
 import { type AppGuard, appGuardOf, changesIn } from "../karmada/observe/app.js";
 import { rereadRevisions } from "../karmada/observe/reread.js";
@@ -48,8 +49,8 @@ export async function offerHeld(services: Services, app: App, open: Rollout | un
     `The guard of ${app.name} holds a new revision, from ${source}:`,
     ...changeList(changesIn(plane, app, current.approved, live)),
     standing === "rejected" && "It was rejected before, so it starts only when someone asks.",
-    open &&
-      `Rollout ${open.id} is open${replaces ? ", and this can replace its release" : "; this can start after it"}.`,
+    open && openNote(open, replaces),
+    await upstreamProblem(services, app, { ...live, approved: current.approved }),
     attempt?.why,
   ];
   const offer = [startButton(app, replaces, { revision: live.fingerprint })];

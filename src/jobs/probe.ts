@@ -1,4 +1,5 @@
 // A probe can take seconds, so it is a job of its own and never holds up an abort.
+import { advanceJobs } from "../checks/before.js";
 import { runChecks } from "../checks/run.js";
 import { probe } from "../karmada/members/probe.js";
 import { isWatched } from "../planner/after-finalize.js";
@@ -18,6 +19,9 @@ export async function probeCluster(services: Services, request: ProbeRequest): P
   const labels = plane.clusters.get("", cluster)?.metadata.labels ?? {};
   const jobs = { plane, record, reread: () => rollouts.peek(rollout.id) };
   const context = { rollout, cluster, labels, pods, oldPods, environment, jobs };
-  const checks = withChecks && seen.reach !== "unreachable" ? await runChecks(app.checks, context) : undefined;
-  await rollouts.saveProbe(rollout.id, cluster, { at, ...seen, checks });
+  const [checks, reports] = await Promise.all([
+    withChecks && seen.reach !== "unreachable" ? runChecks(app.checks, context) : undefined,
+    rollout.status.jobs && advanceJobs(app, context),
+  ]);
+  await rollouts.saveProbe(rollout.id, cluster, { at, ...seen, checks, jobs: reports });
 }

@@ -3,6 +3,7 @@ import type { WebClient } from "@slack/web-api";
 import type { RedisOptions } from "ioredis";
 import type { ProbeRequest, Services } from "../services.js";
 import { deliver } from "./deliver.js";
+import { followersDue } from "./follow.js";
 import { probeCluster } from "./probe.js";
 import type { WorkQueue, WorkQueues } from "./queue.js";
 import { reconcile } from "./reconcile.js";
@@ -43,6 +44,7 @@ export function startWorkers(
     // An empty Redis has nothing due, but Karmada may still hold rollouts.
     if (await rollouts.isNewStore()) for (const app of services.apps.keys()) queues.reconcile.add(app);
     await Promise.all([sweep(queues.reconcile, rollouts), sweep(queues.deliver, deliveries)]);
+    for (const app of await followersDue(services)) queues.reconcile.add(app);
   };
   const sweeper = setInterval(() => void sweepAll().catch(() => {}), SWEEP_MS);
 

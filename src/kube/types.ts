@@ -68,6 +68,7 @@ type Count =
 /** Of a workload or a Job, as its member has it or as Karmada reflects it. */
 export interface Status extends Partial<Record<Count, number>> {
   updateRevision?: string;
+  startTime?: string;
   /** A CronJob's running Jobs. */
   active?: unknown;
   conditions?: Condition[];
@@ -85,6 +86,7 @@ export interface ConfigMap extends KubeObject {
 
 interface Termination {
   reason?: string;
+  message?: string;
   exitCode?: number;
   finishedAt?: string;
 }

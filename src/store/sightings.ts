@@ -2,7 +2,7 @@
 import type { Redis } from "ioredis";
 import { parseRecord } from "../planner/model/formats.js";
 import type { Revision } from "../planner/model/revision.js";
-import type { Commit } from "./commit.js";
+import { type Swap, swapIn } from "./commit.js";
 import { key } from "./redis.js";
 
 const SIGHTING_FORMAT = 2;
@@ -33,13 +33,6 @@ export async function sightingOf(redis: Redis, app: string): Promise<Sighting | 
 }
 
 /** The part of a commit that replaces `before`, unless another worker has done so. */
-export function setSighting(
-  app: string,
-  before: Sighting | undefined,
-  after: Omit<Sighting, "format">,
-): Required<Pick<Commit, "expect" | "operations">> {
-  return {
-    expect: [[key("sightings"), app, before ? JSON.stringify(before) : ""]],
-    operations: [["HSET", key("sightings"), app, JSON.stringify({ ...after, format: SIGHTING_FORMAT })]],
-  };
+export function setSighting(app: string, before: Sighting | undefined, after: Omit<Sighting, "format">): Swap {
+  return swapIn("sightings", app, before, { ...after, format: SIGHTING_FORMAT });
 }

@@ -1,4 +1,6 @@
+import { jobRedactor, unfinishedJobIn } from "../../checks/before.js";
 import { Refusal } from "../../common/refusal.js";
+import { jobPods } from "../../karmada/members/job-pods.js";
 import { readLog } from "../../karmada/members/logs.js";
 import { containersIn, isReady, probedIn, probePods } from "../../karmada/members/pods.js";
 import { redactorOf } from "../../karmada/observe/secrets.js";
@@ -23,6 +25,12 @@ export async function logs(context: AppContext, command: Command): Promise<Reply
       `The bot cannot read logs in ${cluster} through the cluster proxy: ${error.message}`,
     );
   };
+  const job = rollout && unfinishedJobIn(rollout, cluster);
+  const jobPod = job && (await jobPods(plane, rollout, cluster, job).catch(unavailable)).at(-1);
+  if (jobPod) {
+    const { title, text } = await readLog(plane, cluster, app.workload.namespace, jobPod).catch(unavailable);
+    return { kind: "logs", title, text: jobRedactor(plane, app, rollout)(text) };
+  }
   const workloads = rollout ? probedIn(plane, rollout, cluster) : [];
   const found = await Promise.all(workloads.map((own) => probePods(plane, own, cluster))).catch(unavailable);
   const pods = found.flatMap((each) => each.pods);

@@ -5,12 +5,13 @@ import { differencesOf } from "../../kube/pod-template.js";
 import { extendRollback } from "../../planner/actions/rollback.js";
 import type { Draft } from "../../planner/context.js";
 import { type HistoryEntry, rollbackTarget } from "../../planner/model/history.js";
+import { notReversed } from "../../planner/model/jobs.js";
 import type { PodTemplate } from "../../planner/model/pod-template.js";
 import { explain } from "../../planner/model/reasons.js";
 import { isRestart, type Release, RESTARTED_AT } from "../../planner/model/release.js";
 import { type Revision, revisionIn } from "../../planner/model/revision.js";
 import { isPastAbort, type Rollout, withSpec } from "../../planner/model/rollout.js";
-import { changeWords, listOf, namesIn } from "../../planner/model/words.js";
+import { changeWords, listOf, namesIn, sentences } from "../../planner/model/words.js";
 import { preflight } from "../../release/preflight/index.js";
 import { releaseOf, requireApproved } from "../../release/propose.js";
 import { draftFrom } from "../../release/revision.js";
@@ -71,15 +72,17 @@ async function toEarlierRelease(context: AppContext, command: Command, open: Rol
     open && !open.spec.outcome
       ? "`/rollout abort` undoes the open rollout."
       : "To ship a version, name it: `/rollout rolling CLUSTERS --tag TAG`.";
-  const { revisions, source, changedOutside } = await rollbackTargetOf(context, seen, history, last, instead);
+  const { revisions, source, changedOutside, undoes } = await rollbackTargetOf(context, seen, history, last, instead);
   const drafts = new Map([...revisions].map(([name, revision]) => [name, draftFrom(revision)]));
   const unchecked = await releaseOf(seen.plane, app, drafts, source, request.user);
   const release: Release = {
     ...(await preflight(seen, unchecked, { isWayBack: true })),
     reason: command.options.reason,
   };
+  const undone = await Promise.all(undoes.map(async ({ id }) => (await rollouts.get(id))?.rollout));
+  const jobs = notReversed(open, ...undone);
+  if (jobs) release.notes.push(jobs);
   const asked = requestOf(context, command);
-
   const texts = [
     open &&
       !open.spec.rollbackOf &&
@@ -95,12 +98,13 @@ async function toEarlierRelease(context: AppContext, command: Command, open: Rol
     changedOutside &&
       `The workload in Karmada has changed outside the bot since rollout ${last?.id}. This overwrites that change.`,
   ].filter((text) => typeof text === "string");
-  const question = { texts, changes: release.changes, source, button: "Roll back" };
+  const question = { texts: jobs ? [...texts, jobs] : texts, changes: release.changes, source, button: "Roll back" };
   const terms = [release.fingerprint, release.approved.fingerprint, open?.id, asked.clusters];
   const reply = await confirmation(context, command, terms, texts.length > 0 ? question : undefined, open);
   if (reply) return reply;
 
-  const text = `Rolling back${asked.clusters ? ` ${listOf(asked.clusters, 20)}` : ""} to ${changeWords(release.changes)}, as it was ${source}.`;
+  const where = asked.clusters ? ` ${listOf(asked.clusters, 20)}` : "";
+  const text = sentences(`Rolling back${where} to ${changeWords(release.changes)}, as it was ${source}.`, jobs);
   const placed = namesIn(stateFor(seen, release).fleet);
   if (open && request.button) request.button.rollout = open.id;
   const mutate = (draft: Draft): string => {
@@ -129,7 +133,7 @@ async function rollbackTargetOf(
   history: HistoryEntry[],
   last: HistoryEntry | undefined,
   instead: string,
-): Promise<{ revisions: Revisions; source: string; changedOutside: boolean }> {
+): Promise<{ revisions: Revisions; source: string; changedOutside: boolean; undoes: HistoryEntry[] }> {
   // The app may have had other workloads then.
   const releasedIn = async ({ id, to }: HistoryEntry): Promise<Record<"after" | "before", Revisions> | undefined> => {
     const rollout = (await rollouts.get(id))?.rollout;
@@ -162,7 +166,7 @@ async function rollbackTargetOf(
   if (!last.isRollback && isSame(finalized.before))
     throw new Refusal("idle", `In Karmada, ${app.name} is back to what it was before rollout ${last.id} already.`);
   if (!isSame(finalized.after))
-    return { revisions: finalized.after, source: `after rollout ${last.id}`, changedOutside: true };
+    return { revisions: finalized.after, source: `after rollout ${last.id}`, changedOutside: true, undoes: [] };
 
   const target = rollbackTarget(history, last.to);
   const earlier = target && (await releasedIn(target));
@@ -171,7 +175,12 @@ async function rollbackTargetOf(
       "state",
       `There is no earlier release of ${app.name} that was not itself rolled back. ${instead}`,
     );
-  return { revisions: earlier.before, source: `before rollout ${target.id}`, changedOutside: false };
+  return {
+    revisions: earlier.before,
+    source: `before rollout ${target.id}`,
+    changedOutside: false,
+    undoes: [last, target],
+  };
 }
 
 /** `kubectl rollout restart` is the first thing that people try in an incident, and it changes no version. */

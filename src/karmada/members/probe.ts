@@ -126,7 +126,7 @@ function restartsOf({ createdAt, workload }: Rollout, pods: Pod[]): Restarts | u
   };
 }
 
-function problemOf(pod: Pod): Probe["problem"] {
+export function problemOf(pod: Pod): Probe["problem"] {
   for (const container of containersIn(pod)) {
     const { name, state, restartCount } = container;
     const { reason = "", message } = state?.waiting ?? {};

@@ -8,7 +8,7 @@ import { approving, newlyRejected, rejecting } from "../../planner/model/guard.j
 import type { Rollout } from "../../planner/model/rollout.js";
 import { viewOf, workloadsIn } from "../../planner/model/workloads.js";
 import type { ControlPlane } from "../cache/control-plane.js";
-import { FIELD_MANAGER, RECORD_ANNOTATION } from "../names.js";
+import { FIELD_MANAGER } from "../names.js";
 import { approvedOf } from "../observe/app.js";
 import type { Observation, WorkloadObservation } from "../observe/fleet.js";
 import { sequenceIn } from "../observe/leftovers.js";
@@ -17,11 +17,8 @@ import { redactorOf } from "../observe/secrets.js";
 import { writeGuard } from "./guard.js";
 import { rewriting, testUid } from "./patch.js";
 import { build, inert } from "./policies.js";
-import { encodeRecord } from "./records.js";
+import { recordAnnotation } from "./records.js";
 import { commitOperations, disown, saveConfigMaps } from "./template.js";
-
-/** All annotations of an object share 256 KiB. */
-const LARGEST_ANNOTATION = 250 * 1024;
 
 /** Returns the reason where Karmada refuses for good. After a conflict the next plan sees what is there instead. */
 export async function apply(
@@ -105,12 +102,9 @@ async function send(
     return;
   }
   const built = build(write.object, rollout, plane.workloads.get(namespace, rollout.workload.name), targetClusters);
-  // The canary workload's annotations would travel on to the members.
-  const record = write.object === "canary" ? undefined : encodeRecord(whole);
-  // One that has outgrown an annotation must not block an undo. The policy then keeps the last that fitted.
   const isRequired = write.action === "create" && !rollout.spec.rollbackOf && !rollout.spec.outcome;
-  const fits = record && (isRequired || record.length < LARGEST_ANNOTATION);
-  Object.assign((built.metadata.annotations ??= {}), fits && { [RECORD_ANNOTATION]: record });
+  // The canary workload's annotations would travel on to the members.
+  Object.assign((built.metadata.annotations ??= {}), write.object !== "canary" && recordAnnotation(whole, isRequired));
   if (write.action === "create") {
     return lister.put(
       await client.request<WorkloadObject>({ method: "POST", path: pathOf(kind, namespace), body: inert(built) }),

@@ -7,6 +7,7 @@ import type { KubeObject, Metadata } from "../../kube/types.js";
 import type { CheckResult } from "../../planner/model/cluster-status.js";
 import type { Labels } from "../../planner/model/labels.js";
 import { isSkipped, type Rollout } from "../../planner/model/rollout.js";
+import { workloadsIn } from "../../planner/model/workloads.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import type { CachedBinding, CachedJob } from "../cache/transforms.js";
 import type { Recorder } from "../members/stuck-pods.js";
@@ -148,10 +149,9 @@ export async function deleteJob(job: PlacedJob): Promise<void> {
 /** Karmada has let go of it, and its member has too, unless that is skipped or has left the app. */
 export function isJobGone(job: PlacedJob): boolean {
   const { plane, rollout, cluster } = job;
-  const { namespace, kind, name } = rollout.workload;
-  const isPlaced = plane.bindings
-    .get(namespace, bindingName(kind, name))
-    ?.clusters.some((each) => each.name === cluster);
+  const isPlaced = workloadsIn(rollout).some(({ namespace, kind, name }) =>
+    plane.bindings.get(namespace, bindingName(kind, name))?.clusters.some((each) => each.name === cluster),
+  );
   return !bindingOf(job) && !(isPlaced && !isSkipped(rollout, cluster) && jobWorkOf(job));
 }
 

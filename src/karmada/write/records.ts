@@ -2,11 +2,22 @@
 import { pathOf } from "../../kube/kinds.js";
 import type { List, Metadata } from "../../kube/types.js";
 import { parseRollout } from "../../planner/model/formats.js";
+import type { Labels } from "../../planner/model/labels.js";
 import { type Rollout, totalSequence } from "../../planner/model/rollout.js";
+import { sum } from "../../planner/model/targets.js";
 import { workloadsIn } from "../../planner/model/workloads.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import { namesOf, NAMESPACE_ANNOTATION, RECORD_ANNOTATION, ROLLOUT_LABEL } from "../names.js";
 import { pack, unpack } from "../packing.js";
+
+/** All annotations of an object share 256 KiB. */
+const LARGEST_ANNOTATION = 250 * 1024;
+
+/** One that has outgrown an annotation must not block an undo. The policy then keeps the last that fitted. */
+export function recordAnnotation(rollout: Rollout, isRequired = false): Labels {
+  const record = encodeRecord(rollout);
+  return isRequired || record.length < LARGEST_ANNOTATION ? { [RECORD_ANNOTATION]: record } : {};
+}
 
 export function encodeRecord(rollout: Rollout): string {
   return pack({ ...rollout, status: { ...rollout.status, summary: [] } });
@@ -14,7 +25,8 @@ export function encodeRecord(rollout: Rollout): string {
 
 /** Of two records of one rollout, the later has more. */
 export function progress(rollout: Rollout): number {
-  return totalSequence(rollout) + Number(rollout.status.phase === "closed");
+  const jobs = (rollout.status.jobs ?? []).map(({ startedAt }) => (startedAt === undefined ? 1 : 2));
+  return totalSequence(rollout) + sum(jobs) + Number(rollout.status.phase === "closed");
 }
 
 /**

@@ -2,7 +2,7 @@
 import type { BeforeJob, JobRun } from "./cluster-status.js";
 import type { Reason } from "./reasons.js";
 import { isRestart, type Release } from "./release.js";
-import { currentRelease, isSkipped, latestRelease, type Rollout } from "./rollout.js";
+import { currentRelease, isSkipped, latestRelease, type Rollout, withSpec } from "./rollout.js";
 import type { Rules } from "./rules.js";
 import { listOf, namesIn } from "./words.js";
 
@@ -66,4 +66,12 @@ export function notReversed(...rollouts: (Rollout | undefined)[]): string {
   const names = [...new Set(rollouts.flatMap((rollout) => (rollout ? startedJobs(rollout) : [])))];
   if (names.length === 0) return "";
   return `Undoing does not reverse what ${names.length > 1 ? "Jobs" : "Job"} ${listOf(names, 3)} did.`;
+}
+
+/** A replacement's Jobs run while it is still queued, and read its ConfigMaps. */
+export function withQueuedRelease(rollout: Rollout): Rollout {
+  const latest = latestRelease(rollout);
+  return latest === currentRelease(rollout)
+    ? rollout
+    : withSpec(rollout, { releases: [...rollout.spec.releases, latest] });
 }

@@ -4,6 +4,7 @@ import { type ActiveCluster, clusterNames, type PlanContext, tell } from "../con
 import type { FleetCluster } from "../model/fleet.js";
 import { batchesOf } from "../model/pace.js";
 import type { Reason } from "../model/reasons.js";
+import { currentRelease } from "../model/rollout.js";
 import type { Step } from "../model/spec.js";
 import type { Waiting } from "../model/status.js";
 import { isFurther } from "../model/targets.js";
@@ -11,6 +12,7 @@ import { listOf, namesIn, stepName } from "../model/words.js";
 import { approvalGate } from "./gates/approval.js";
 import { freezeGate } from "./gates/freeze.js";
 import { hasSucceeded, heldBy, successGate } from "./gates/health.js";
+import { jobGate } from "./gates/jobs.js";
 import { verifyAlive } from "./gates/liveness.js";
 
 export const STARTING: Waiting = { kind: "pods", code: "StartingStep" };
@@ -59,8 +61,8 @@ export function admit(
   const allowed = next.filter((_, index) => !approvals[index]);
   if (allowed.length === 0) return approvals[0] ?? STARTING;
   const succeeded = gating.filter((member) => !unfinished.includes(member));
-  const stale = verifyAlive(context, step, succeeded);
-  if (stale) return stale;
+  const waiting = jobGate(context, currentRelease(rollout), allowed, () => verifyAlive(context, step, succeeded));
+  if (waiting) return waiting;
 
   for (const cluster of allowed) enter(context, step, cluster);
   rollout.status.activeAt = context.now;
