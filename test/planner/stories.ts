@@ -223,7 +223,7 @@ export const KINDS = {
     starts: [...STARTS, ...TYPED, ...TYPED, ...TYPED],
     preludes: PRELUDES,
     lines: [...WRITES, ...LATE_ROLLBACKS],
-    setups: [...GUARDED, ...GUARDED, { guarded: true, newDependencies: true, allow: ["supersededRelease"] }],
+    setups: [...GUARDED, ...GUARDED, { guarded: true, newDependencies: true }],
     allow: ["canaryTakenOver"],
     reaches: {
       "held release": 40,

@@ -32,7 +32,11 @@
 {{- range append (values ($root.Values.config.apps | default dict)) ($root.Values.config.defaults | default dict) }}
 {{- if .before }}{{ $features = append $features "Job" }}{{ end }}
 {{- end }}
-{{- range list "proxy" "secrets" }}
+{{- $guarded := get ($root.Values.config.defaults | default dict) "guard" }}
+{{- range $root.Values.config.apps }}{{ if .guard }}{{ $guarded = true }}{{ end }}{{ end }}
+{{- if or $guarded $rbac.guard }}{{ $features = append $features "guard" }}{{ end }}
+{{- if and (has "guard" $features) $rbac.secrets }}{{ $features = append $features "keepSecrets" }}{{ end }}
+{{- range list "proxy" "secrets" "configMaps" }}
 {{- if get $rbac . }}{{ $features = append $features . }}{{ end }}
 {{- end }}
 {{- if and $rbac.proxy $rbac.stuckPods (contains "StatefulSet" (join "," $kinds)) }}
