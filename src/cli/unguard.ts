@@ -117,6 +117,6 @@ async function releaseDependencies(
   }
   if (kept().length > 0 && !guardOf(plane, workload))
     console.log(
-      `Pods of ${workload.name} may still read ${listOf(kept(), 20)}, so these are kept. docs/guard.md says how to remove them.`,
+      `Pods of ${workload.name} may still read ${listOf(kept(), 20)}, so these are kept. docs/applications.md says how to remove them.`,
     );
 }

@@ -2,6 +2,7 @@ import type { App } from "../config/schema.js";
 import { liveFingerprint } from "../karmada/observe/app.js";
 import { guardedClusters, guardIn, guardPolicyOf, liveRevision } from "../karmada/observe/guard.js";
 import { rereadRevisions } from "../karmada/observe/reread.js";
+import { pack } from "../karmada/packing.js";
 import { removeGuard, writeGuard } from "../karmada/write/guard.js";
 import { type GuardInput, planGuards } from "../planner/guard.js";
 import type { Rollout } from "../planner/model/rollout.js";
@@ -10,6 +11,9 @@ import { isSuperseded } from "../store/configuration.js";
 import { sightingOf } from "../store/sightings.js";
 import { reconcileDependencies } from "./dependencies.js";
 import { recordSighting, recordWrite } from "./notices.js";
+
+/** Of the 256 KiB that an object's annotations share. */
+const LARGEST_GUARD = 240 * 1024;
 
 export async function reconcileGuard(
   services: Services,
@@ -28,7 +32,18 @@ export async function reconcileGuard(
     const isSettled = !live || guard?.approved.fingerprint === live.fingerprint;
     const clusters = isSettled ? [] : guardedClusters(plane, workload, live);
     const age = Date.now() - (sighting?.at ?? Date.now());
-    return { app: name, workload, wanted: app.guard, hasOpenRollout: open !== undefined, guard, live, clusters, age };
+    const isTooLarge = !guard && live && pack(live).length > LARGEST_GUARD;
+    return {
+      app: name,
+      workload,
+      wanted: app.guard,
+      hasOpenRollout: open !== undefined,
+      guard,
+      live,
+      clusters,
+      age,
+      isTooLarge,
+    };
   });
   const { next, notice, wakeAfter } = planGuards(inputs);
   const changes = inputs.flatMap((input, index) =>

@@ -18,6 +18,8 @@ export interface GuardInput {
   live?: Revision & { generation: number };
   /** Those that the app is scheduled to. `runsLive`: all of its pods do. `isUnaffected`: both revisions come to the same there. */
   clusters: { name: string; runsLive: boolean; isUnaffected: boolean }[];
+  /** A policy could not hold the revision in Karmada. */
+  isTooLarge?: boolean;
   /** For how long Karmada has had this revision. */
   age: number;
 }
@@ -96,6 +98,12 @@ export function planGuards(inputs: GuardInput[]): { next: GuardPlan["next"][] } 
 
 function planAdoption(input: GuardInput): GuardPlan {
   const { app, live, clusters, age } = input;
+  if (input.isTooLarge)
+    return {
+      notice: {
+        text: `${app} is not guarded: its pod template and ConfigMaps are larger than a policy in Karmada can hold. Move large files out of its ConfigMaps.`,
+      },
+    };
   const differing = namesIn(clusters.filter(({ runsLive }) => !runsLive));
   if (live && clusters.length > 0 && differing.length === 0)
     return {
