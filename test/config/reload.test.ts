@@ -129,6 +129,18 @@ describe("a changed configuration", () => {
     expect(world.fleetPods()).toEqual(STABLE);
   });
 
+  it("may not take one of `workloads` from an open rollout", async () => {
+    const world = await openFastWorld({ ...TWO_APPS, config: { workloads: [`deployment/${APP}`, "deployment/cart"] } });
+    await world.type("canary member1 --tag v2");
+    await world.offered(/Promote member1/);
+    await reconfigure(world, { [APP]: { workloads: [`deployment/${APP}`] } });
+    await lastNewsIs(world, /is open/);
+    await reconfigure(world, { [APP]: { workloads: [`deployment/${APP}`, "deployment/cart"], deployers: [LEAD] } });
+    await lastNewsIs(world, new RegExp(`is in force\\. Changed: ${APP}`));
+    await world.type("abort", LEAD);
+    await world.ends("aborted");
+  });
+
   it("is refused if an API token names an app that it lacks, or the kubeconfig lacks its context", async () => {
     const world = await openFastWorld({ env: API_ENV });
     await reconfigure(world, { cart });
