@@ -1,5 +1,5 @@
 // The release in a request from CI.
-import { checkOptions } from "../commands/parse/command.js";
+import { checkOptions } from "../commands/parse/options.js";
 import { Refusal } from "../common/refusal.js";
 import { parseYaml, YAML_LIMITS } from "../common/yaml.js";
 import { changesLeftOut } from "../release/manifest.js";

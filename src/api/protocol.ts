@@ -40,6 +40,8 @@ export const statusAnswer = z.object({
       name: z.string(),
       stage: z.string(),
       condition: z.string(),
+      /** Behind a route: the percentage of requests that the release is seen to get. */
+      weight: z.int().optional(),
       pods: z.object({ ready: z.int(), unready: z.int(), other: z.int() }).optional(),
     }),
   ),

@@ -91,9 +91,10 @@ async function ofRollout({ rollouts }: Store, rollout: Rollout, number: number):
     app,
     id: `${id}.${number}`,
     rollout: id,
-    clusters: summary.map(({ name, target, condition, newReady, newStarting, oldPods, replacedPods = 0 }) => ({
+    clusters: summary.map(({ name, target, condition, share, newReady, newStarting, oldPods, replacedPods = 0 }) => ({
       name,
       stage: targetName(target),
+      weight: share?.weight,
       condition: condition === "unreachable" ? "away" : condition,
       pods: { ready: newReady, unready: newStarting, other: oldPods + replacedPods },
     })),

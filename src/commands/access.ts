@@ -5,7 +5,7 @@ import type { StepRequest } from "../planner/actions/targets.js";
 import { listOf, namesIn } from "../planner/model/words.js";
 import { freezesOf } from "../store/freezes.js";
 import { type AppContext, AUTO_START, type Context, type Request } from "./context.js";
-import type { Options } from "./parse/command.js";
+import type { Options } from "./parse/options.js";
 
 export type Role = "deployers" | "approvers" | "emergency";
 

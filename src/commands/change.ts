@@ -13,7 +13,7 @@ import type { CommitResult, Operation } from "../store/commit.js";
 import { freezesOf } from "../store/freezes.js";
 import { type Asker, askerOf, requireRole } from "./access.js";
 import type { AppContext } from "./context.js";
-import type { Options } from "./parse/command.js";
+import type { Options } from "./parse/options.js";
 import type { Reply } from "./reply.js";
 
 const ATTEMPTS = 30;

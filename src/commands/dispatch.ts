@@ -41,6 +41,7 @@ type Handler = (context: AppContext, command: Command) => Promise<Reply>;
 
 const HANDLERS: Record<Exclude<Verb, "help" | "status" | "freeze" | "unfreeze">, Handler> = {
   canary: runStrategy,
+  bluegreen: runStrategy,
   rolling: runStrategy,
   wave: runStrategy,
   start: startSteps,

@@ -81,7 +81,7 @@ export function withUsableLimits({ app, planes }: AppContext, command: Command):
 /** A partition only holds old pods back. It starts no extra pod, and raising it takes no new pod away. */
 export function requirePartitionCan(
   app: App,
-  { rollout, fleet }: Omit<RolloutState, "rules">,
+  { rollout, fleet }: Pick<RolloutState, "rollout" | "fleet">,
   [step]: StepRequest[],
 ): void {
   if (!step || step.to.kind === "promoted") return;

@@ -29,9 +29,10 @@ import type { Path, RolloutState } from "./path.js";
 import { previewOf } from "./preview.js";
 import { proposalFor, surpriseFor, warningsFor } from "./proposal.js";
 import { NO_REPLY, type Reply } from "./reply.js";
+import { routeFor, routeNotes, setRoute } from "./routing.js";
 import { requireUpstream } from "./upstream.js";
 
-export interface Route {
+export interface Itinerary {
   /** The verbs that it will take, for preflight. */
   verbs: Verb[];
   /** What it depends on beside the rollout, for a confirmation. */
@@ -43,7 +44,7 @@ export interface Route {
 export async function launch(
   context: AppContext,
   command: Command,
-  routeOf: (seen: AppState) => Route | Promise<Route>,
+  itineraryOf: (seen: AppState) => Itinerary | Promise<Itinerary>,
 ): Promise<Reply> {
   const { app, rollouts, request } = context;
   const { options, preview } = command;
@@ -57,11 +58,11 @@ export async function launch(
   if (open && request.user === AUTO_START) throw new Refusal("stale", "A rollout has been opened meanwhile.");
   if (open) requireOpen(open);
   else await requireNoLostRollout(context, seen);
-  const route = await routeOf(seen);
+  const itinerary = await itineraryOf(seen);
 
   const [proposal] = await Promise.all([
     proposalFor(context, seen, command, open),
-    ...[...new Set(route.verbs)].map((verb) => checkStrategy(seen, verb)),
+    ...[...new Set(itinerary.verbs)].map((verb) => checkStrategy(seen, verb)),
   ]);
   if (!proposal) {
     const draft = await pending(context, { ...command, options: { ...options, app: app.name } });
@@ -83,7 +84,7 @@ export async function launch(
   /** For a replacement, the first step is the replacement itself. */
   const pathFrom = (before: Rollout): Path => {
     const rollout = replaces ? withSpec(before, { queue: [], path: undefined }) : before;
-    const path = route.pathOf({ ...state, rollout }, signature, !replaces);
+    const path = itinerary.pathOf({ ...state, rollout }, signature, !replaces);
     if (!replaces) return path;
     const clusters = Object.keys(rollout.spec.clusters).filter((name) => targetOf(rollout, name).kind !== "stable");
     const { notBefore } = path.steps[0] ?? {};
@@ -95,9 +96,15 @@ export async function launch(
     JSON.stringify(replaces && seen.fleet.map(({ name }) => rollout && targetOf(rollout, name)));
 
   const path = pathFrom(starting);
+  const found = await routeFor(context, starting, path.steps);
+  if (found && (!open || replaces)) release.notes.push(...routeNotes(found, release));
   const warnings = open && !replaces ? [] : await warningsFor(context, seen, proposal, open);
   const releases = [...starting.spec.releases, ...(replaces ? [release] : [])] as RolloutSpec["releases"];
-  const planned = withSpec(starting, { releases, options: optionsAfter(starting, options) });
+  const planned = withSpec(starting, {
+    releases,
+    options: optionsAfter(starting, options),
+    ...(found && { route: found.route }),
+  });
   // This one passes within a second, so an answer does not depend on it.
   const surprise = open ? [] : await surpriseFor(context, release);
   const question = (preview || warnings.length + surprise.length > 0) && {
@@ -106,10 +113,10 @@ export async function launch(
     source: release.source,
     replaces: replaces ? currentRelease(open).changes : undefined,
     button: replaces ? "Replace" : warnings.length > 0 ? "Start anyway" : "Start",
-    preview: preview || replaces ? previewOf(state, planned, path, options.policies) : undefined,
+    preview: preview || replaces ? previewOf(state, planned, path, options.policies, found?.sources) : undefined,
   };
   const revisions = [command.verb !== "restart" && release.fingerprint, release.approved.fingerprint];
-  const terms = [...revisions, open?.id, open?.status.turn, targetsOf(open), route.terms, warnings];
+  const terms = [...revisions, open?.id, open?.status.turn, targetsOf(open), itinerary.terms, warnings];
   const asking = await confirmation(context, command, terms, question || undefined, open);
   if (asking) return asking;
 
@@ -123,6 +130,7 @@ export async function launch(
     const cancelled = replaces ? "" : takeOver(draft);
     if (replaces) requireReplaceable(app, rollout);
     else requireMovable(rollout);
+    if (found) setRoute(rollout, found.route);
     if (replaces) Object.assign(rollout.spec, { queue: [], path: undefined });
     for (const step of steps.slice(0, isConfigured ? Number(replaces) : queued))
       enqueue(draft, step.kind === "replace" ? { ...step, clusters: [] } : step);

@@ -1,5 +1,6 @@
 // Turns a strategy and its clusters into steps.
 import { Refusal } from "../common/refusal.js";
+import type { App } from "../config/schema.js";
 import type { StepRequest } from "../planner/actions/targets.js";
 import type { FleetCluster } from "../planner/model/fleet.js";
 import { inGroupOrder, mandatoryGroupOf } from "../planner/model/pace.js";
@@ -18,9 +19,11 @@ import {
 import { listOf, namesIn, targetWords } from "../planner/model/words.js";
 import { placedIn } from "../planner/model/workloads.js";
 import type { Selection } from "./parse/clusters.js";
-import type { Command } from "./parse/command.js";
+import { type Command, isStrategy } from "./parse/command.js";
+import { requireRouteCan, routedCanary } from "./routing.js";
 
 export interface RolloutState {
+  app: App;
   rollout: Rollout;
   fleet: FleetCluster[];
   rules: Rules;
@@ -45,26 +48,32 @@ export function plannedTarget(rollout: Rollout, name: string): Target {
   return queued.reduce((target, to) => (isBehind(target, to) ? to : target), targetOf(rollout, name));
 }
 
+function targetsOf({ app, rollout }: RolloutState, command: Command, clusters: FleetCluster[]): Target[] {
+  const { verb, percentages, options } = command;
+  const routed = (app.route ?? rollout.spec.route) !== undefined;
+  if (isStrategy(verb)) requireRouteCan(app, routed, command);
+  if (verb === "canary" || verb === "bluegreen")
+    return [routed ? routedCanary(rollout, command) : { kind: "canary", replicas: options.replicas ?? 1 }, PROMOTED];
+  if (verb !== "wave") return [PROMOTED];
+  const across = options["across-fleet"] ? namesIn(clusters) : undefined;
+  return mergeTargets(
+    percentages.map((percent) => ({ kind: "wave", percent, across, ...(routed && { routed }) })),
+    clusters,
+  );
+}
+
 export function pathFor(
   state: RolloutState,
-  { verb, percentages, options }: Command,
+  command: Command,
   selection: Selection,
   signature: Pick<StepRequest, "by" | "passes" | "selfApproved">,
 ): Path {
   const { rollout, fleet, rules } = state;
+  const { verb, options } = command;
   const { clusters: names, pick } = narrowPick(state, verb, selection);
   const clusters = inGroupOrder(rules, fleet).filter(({ name }) => names.includes(name));
   const { replicas = 1, wait } = options;
-  const across = options["across-fleet"] ? namesIn(clusters) : undefined;
-  const targets: Target[] =
-    verb === "canary"
-      ? [{ kind: "canary", replicas }, PROMOTED]
-      : verb === "wave"
-        ? mergeTargets(
-            percentages.map((percent) => ({ kind: "wave", percent, across })),
-            clusters,
-          )
-        : [PROMOTED];
+  const targets = targetsOf(state, command, clusters);
 
   const small = clusters.find(({ size }) => size < (verb === "canary" ? replicas : 0));
   if (small)

@@ -16,9 +16,10 @@ import type { AppContext } from "./context.js";
 import { requireKindCan, requirePartitionCan } from "./kinds.js";
 import { bare, type Command, parseCommand, type Verb } from "./parse/command.js";
 import { changesNothing, type Path, pathFor, type RolloutState } from "./path.js";
+import { requireRouteCan } from "./routing.js";
 
-const VERBS: Verb[] = ["canary", "wave", "rolling", "promote", "finalize"];
-const STEP_OPTIONS = ["wait", "deadline", "surge", "unavailable", "replicas", "across-fleet"];
+const VERBS: Verb[] = ["canary", "bluegreen", "wave", "rolling", "promote", "finalize"];
+const STEP_OPTIONS = ["wait", "deadline", "surge", "unavailable", "replicas", "weight", "header", "across-fleet"];
 
 export function commandsOf(app: App, file = DEFAULT_PATH): Command[] | undefined {
   return app.steps?.map((line, index, lines) => {
@@ -36,6 +37,7 @@ export function commandsOf(app: App, file = DEFAULT_PATH): Command[] | undefined
       if (clusters.some((term) => /^any(:|$)/i.test(term)) && (index > 0 || verb !== "canary"))
         fail("`any` is for a canary that is the first step");
       requireKindCan(app, command);
+      requireRouteCan(app, app.route !== undefined, command);
       return command;
     } catch (error) {
       if (error instanceof Refusal) fail(error.message);
@@ -82,7 +84,9 @@ export function pathOfSteps(context: AppContext, state: RolloutState, commands: 
       command.verb === "finalize"
         ? [{ ...signature, kind: "finalize", to: PROMOTED, clusters: namesIn(state.fleet), wait }]
         : pathFor(scratch, command, selectClusters(context, command.clusters, placed), signature).steps;
-    const meant = own.filter(({ to }) => command.verb !== "canary" || to.kind === "canary");
+    const meant = own.filter(
+      ({ to }) => to.kind === "canary" || (command.verb !== "canary" && command.verb !== "bluegreen"),
+    );
     for (const step of meant.filter((each) => !changesNothing(each, state.fleet))) {
       requirePartitionCan(context.app, scratch, [step]);
       enqueue(draft, step);

@@ -55,6 +55,11 @@ export const appFields = z.strictObject({
   links: z.record(z.string().max(60), z.url({ protocol: /^https?$/ }).max(500)).default({}),
   gitops: z.boolean().optional(),
   guard: z.boolean().default(false),
+  route: z
+    .string()
+    .regex(/^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/, "expected the name of an HTTPRoute in the app's namespace")
+    .optional(),
+  routeDelay: duration.pipe(z.number().max(300_000, "expected at most 5m")).prefault("3s"),
   steps: z.array(z.string()).min(1).max(20).optional(),
   autoStart: z.boolean().default(false),
   follows: dnsName.optional(),

@@ -12,6 +12,8 @@ export const CANARY_LABEL = "rollout-bot/copy";
 /** On a policy of the bot's that has no namespace: that of its app. */
 export const NAMESPACE_ANNOTATION = "rollout-bot/namespace";
 export const SEQUENCE_ANNOTATION = "rollout-bot/revision";
+/** On a member's route and Service: the generation of the bot's override of it. */
+export const TRAFFIC_ANNOTATION = "rollout-bot/generation";
 export const RECORD_ANNOTATION = "rollout-bot/record";
 
 /** On a guard, with its record. */
@@ -29,6 +31,9 @@ export const KIND_OF = {
   placement: "PropagationPolicy",
   canaryOverride: "OverridePolicy",
   stableOverride: "OverridePolicy",
+  canaryService: "Service",
+  serviceOverride: "OverridePolicy",
+  routeOverride: "OverridePolicy",
 } as const satisfies Record<BotObject, Kind>;
 
 /** Only a ClusterOverridePolicy reaches a workload that has no namespace. */
@@ -52,6 +57,10 @@ export function namesOf({ id, workload }: Pick<Rollout, "id" | "workload">): Rec
     placement: canary,
     canaryOverride: `${SORTS_LAST}-${canary}-copy`,
     stableOverride: `${SORTS_LAST}-${canary}`,
+    // Unlike a Deployment's, a Service's name starts with a letter and has no dot.
+    canaryService: canary.replaceAll(".", "-").replace(/^\d/, "s$&"),
+    serviceOverride: `${SORTS_LAST}-${canary}-service`,
+    routeOverride: `${SORTS_LAST}-${canary}-route`,
   };
 }
 

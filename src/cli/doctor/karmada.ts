@@ -8,6 +8,7 @@ import { isAllowed, type Right, rightsOf } from "../../kube/rights.js";
 import { listOf } from "../../planner/model/words.js";
 import { checkApp, type ProxyAnswers } from "./app.js";
 import { fault, type Finding, ok, warning } from "./finding.js";
+import { checkAppRoute } from "./route.js";
 
 const POLICY_SCHEMAS = "/openapi/v3/apis/policy.karmada.io/v1alpha1";
 
@@ -33,7 +34,10 @@ export async function* checkKarmada(kubeconfig: string | undefined, apps: App[])
     if (apps.every(({ workloads }) => plane.problemFor(...workloads)))
       throw new Error(`the apps were not checked, because a watch failed: ${plane.problemFor()}`);
     const answers: ProxyAnswers = new Map();
-    for (const app of apps) yield* checkApp(plane, app, answers);
+    for (const app of apps) {
+      yield* checkApp(plane, app, answers);
+      yield* checkAppRoute(plane, app, apps);
+    }
   } finally {
     await plane.close();
   }

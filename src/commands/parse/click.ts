@@ -6,7 +6,8 @@ import { loadDraft } from "../../store/drafts.js";
 import { staleButton } from "../change.js";
 import type { Pending } from "../confirm.js";
 import type { Context } from "../context.js";
-import { bare, checkOptions, type Command, type Options } from "./command.js";
+import { bare, type Command } from "./command.js";
+import { checkOptions, type Options } from "./options.js";
 import { asRecorded, tidy } from "./text.js";
 
 const onCard = z.object({

@@ -1,57 +1,22 @@
 import { parseArgs } from "node:util";
-import { z } from "zod";
-import { isSecretName, redactText } from "../../common/redact.js";
+import { isSecretName } from "../../common/redact.js";
 import { Refusal } from "../../common/refusal.js";
-import { amount, didYouMean, duration, looksLikeTag, UNIT } from "../../common/values.js";
+import { didYouMean, looksLikeTag, UNIT } from "../../common/values.js";
 import { isZero } from "../../planner/model/amounts.js";
+import { checkOptions, type Option, OPTIONS, type Options } from "./options.js";
 import { asRecorded, wordsOf } from "./text.js";
 
 export const COMMAND_LIMITS = { length: 2000, steps: 20 };
 const DEFAULT_STEPS = [25, 50, 100];
 
-const text = z.string().min(1, "expected a value");
-const whole = (most: number): z.ZodType<number, string> =>
-  z
-    .string()
-    .regex(/^\d+$/, "expected a whole number")
-    .transform(Number)
-    .pipe(z.number().min(1, "expected at least 1").max(most, `expected at most ${most}`));
-
-const options = z
-  .object({
-    app: text.toLowerCase(),
-    tag: text,
-    image: text,
-    container: text,
-    env: z.array(z.string().regex(/^[A-Za-z_][\w.-]*=/, "expected NAME=VALUE")),
-    replicas: whole(1000),
-    wait: duration,
-    deadline: duration.refine((value) => value >= 1000, "expected at least 1s"),
-    surge: amount,
-    unavailable: amount,
-    reason: text.trim().min(1, "expected a value").max(300, "expected at most 300 characters").transform(redactText),
-    for: duration.refine((value) => value >= 1000, "expected at least 1s"),
-    page: whole(100_000),
-    since: duration.refine((value) => value >= 1000, "expected at least 1s"),
-    at: z.string().regex(/^([01]?\d|2[0-3]):[0-5]\d$/, "expected a time of day on the 24-hour clock, such as 02:00"),
-    "across-fleet": z.boolean(),
-    emergency: z.boolean(),
-    all: z.boolean(),
-    policies: z.boolean(),
-  })
-  .partial();
-
-export type Options = z.output<typeof options>;
-type Option = keyof Options;
-
-const OPTIONS = Object.keys(options.shape) as Option[];
 const SWITCHES: string[] = ["across-fleet", "emergency", "all", "policies"];
 const GOING_ON: Option[] = ["wait", "deadline", "surge", "unavailable", "emergency"];
 const STARTING: Option[] = ["tag", "image", "env", "container", ...GOING_ON, "policies"];
 
 /** For each verb: whether it takes CLUSTERS, and its options beside --app and --reason. */
 const GRAMMAR = {
-  canary: ["required", [...STARTING, "replicas"]],
+  canary: ["required", [...STARTING, "replicas", "weight", "header"]],
+  bluegreen: ["required", [...STARTING, "header"]],
   rolling: ["required", STARTING],
   wave: ["required", [...STARTING, "across-fleet"]],
   start: ["none", ["tag", "image", "env", "container", "at", "emergency", "policies"]],
@@ -118,8 +83,8 @@ function help(topic = ""): Command {
   });
 }
 
-export function isStrategy(verb: string | undefined): verb is "canary" | "rolling" | "wave" {
-  return verb === "canary" || verb === "rolling" || verb === "wave";
+export function isStrategy(verb: string | undefined): verb is "canary" | "bluegreen" | "rolling" | "wave" {
+  return verb === "canary" || verb === "bluegreen" || verb === "rolling" || verb === "wave";
 }
 
 export function bare(verb: Verb, more: Partial<Command> = {}): Command {
@@ -145,7 +110,10 @@ export function parseCommand(input: string): Command {
   if (given.has("help")) return help(verb);
   if (preview && !isStrategy(verb) && verb !== "start" && verb !== "restart") {
     const near = typedVerb ? didYouMean(verb, ["canary", "rolling", "wave"]) : "";
-    if (!hasPlan) refuse("`--dry-run` is for `start`, `restart`, `canary`, `rolling` and `wave`. Nothing was changed.");
+    if (!hasPlan)
+      refuse(
+        "`--dry-run` is for `start`, `restart`, `canary`, `bluegreen`, `rolling` and `wave`. Nothing was changed.",
+      );
     refuse(`\`plan\` goes before \`canary\`, \`rolling\` or \`wave\`, as in \`/rollout plan canary CLUSTERS\`.${near}`);
   }
   if (verb === "help") return help(rest[0]);
@@ -265,19 +233,6 @@ function parseOptions(verb: string, allowed: string[], given: Map<string, (strin
   if (limits.every((limit) => limit !== undefined && isZero(limit)) && verb !== "abort" && verb !== "rollback")
     refuse("`--surge` and `--unavailable` cannot both be 0: no pod could ever be replaced.");
   return checked;
-}
-
-/** Forms and the HTTP API bring options too. */
-export function checkOptions(given: object): Options {
-  const parsed = options.safeParse(given);
-  const [issue] = parsed.error?.issues ?? [];
-  if (!parsed.success) refuse(`\`--${String(issue?.path[0])}\`: ${issue?.message}.`);
-  const { emergency, reason, env = [] } = parsed.data;
-  if (emergency && !reason) refuse("`--emergency` needs a `--reason`.");
-  const names = [...new Set(env)].map((assignment) => assignment.split("=")[0]);
-  const twice = names.find((name, index) => names.indexOf(name) !== index);
-  if (twice) refuse(`\`--env ${twice}\` is given twice, with different values.`);
-  return parsed.data;
 }
 
 function parseSteps(terms: string[]): number[] {

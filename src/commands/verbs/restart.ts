@@ -2,7 +2,7 @@ import { Refusal } from "../../common/refusal.js";
 import { isRestart } from "../../planner/model/release.js";
 import { currentRelease } from "../../planner/model/rollout.js";
 import type { AppContext } from "../context.js";
-import { launch, type Route } from "../launch.js";
+import { launch, type Itinerary } from "../launch.js";
 import type { Command } from "../parse/command.js";
 import type { Reply } from "../reply.js";
 import { pathOfSteps } from "../steps.js";
@@ -18,7 +18,7 @@ export async function restart(context: AppContext, command: Command): Promise<Re
     throw new Refusal("state", `${app.name} has an open rollout, so nothing was restarted. ${advice}`);
   }
   const step = { ...command, verb: command.clusters.length > 0 ? "rolling" : "finalize" } as const;
-  const pathOf: Route["pathOf"] = (state, signature) => ({
+  const pathOf: Itinerary["pathOf"] = (state, signature) => ({
     ...pathOfSteps(context, state, [step], signature),
     isConfigured: false,
   });

@@ -5,7 +5,7 @@ import type { FleetCluster } from "../../planner/model/fleet.js";
 import { explain } from "../../planner/model/reasons.js";
 import { withSpec } from "../../planner/model/rollout.js";
 import type { AppContext } from "../context.js";
-import { launch, type Route } from "../launch.js";
+import { launch, type Itinerary } from "../launch.js";
 import type { Command } from "../parse/command.js";
 import type { Reply } from "../reply.js";
 import { commandsOf, defaultStep, pathOfSteps } from "../steps.js";
@@ -16,7 +16,7 @@ export function startSteps(context: AppContext, command: Command): Promise<Reply
     const commandsFor = (fleet: FleetCluster[]): Command[] => commandsOf(app) ?? [defaultStep({ ...seen, fleet })];
     const commands = commandsFor(seen.fleet);
     const notBefore = command.options.at ? await momentOf(context, command.options.at) : undefined;
-    const pathOf: Route["pathOf"] = (before, signature, goesOn) => {
+    const pathOf: Itinerary["pathOf"] = (before, signature, goesOn) => {
       const { rollout } = before;
       const scheduled =
         (rollout.spec.queue[0]?.notBefore ?? 0) > Date.now() ? rollout.spec.queue[0]?.notBefore : undefined;

@@ -7,7 +7,7 @@ import { listOf, namesIn } from "../../planner/model/words.js";
 import { selectClusters } from "../app-state.js";
 import type { AppContext } from "../context.js";
 import { requirePartitionCan } from "../kinds.js";
-import { launch, type Route } from "../launch.js";
+import { launch, type Itinerary } from "../launch.js";
 import type { Command } from "../parse/command.js";
 import { changesNothing, pathFor, requireProgress } from "../path.js";
 import type { Reply } from "../reply.js";
@@ -15,7 +15,7 @@ import type { Reply } from "../reply.js";
 export function runStrategy(context: AppContext, command: Command): Promise<Reply> {
   return launch(context, command, (seen) => {
     const selection = selectClusters(context, command.clusters, seen.fleet);
-    const pathOf: Route["pathOf"] = (before, signature, goesOn) => {
+    const pathOf: Itinerary["pathOf"] = (before, signature, goesOn) => {
       const state = { ...before, rollout: withSpec(before.rollout, withoutPath(before.rollout.spec)) };
       const path = pathFor(state, command, selection, signature);
       const [first = { ...signature, kind: "promote", to: PROMOTED, clusters: selection.clusters }] = path.steps;

@@ -19,6 +19,7 @@ import type { Adapter } from "../workloads/adapter.js";
 import { adapterOf, adaptersOf } from "../workloads/index.js";
 import { Autoscalers } from "./autoscalers.js";
 import { MemberWatches } from "./member-watches.js";
+import { RolloutWatches } from "./rollout-watches.js";
 import * as transforms from "./transforms.js";
 
 /** Without a name, anything in the namespace may be affected; without a namespace, anything at all. */
@@ -47,6 +48,7 @@ export class ControlPlane {
   readonly autoscalers: Autoscalers;
   /** By kind, for those that Karmada does not reflect. */
   readonly members = new Map<string, MemberWatches>();
+  readonly rolloutWatches: RolloutWatches;
   /** Every watch on the control plane, in a fixed order. */
   readonly informers: Informer<{ metadata: Metadata }, unknown>[] = [];
 
@@ -71,6 +73,7 @@ export class ControlPlane {
     const bindingKinds: Kind[] = ["ResourceBinding"];
     if (kinds.some(isClusterScoped)) bindingKinds.push("ClusterResourceBinding");
 
+    this.rolloutWatches = new RolloutWatches(client, log);
     this.placements = this.informer("PropagationPolicy", {
       ...this.namespaced(({ metadata }: { metadata: Metadata }) => ({
         metadata: transforms.transformMetadata(metadata),
@@ -164,11 +167,12 @@ export class ControlPlane {
   async close(): Promise<void> {
     this.stop.abort();
     for (const watches of this.members.values()) watches.close();
+    this.rolloutWatches.close();
     this.client.close();
     await this.running;
   }
 
-  private changed(namespace?: string, name?: string): void {
+  changed(namespace?: string, name?: string): void {
     if (this.informers.every((informer) => informer.live || this.onlyFor.has(informer))) this.listener(namespace, name);
   }
 

@@ -120,7 +120,7 @@ function ofNewestReplicaSets({ id, workload }: Rollout, pods: Pod[], replicaSets
   return pods.filter(({ metadata }) => current.has(metadata.ownerReferences?.[0]?.name ?? ""));
 }
 
-function selectorText({ matchLabels = {}, matchExpressions = [] }: LabelSelector): string {
+export function selectorText({ matchLabels = {}, matchExpressions = [] }: LabelSelector): string {
   const expressions = matchExpressions.map(({ key, operator, values = [] }) => {
     if (operator.endsWith("In")) return `${key} ${operator.toLowerCase()} (${values.join()})`;
     return operator === "Exists" ? key : `!${key}`;

@@ -16,11 +16,13 @@ import type { PodTemplate } from "../../planner/model/pod-template.js";
 import { changesWorkload, isRestart } from "../../planner/model/release.js";
 import type { Dependency } from "../../planner/model/revision.js";
 import { currentRelease, revisionFor, type Rollout, sequenceOf, type Workload } from "../../planner/model/rollout.js";
-import { BOT_OBJECTS } from "../../planner/model/status.js";
 import { combinedFleet, workloadsOf } from "../../planner/model/workloads.js";
+import { objectsOf } from "../../planner/traffic/objects.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import type { CachedBinding, CachedWork } from "../cache/transforms.js";
 import { bindingName, CANARY_LABEL, FIELD_MANAGER, KIND_OF, namesOf } from "../names.js";
+import { observeTraffic } from "../traffic/observe.js";
+import type { SourcesIn } from "../traffic/sources.js";
 import { adapterOf } from "../workloads/index.js";
 import { copiesIn, unsavedConfigMaps } from "./config-maps.js";
 import { approvedRevision, guardIn, guardPolicyOf, liveRevision } from "./guard.js";
@@ -43,6 +45,7 @@ export interface WorkloadObservation {
   metadata: Partial<Record<Write["object"], Metadata>>;
   /** Under a guard: the template that the release is to be written over once it is approved. */
   overwrites?: string;
+  sourcesIn?: SourcesIn;
 }
 
 export function retainsReplicas(metadata: Metadata | undefined): boolean {
@@ -206,7 +209,7 @@ function observeWorkload(plane: ControlPlane, rollout: Rollout, gitops: boolean 
   const policy = guardPolicyOf(plane, rollout.workload);
   const metadata: WorkloadObservation["metadata"] = { template: template?.metadata, guard: policy?.metadata };
   const objects: Fleet["objects"] = {};
-  for (const object of BOT_OBJECTS) {
+  for (const object of objectsOf(rollout)) {
     metadata[object] = metadataOf(plane, rollout, object);
     const found = sequenceIn(metadata[object]);
     // After the end, whatever is left goes, whoever wrote it.
@@ -251,7 +254,8 @@ function observeWorkload(plane: ControlPlane, rollout: Rollout, gitops: boolean 
     checkObjects: checkPolicies(plane, rollout).length,
     confirmed: false,
   };
-  return { rollout, fleet, targetClusters, metadata, overwrites };
+  const sourcesIn = observeTraffic(plane, rollout, fleet, targetClusters);
+  return { rollout, fleet, targetClusters, metadata, overwrites, sourcesIn };
 }
 
 function observedWorkload(work: CachedWork, intact = true): ObservedWorkload {

@@ -2,19 +2,26 @@
 import type { Lister } from "../../kube/lister.js";
 import type { Metadata } from "../../kube/types.js";
 import { type Rollout, sequenceOf, type Workload } from "../../planner/model/rollout.js";
-import { BOT_OBJECTS, type BotObject } from "../../planner/model/status.js";
+import type { BotObject } from "../../planner/model/status.js";
 import { viewOf, workloadsIn } from "../../planner/model/workloads.js";
+import { objectsOf } from "../../planner/traffic/objects.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import { KIND_OF, namesOf, ROLLOUT_LABEL, SEQUENCE_ANNOTATION } from "../names.js";
+import { watchCanaryService } from "../traffic/observe.js";
 
-export function listerOf(plane: ControlPlane, object: BotObject): Lister<{ metadata: Metadata }> {
+export function listerOf(
+  plane: ControlPlane,
+  rollout: Pick<Rollout, "id" | "workload">,
+  object: BotObject,
+): Lister<{ metadata: Metadata }> {
+  if (object === "canaryService") return watchCanaryService(plane, rollout);
   return { Deployment: plane.workloads, PropagationPolicy: plane.placements, OverridePolicy: plane.overrides }[
     KIND_OF[object]
   ];
 }
 
 export function metadataOf(plane: ControlPlane, rollout: Rollout, object: BotObject): Metadata | undefined {
-  return listerOf(plane, object).get(rollout.workload.namespace, namesOf(rollout)[object])?.metadata;
+  return listerOf(plane, rollout, object).get(rollout.workload.namespace, namesOf(rollout)[object])?.metadata;
 }
 
 export function sequenceIn(metadata: Metadata | undefined): number | undefined {
@@ -26,7 +33,7 @@ export function objectsAhead(plane: ControlPlane, rollout: Rollout): BotObject[]
   return workloadsIn(rollout)
     .map((workload) => viewOf(rollout, workload, []))
     .flatMap((own) =>
-      BOT_OBJECTS.filter((key) => (sequenceIn(metadataOf(plane, own, key)) ?? 0) > sequenceOf(own, key)),
+      objectsOf(own).filter((key) => (sequenceIn(metadataOf(plane, own, key)) ?? 0) > sequenceOf(own, key)),
     );
 }
 

@@ -4,8 +4,9 @@ import type { Lister } from "../../kube/lister.js";
 import type { ConfigMap, Metadata, WorkloadObject } from "../../kube/types.js";
 import type { Write } from "../../planner/context.js";
 import { currentRelease, isGuarded, type Rollout, type Workload } from "../../planner/model/rollout.js";
-import { BOT_OBJECTS, type BotObject } from "../../planner/model/status.js";
+import type { BotObject } from "../../planner/model/status.js";
 import { isInvolved, workloadsOf } from "../../planner/model/workloads.js";
+import { objectsOf } from "../../planner/traffic/objects.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import { guardName, kindOf, namesOf } from "../names.js";
 import { adapterOf } from "../workloads/index.js";
@@ -24,7 +25,7 @@ export function locate(plane: ControlPlane, workload: Owner, object: Write["obje
   });
   if (object === "template") return at(plane.workloads, adapterOf(workload).kind, workload.name);
   if (object === "guard") return at(plane.overrides, kindOf("stableOverride", workload), guardName(workload));
-  return at(listerOf(plane, object), kindOf(object, workload), namesOf({ id, workload })[object]);
+  return at(listerOf(plane, { id, workload }, object), kindOf(object, workload), namesOf({ id, workload })[object]);
 }
 
 interface Location {
@@ -75,7 +76,7 @@ export async function rereadRevisions(plane: ControlPlane, workloads: Workload[]
 export async function rereadAll(plane: ControlPlane, rollout: Rollout): Promise<void> {
   const rereadOwn = (own: Rollout): Promise<unknown>[] => {
     const { workload, id } = own;
-    const objects: readonly BotObject[] = adapterOf(workload).hasCanaryWorkload ? BOT_OBJECTS : ["stableOverride"];
+    const objects: readonly BotObject[] = adapterOf(workload).hasCanaryWorkload ? objectsOf(own) : ["stableOverride"];
     const owned = isInvolved(rollout, workload)
       ? objects.map((object) => reread(plane, { ...workload, id }, object))
       : [];

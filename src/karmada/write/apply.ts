@@ -70,7 +70,7 @@ async function send(
   plane: ControlPlane,
   whole: Rollout,
   rollout: Rollout,
-  { metadata, targetClusters }: WorkloadObservation,
+  { metadata, targetClusters, sourcesIn }: WorkloadObservation,
   write: Write,
 ): Promise<void> {
   const { client } = plane;
@@ -101,10 +101,19 @@ async function send(
     if (!live.finalizers?.length) lister.forget(namespace, name, known);
     return;
   }
-  const built = build(write.object, rollout, plane.workloads.get(namespace, rollout.workload.name), targetClusters);
+  const built = build(
+    write.object,
+    rollout,
+    plane.workloads.get(namespace, rollout.workload.name),
+    targetClusters,
+    sourcesIn,
+  );
   const isRequired = write.action === "create" && !rollout.spec.rollbackOf && !rollout.spec.outcome;
-  // The canary workload's annotations would travel on to the members.
-  Object.assign((built.metadata.annotations ??= {}), write.object !== "canary" && recordAnnotation(whole, isRequired));
+  // The annotations of the canary workload and its Service would travel on to the members.
+  Object.assign(
+    (built.metadata.annotations ??= {}),
+    built.kind.endsWith("Policy") && recordAnnotation(whole, isRequired),
+  );
   if (write.action === "create") {
     return lister.put(
       await client.request<WorkloadObject>({ method: "POST", path: pathOf(kind, namespace), body: inert(built) }),

@@ -21,7 +21,7 @@ import {
   SETTLED_ANNOTATION,
 } from "../observe/dependencies.js";
 import { annotate } from "./patch.js";
-import { set } from "./policies.js";
+import { set } from "./rules.js";
 
 /** These outlive any rollout, and the label has them watched. */
 const LABELS = { [ROLLOUT_LABEL]: "none" };

@@ -19,7 +19,7 @@ import type { Replayed } from "../observe/placement.js";
 import { pack } from "../packing.js";
 import { adapterOf } from "../workloads/index.js";
 import { rewriting, testUid } from "./patch.js";
-import { set } from "./policies.js";
+import { set } from "./rules.js";
 
 export function guardSpec({ workload, approved, generation }: Guard): object {
   const { kind, template } = adapterOf(workload);

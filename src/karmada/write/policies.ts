@@ -1,4 +1,4 @@
-// Builds the bot's four objects from a rollout's record.
+// Builds the bot's objects from a rollout's record.
 import { isClusterScoped, typeOf } from "../../kube/kinds.js";
 import type { KubeObject, Overriders, OverrideRule, PlaintextOverrider, WorkloadObject } from "../../kube/types.js";
 import type { DesiredWorkload } from "../../planner/model/cluster-status.js";
@@ -12,12 +12,16 @@ import {
 } from "../../planner/model/rollout.js";
 import type { BotObject } from "../../planner/model/status.js";
 import { desiredWorkloads, placementOf } from "../../planner/output/objects.js";
+import { routeOf } from "../../planner/traffic/goal.js";
 import { GENERATION_ANNOTATION } from "../cache/transforms.js";
 import { CANARY_LABEL, kindOf, namesOf, NAMESPACE_ANNOTATION, ROLLOUT_LABEL, SEQUENCE_ANNOTATION } from "../names.js";
 import { replayFor, type TargetCluster } from "../observe/placement.js";
+import { canaryServiceSpec, routeOverrideSpec, serviceOverrideSpec } from "../traffic/policies.js";
+import type { SourcesIn } from "../traffic/sources.js";
 import type { Fields } from "../workloads/adapter.js";
 import { adapterOf } from "../workloads/index.js";
 import { canaryMetadata, canaryOverriders, canarySpec } from "./canary.js";
+import { rulesBy, set } from "./rules.js";
 
 const HIGHEST_PRIORITY = 2 ** 31 - 1;
 
@@ -31,21 +35,27 @@ export function build(
   rollout: Rollout,
   workload: WorkloadObject | undefined,
   targetClusters: TargetCluster[],
+  sourcesIn?: SourcesIn,
 ): Built {
   const names = namesOf(rollout);
   const { namespace, name } = rollout.workload;
   const kind = kindOf(object, rollout.workload);
-  const selecting = (selected: string): object => ({
-    resourceSelectors: [{ ...typeOf(adapterOf(rollout.workload).kind), name: selected }],
+  const selecting = (selected: string, ...others: object[]): object => ({
+    resourceSelectors: [{ ...typeOf(adapterOf(rollout.workload).kind), name: selected }, ...others],
   });
+  const route = routeOf(rollout);
+  const services = route ? [{ ...typeOf("Service"), name: names.canaryService }] : [];
   const specs: Record<BotObject, () => object> = {
     canary: () => canarySpec(rollout, workload),
-    placement: () => ({ ...selecting(names.canary), ...placementSpec(rollout) }),
+    placement: () => ({ ...selecting(names.canary, ...services), ...placementSpec(rollout) }),
     canaryOverride: () => ({
       ...selecting(names.canary),
       overrideRules: canaryRules(rollout, workload, targetClusters),
     }),
     stableOverride: () => ({ ...selecting(name), overrideRules: stableRules(rollout, targetClusters) }),
+    canaryService: () => canaryServiceSpec(rollout, route!),
+    serviceOverride: () => serviceOverrideSpec(rollout, route!),
+    routeOverride: () => routeOverrideSpec(rollout, route!, targetClusters, sourcesIn),
   };
   const inherited = object === "canary" ? canaryMetadata(workload, targetClusters) : {};
   return {
@@ -91,10 +101,6 @@ export function confinedTo(clusters: string[], pick?: number): object {
   };
 }
 
-export function set(path: string, value: unknown): PlaintextOverrider {
-  return { path, operator: "add", value };
-}
-
 /** A JSON Patch cannot add below a field that is absent, so what `object` lacks is added first. */
 function setAll(object: object, fields: Fields): PlaintextOverrider[] {
   const added = new Set<string>();
@@ -109,25 +115,6 @@ function setAll(object: object, fields: Fields): PlaintextOverrider[] {
       return [set(parent, {})];
     });
     return [...parents, set(path, value)];
-  });
-}
-
-/** One rule for all clusters whose `key` is the same, which keeps a policy small in a large fleet. */
-function rulesBy<T>(
-  desiredByCluster: [string, T][],
-  key: (name: string, desired: T) => unknown,
-  overriders: (name: string, desired: T) => OverrideRule["overriders"][],
-): OverrideRule[] {
-  const groups = new Map<string, [string, T][]>();
-  for (const entry of desiredByCluster) {
-    const id = JSON.stringify(key(...entry));
-    groups.set(id, [...(groups.get(id) ?? []), entry]);
-  }
-  return [...groups.values()].flatMap((group) => {
-    const targetCluster = { clusterNames: group.map(([name]) => name) };
-    return group
-      .slice(0, 1)
-      .flatMap((first) => overriders(...first).map((each) => ({ targetCluster, overriders: each })));
   });
 }
 
@@ -166,7 +153,7 @@ function replicaRules(
   );
   const plaintext = (
     name: string,
-    { generation, pinned, replicas, limits, partition }: DesiredWorkload,
+    { generation, pinned, replicas, limits, partition, paused }: DesiredWorkload,
   ): PlaintextOverrider[] => [
     ...always,
     // Karmada stamps this on the member's object, which reports it back with its status. It stamps no 0.
@@ -179,6 +166,7 @@ function replicaRules(
       { spec: specs.get(name) ?? {} },
       {
         ...(pinned && { "/spec/replicas": replicas }),
+        ...(paused && { "/spec/paused": true }),
         ...(limits && adapter.limitFields?.(limits)),
         ...(partition && adapter.partition && { [adapter.partition]: partition }),
       },

@@ -2,16 +2,17 @@
 import { decide, type Draft } from "../context.js";
 import { explain, type Reason } from "../model/reasons.js";
 import { type Rollout, sequenceOf } from "../model/rollout.js";
-import { BOT_OBJECTS } from "../model/status.js";
 import { viewOf, workloadsOf } from "../model/workloads.js";
+import { objectsOf } from "../traffic/objects.js";
 import { abort } from "./abort.js";
 
 /** Far enough ahead that no write which a worker has already planned can follow. */
 const LEAP = 1000;
 
 function outrank(rollout: Rollout): void {
-  for (const { status } of workloadsOf(rollout)) {
-    for (const key of BOT_OBJECTS) {
+  for (const own of workloadsOf(rollout)) {
+    const { status } = own;
+    for (const key of objectsOf(own)) {
       const { sequence = 0, hash = "" } = status.objects[key] ?? {};
       status.objects[key] = { sequence: sequence + LEAP, hash };
     }
@@ -21,8 +22,9 @@ function outrank(rollout: Rollout): void {
 /** No button or write that was made for the stored record may count for the one that replaces it. */
 export function keepAhead(rollout: Rollout, stored: Rollout): void {
   rollout.status.turn = Math.max(rollout.status.turn, stored.status.turn);
-  for (const { workload, status } of workloadsOf(rollout)) {
-    for (const key of BOT_OBJECTS) {
+  for (const own of workloadsOf(rollout)) {
+    const { workload, status } = own;
+    for (const key of objectsOf(own)) {
       const object = (status.objects[key] ??= { sequence: 0, hash: "" });
       object.sequence = Math.max(object.sequence, sequenceOf(viewOf(stored, workload), key));
     }

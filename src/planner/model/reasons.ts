@@ -53,6 +53,7 @@ const MESSAGES = {
 
   ClusterFailed: (f) => `${f.names} failed: ${f.cause}.`,
   PodsFailing: (f) => f.text,
+  RouteNotReady: (f) => f.text,
   OverrideConflict: (f) => f.text,
   CheckFailed: (f) => `check ${f.name} failed: ${f.text}`,
   CheckInconclusive: (f) => `check ${f.name} is inconclusive: ${f.text}`,

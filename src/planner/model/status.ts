@@ -3,6 +3,7 @@ import type { ClusterStatus, JobRun } from "./cluster-status.js";
 import type { Reason } from "./reasons.js";
 import type { Step } from "./spec.js";
 import type { Target } from "./targets.js";
+import type { Share } from "./traffic.js";
 
 export type Phase =
   /** Steps are taken. */
@@ -17,7 +18,8 @@ export type Phase =
   | "closed";
 
 export const BOT_OBJECTS = ["canary", "placement", "canaryOverride", "stableOverride"] as const;
-export type BotObject = (typeof BOT_OBJECTS)[number];
+export const ROUTE_OBJECTS = ["canaryService", "serviceOverride", "routeOverride"] as const;
+export type BotObject = (typeof BOT_OBJECTS | typeof ROUTE_OBJECTS)[number];
 
 export interface ObjectStatus {
   /** Rises with each change of content. The object carries it, so that a late worker cannot write an older one. */
@@ -47,6 +49,9 @@ export interface ClusterSummary {
   oldUnready?: number;
   /** Of a release that this one replaced. */
   replacedPods?: number;
+  /** Behind a route: the share that requests are known to follow, and another that they are to. */
+  share?: Share;
+  nextShare?: Share;
   note?: Reason;
 }
 

@@ -2,27 +2,19 @@
 import type { PlanContext, Write } from "../context.js";
 import type { DesiredWorkload } from "../model/cluster-status.js";
 import { generationIsRestored, type Rollout } from "../model/rollout.js";
-import type { BotObject } from "../model/status.js";
 import { listOf } from "../model/words.js";
-
-export interface DesiredObject {
-  key: BotObject;
-  /** Changes whenever its manifest does. Missing while it is not wanted. */
-  content?: string;
-  /** These have to be up to date before it is created. */
-  createAfter?: BotObject[];
-  /** The actions that must not be taken now, and those that may wait for other clusters. */
-  blocked: (Write["action"] | false)[];
-  batched: Write["action"][];
-  /** What an update does, for the audit log. */
-  describe?: () => string;
-}
+import { routeOf } from "../traffic/goal.js";
+import { routeObjects } from "../traffic/objects.js";
+import type { DesiredObject } from "./desired-object.js";
 
 export const OBJECT_TITLES: Record<Write["object"], string> = {
   canary: "the canary workload",
   placement: "the canary workload's PropagationPolicy",
   canaryOverride: "the canary workload's OverridePolicy",
   stableOverride: "the workload's OverridePolicy",
+  canaryService: "the canary Service",
+  serviceOverride: "the Service's OverridePolicy",
+  routeOverride: "the route's OverridePolicy",
   template: "the pod template",
   guard: "the revision on the guard",
 };
@@ -51,7 +43,8 @@ function replicasOf(workloads: [string, DesiredWorkload][]): string {
   return listOf(parts, 20) || "no clusters";
 }
 
-export function desiredObjects({ rollout, fleet }: PlanContext): DesiredObject[] {
+export function desiredObjects(context: PlanContext): DesiredObject[] {
+  const { rollout, fleet } = context;
   const [stable, canary] = [desiredWorkloads(rollout, "stable"), desiredWorkloads(rollout, "canary")];
   const { clusters, pick } = placementOf(rollout);
   const revision = rollout.spec.releases.length;
@@ -65,7 +58,7 @@ export function desiredObjects({ rollout, fleet }: PlanContext): DesiredObject[]
   return [
     {
       key: "placement",
-      content: hasCanary ? `${revision} ${pick} ${clusters.join()}` : undefined,
+      content: hasCanary ? `${revision} ${pick} ${clusters.join()}${routeOf(rollout) ? " routed" : ""}` : undefined,
       // One that names no cluster would mean all of them.
       blocked: [canaryRemains && "delete", !hasCanary && "update"],
       batched: ["update"],
@@ -93,5 +86,6 @@ export function desiredObjects({ rollout, fleet }: PlanContext): DesiredObject[]
       batched: ["create", "update"],
       describe: () => (isRestored ? "the workload's own generation" : replicasOf(stable)),
     },
+    ...routeObjects(context, hasCanary, isOver),
   ];
 }

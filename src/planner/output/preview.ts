@@ -6,11 +6,13 @@ import { jobsFor, runIn, runsFor } from "../model/jobs.js";
 import { batchesOf, deadlineOf, inGroupOrder, soakOf } from "../model/pace.js";
 import { currentRelease, type Rollout, targetOf, withSpec } from "../model/rollout.js";
 import { freezeFor, type Rules } from "../model/rules.js";
-import { extraPodsAt, isAllNew, newPods, type Target, targetFor } from "../model/targets.js";
+import { byPods, extraPodsAt, isAllNew, newPods, type Target, targetFor } from "../model/targets.js";
 import { count, duration, listOf, namesIn } from "../model/words.js";
 import { unmanaged } from "../replicas/desired.js";
 import { partitionFor } from "../replicas/partition.js";
 import { approvalGroupsOf, stepNeedsApproval } from "../steps/gates/approval.js";
+import { canaryPodsAt, routeOf } from "../traffic/goal.js";
+import { behindRoute, isDivided, trafficAt } from "../traffic/preview.js";
 
 export interface PreviewStep {
   /** Missing for a replacement, which leaves each cluster at its target. */
@@ -52,6 +54,11 @@ export function previewSteps(
     const needsApproval = clusters.some((cluster) => stepNeedsApproval(rules, step, cluster));
     const deadline = deadlineOf(rollout, rules);
     const freeze = freezeFor(rules, step.passes);
+    const targetIn = ({ name }: FleetCluster): Target => (replaces ? targetOf(rollout, name) : step.to);
+    const dividedIn = (cluster: FleetCluster): FleetCluster | undefined =>
+      isDivided(rollout, cluster.name, steps.slice(0, index), targetIn(cluster))
+        ? behindRoute(rollout, cluster)
+        : undefined;
     const gates = [
       step.pick !== undefined && `Karmada's scheduler picks ${step.pick} of these`,
       rollout.spec.paused?.by && !replaces && index < queued && "waits for `resume`",
@@ -63,19 +70,24 @@ export function previewSteps(
       needsApproval && groups.length === 0 && count(rules.approvals, "approval"),
       (batches.length > 1 || batches.some((batch) => batch.concurrency < batch.clusters.length)) &&
         `${soak} soak before further clusters`,
+      clusters.some((cluster) => dividedIn(cluster)) &&
+        "room for the new pods, which run beside the old ones until the end",
       step.to.kind === "wave" &&
+        !step.to.routed &&
         clusters.some((cluster) => extraPodsAt(step.to, cluster, fleet) > 0) &&
         "room for the new pods, which come on top of an autoscaler's and are at most as many",
       rules.checkInterval !== undefined && "checks must pass",
       deadline === Infinity ? "no deadline" : `healthy within ${duration(deadline)}`,
     ];
     const pods = (cluster: FleetCluster): PreviewStep["batches"][0]["clusters"][0] => {
-      const target = replaces ? targetOf(rollout, cluster.name) : step.to;
-      const fresh = newPods(target, cluster, fleet);
+      const [target, divided] = [byPods(targetIn(cluster)), dividedIn(cluster)];
+      const others = Object.entries(cluster.workloads ?? {}).filter(([, own]) => own !== divided);
+      const rest = divided ? { ...cluster, workloads: Object.fromEntries(others) } : cluster;
+      const fresh = newPods(target, rest, fleet);
       return {
         name: cluster.name,
-        newPods: fresh,
-        oldPods: cluster.size - fresh + extraPodsAt(target, cluster, fleet),
+        newPods: fresh + (divided ? canaryPodsAt(target, divided.size) : 0),
+        oldPods: cluster.size - fresh + extraPodsAt(target, rest, fleet),
       };
     };
     return {
@@ -97,7 +109,13 @@ export function recordAfter(rollout: Rollout, step: StepRequest, fleet: FleetClu
       ...unmanaged(cluster, replicas, FIRST_BOT_GENERATION),
       ...more,
     });
-    const to = targetFor(step.to, cluster);
+    const to = targetFor(byPods(step.to), cluster);
+    if (routeOf(rollout) && !cluster.takes && isDivided(rollout, cluster.name, [], step.to)) {
+      const canary = desired(canaryPodsAt(to, cluster.size), { revision, pinned: true });
+      const stable = desired(cluster.size, { paused: true });
+      after.status.clusters[cluster.name] = { since: 0, stable, canary, traffic: trafficAt(to, cluster.size) };
+      continue;
+    }
     const pods = newPods(to, cluster, fleet);
     const workloads =
       isAllNew(to, cluster, fleet) || cluster.partitioned

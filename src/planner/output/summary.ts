@@ -6,11 +6,13 @@ import { ageOf, observedRevision, podsIn } from "../health/running.js";
 import type { FleetCluster } from "../model/fleet.js";
 import { inGroupOrder } from "../model/pace.js";
 import { message, type Reason } from "../model/reasons.js";
-import { targetOf } from "../model/rollout.js";
+import { type Rollout, targetOf } from "../model/rollout.js";
 import { groupOf } from "../model/rules.js";
 import type { ClusterCondition, ClusterSummary, WorkloadStatus } from "../model/status.js";
 import { STABLE } from "../model/targets.js";
+import { isSameShare } from "../model/traffic.js";
 import { isInvolved, placedIn } from "../model/workloads.js";
+import { shareAt, trafficIn } from "../traffic/goal.js";
 import { workloadContexts } from "../workloads.js";
 
 const NO_PODS = { oldPods: 0, newReady: 0, newStarting: 0 };
@@ -34,7 +36,17 @@ export function summarize(context: PlanContext): void {
     const [condition, note] = relapse ? (["failed", relapse] as const) : conditionOf(members.get(cluster), ready);
     const group = groupOf(rules, cluster)?.name;
     const autoscaled = placedIn(cluster).some((own) => own.autoscaled && own.takes !== "nothing") || undefined;
-    return { name, group, target: targetOf(rollout, name), condition, size, autoscaled, ...podsOfAll(cluster), note };
+    return {
+      name,
+      group,
+      target: targetOf(rollout, name),
+      condition,
+      size,
+      autoscaled,
+      ...podsOfAll(cluster),
+      ...sharesIn(rollout, name),
+      note,
+    };
   });
   const evicting = (fleet.evictions ?? [])
     .filter(({ frozen }) => frozen)
@@ -44,6 +56,15 @@ export function summarize(context: PlanContext): void {
     const status = rollout.status.workloads?.[own.rollout.workload.name];
     if (status) status.totals = totalsOf(own);
   }
+}
+
+/** Once it is finalized, requests go to the release whichever way they take. */
+function sharesIn(rollout: Rollout, name: string): Pick<ClusterSummary, "share" | "nextShare"> {
+  const status = rollout.status.clusters[name];
+  const share = status && trafficIn(status)?.followed;
+  if (!share || rollout.spec.outcome?.kind === "finalized" || rollout.spec.rollbackOf) return {};
+  const next = shareAt(targetOf(rollout, name));
+  return isSameShare(share, next) ? { share } : { share, nextShare: next };
 }
 
 function totalsOf(own: PlanContext): WorkloadStatus["totals"] {
@@ -78,6 +99,8 @@ function conditionOf(member: ActiveCluster | undefined, ready: boolean): [Cluste
   if (unsure) return ["held", { code: "CheckInconclusive", name: unsure.name, text: unsure.detail }];
   const failing = failingCheck(member);
   if (failing) return ["held", { code: "CheckFailed", name: failing.name, text: failing.detail }];
+  const text = trafficIn(member.status)?.problem;
+  if (text) return [target.kind === "stable" ? "undoing" : "moving", { code: "RouteNotReady", text }];
   if (target.kind === "stable") return isHealthy(member) ? ["idle"] : ["undoing", message(probe?.problem?.text)];
   return isHealthy(member) ? ["healthy"] : ["moving", message(probe?.problem?.text ?? probe?.restarts?.text)];
 }

@@ -5,7 +5,8 @@ import { sequenceOf } from "../model/rollout.js";
 import type { BotObject } from "../model/status.js";
 import { forEachWorkload } from "../workloads.js";
 import { holdForBatch, markWritten } from "./batching.js";
-import { type DesiredObject, desiredObjects, OBJECT_TITLES } from "./objects.js";
+import type { DesiredObject } from "./desired-object.js";
+import { desiredObjects, OBJECT_TITLES } from "./objects.js";
 import { templateWrites } from "./template.js";
 
 export function planWrites(context: PlanContext): void {

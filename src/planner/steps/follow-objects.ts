@@ -2,9 +2,12 @@
 import { stop } from "../actions/pause.js";
 import { confirmFleet, type PlanContext, tell } from "../context.js";
 import { explain, type Reason } from "../model/reasons.js";
-import { BOT_OBJECTS, type BotObject } from "../model/status.js";
+import type { BotObject } from "../model/status.js";
+import { NO_SHARE } from "../model/traffic.js";
 import { OBJECT_TITLES } from "../output/objects.js";
 import { leaveRevision } from "../replicas/desired.js";
+import { objectsOf } from "../traffic/objects.js";
+import { sendShare } from "../traffic/overrides.js";
 import { forEachWorkload } from "../workloads.js";
 
 export function followObjects(context: PlanContext): void {
@@ -19,10 +22,12 @@ export function followObjects(context: PlanContext): void {
 function forgetMissing(context: PlanContext): BotObject[] {
   const { rollout, fleet } = context;
   const { objects } = rollout.status;
-  const missing = BOT_OBJECTS.filter((key) => objects[key]?.exists && fleet.objects[key] === undefined);
+  const missing = objectsOf(rollout).filter((key) => objects[key]?.exists && fleet.objects[key] === undefined);
   if (missing.length === 0 || !confirmFleet(context)) return [];
   for (const key of missing) delete objects[key]?.exists;
-  for (const [name, { stable, canary }] of Object.entries(rollout.status.clusters)) {
+  for (const [name, { stable, canary, traffic }] of Object.entries(rollout.status.clusters)) {
+    // Whichever is gone, the canary cannot be counted on, and a route that was taken back must stay so.
+    if (traffic) sendShare(context, traffic, NO_SHARE);
     // Without its policy the stable workload is on its way back. A fresh generation proves that it got there.
     if (stable && missing.includes("stableOverride")) {
       const replicas = fleet.clusters.find((cluster) => cluster.name === name)?.size ?? 0;

@@ -1,24 +1,23 @@
 // New pods have to stay behind the app's Services.
 import { Refusal } from "../../common/refusal.js";
 import { bindingName } from "../../karmada/names.js";
+import type { ServiceObject } from "../../karmada/traffic/sources.js";
 import { pathOf } from "../../kube/kinds.js";
-import type { List, Metadata } from "../../kube/types.js";
+import type { List } from "../../kube/types.js";
 import { labelsMatch } from "../../planner/model/labels.js";
 import type { PodTemplate } from "../../planner/model/pod-template.js";
 import type { Release } from "../../planner/model/release.js";
 import { listOf } from "../../planner/model/words.js";
 import { nameOf, type PlacedApp } from "./placed.js";
 
-interface Service {
-  metadata: Metadata;
-  spec: { selector?: Record<string, string>; ports?: { targetPort?: number | string }[] };
+export function selects({ spec: { selector } }: ServiceObject, template: PodTemplate | undefined): boolean {
+  return Object.keys(selector ?? {}).length > 0 && labelsMatch(template?.metadata?.labels, { matchLabels: selector });
 }
 
 export async function checkServices({ plane, app, targetClusters }: PlacedApp, release: Release): Promise<string[]> {
   const { namespace } = app.workload;
-  const { items } = await plane.client.request<List<Service>>({ path: pathOf("Service", namespace) });
-  const selects = ({ spec: { selector } }: Service, { metadata }: PodTemplate): boolean =>
-    Object.keys(selector ?? {}).length > 0 && labelsMatch(metadata?.labels, { matchLabels: selector });
+  const { items } = await plane.client.request<List<ServiceObject>>({ path: pathOf("Service", namespace) });
+
   const portsOf = ({ spec }: PodTemplate): unknown[] =>
     spec.containers.flatMap(({ ports = [] }) => ports.map(({ name }) => name));
 

@@ -2,7 +2,7 @@ import type { App } from "../../config/schema.js";
 import { explain } from "../../planner/model/reasons.js";
 import { OUTSIDE } from "../../planner/model/release.js";
 import { currentRelease, type Rollout } from "../../planner/model/rollout.js";
-import { fieldWords, listOf, namesIn, targetName } from "../../planner/model/words.js";
+import { fieldWords, listOf, namesIn, targetName, targetWords } from "../../planner/model/words.js";
 import { isInvolved, workloadsIn } from "../../planner/model/workloads.js";
 import { approvalsGiven } from "../../planner/steps/gates/approval.js";
 import { LIMITS } from "../limits.js";
@@ -66,14 +66,22 @@ export function headline(rollout: Rollout): { icon: string; words: string } {
   if (waiting?.kind === "schedule") return say("🕑", "scheduled");
   if (waiting?.kind === "git") return say("📝", "waiting for Git");
   const targets = [
-    ...new Set(summary.filter(({ target }) => target.kind !== "stable").map(({ target }) => targetName(target))),
+    ...new Set(
+      summary
+        .filter(({ target }) => target.kind !== "stable")
+        .map(({ target }) => (target.kind === "canary" ? targetWords(target) : targetName(target))),
+    ),
   ];
   const failures = summary.filter(({ condition }) => condition === "failed").map(({ name }) => name);
   if (waiting?.kind === "click" && failures.length > 0)
     return say("🟠", `failed in ${listOf(failures, 3)}, healthy elsewhere`);
   if (waiting?.kind === "click")
     return say("🟢", targets.length === 1 && targets[0] !== "promoted" ? `healthy at ${targets[0]}` : "healthy so far");
-  if (summary.some(({ note, condition }) => note && condition === "moving")) return say("🟡", "pods not ready");
+  if (summary.some(({ note, condition }) => note && condition === "moving"))
+    return say(
+      "🟡",
+      summary.some(({ note }) => note?.code === "RouteNotReady") ? "waiting for the route" : "pods not ready",
+    );
   const [step] = queue;
 
   if (waiting?.kind === "soak") return say("⏳", "soaking");
@@ -81,9 +89,9 @@ export function headline(rollout: Rollout): { icon: string; words: string } {
   return say(
     "⏳",
     {
-      canary: "starting canary",
+      canary: `starting ${targetWords(step.to)}`,
       wave: `shifting to ${targetName(step.to)}`,
-      promoted: "updating pods",
+      promoted: summary.some(({ nextShare }) => nextShare) ? "shifting to 100%" : "updating pods",
       stable: "undoing",
     }[step.to.kind],
   );

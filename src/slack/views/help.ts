@@ -1,12 +1,17 @@
-import { type Options, optionsOf, type TypedVerb } from "../../commands/parse/command.js";
+import { optionsOf, type TypedVerb } from "../../commands/parse/command.js";
+import type { Options } from "../../commands/parse/options.js";
 import { type Block, context, section } from "./kit.js";
 
 const VERBS: Record<Exclude<TypedVerb, "help">, [usage: string, meaning: string]> = {
   start: ["start", "run the app's steps with the release that waits"],
   restart: ["restart [CLUSTERS]", "replace the pods with new ones of the same version"],
   canary: ["canary member1 --tag v2", "start new pods beside the old ones"],
+  bluegreen: [
+    "bluegreen member1 --tag v2",
+    "with a route: start a full set of new pods to preview; `promote` switches",
+  ],
   rolling: ["rolling all --tag v2", "replace every pod, cluster by cluster"],
-  wave: ["wave all 25,50,100 --tag v2", "replace pods by percentage"],
+  wave: ["wave all 25,50,100 --tag v2", "replace pods by percentage; with a route, shift requests"],
   promote: ["promote [CLUSTERS]", "take the step that the card offers, or replace every pod there"],
   finalize: ["finalize", "replace every remaining pod, and save the release in Karmada"],
   approve: ["approve", "approve the step that waits"],
@@ -30,6 +35,8 @@ const OPTIONS: Record<keyof Options, [value: string, meaning: string]> = {
   env: ["NAME=VALUE", "set a variable; may be repeated"],
   container: ["NAME", "the container to change, where the pod has several"],
   replicas: ["2", "canary pods in each cluster, 1 by default"],
+  weight: ["1", "with a route: the percentage of requests, 5 by default"],
+  header: ["x-canary=1", "with a route: requests with this header go to the new pods"],
   "across-fleet": ["", "percentages are of all the clusters' pods together"],
   wait: ["10m", "go on by itself after this long in good health"],
   deadline: ["10m", "time for each cluster to become healthy"],
@@ -62,7 +69,7 @@ export function helpBlocks(verb: TypedVerb | undefined): Block[] {
   }
   return [
     section(
-      `*Start*\n${verbLines("start", "canary", "rolling", "wave", "restart")}\n\`/rollout plan wave all --tag v2\` show what would happen`,
+      `*Start*\n${verbLines("start", "canary", "bluegreen", "rolling", "wave", "restart")}\n\`/rollout plan wave all --tag v2\` show what would happen`,
     ),
     section(`*Steer*\n${verbLines("promote", "finalize", "approve", "pause", "resume", "retry", "skip")}`),
     section(`*Go back*\n${verbLines("abort", "rollback", "freeze", "unfreeze")}`),

@@ -3,8 +3,11 @@ import { failedJobs, jobWords, notReversed } from "../../planner/model/jobs.js";
 import { explain } from "../../planner/model/reasons.js";
 import { isRestart } from "../../planner/model/release.js";
 import { currentRelease, isGuarded, type Rollout } from "../../planner/model/rollout.js";
-import type { ClusterSummary } from "../../planner/model/status.js";
+import type { ClusterSummary, NextStep } from "../../planner/model/status.js";
+import { isRouted } from "../../planner/model/targets.js";
+import { shareWords } from "../../planner/model/traffic.js";
 import { count, listOf, namesIn, sentences, stepName } from "../../planner/model/words.js";
+import { shareAt } from "../../planner/traffic/goal.js";
 import type { ButtonSpec } from "./kit.js";
 
 /** A button's value has room for this many names. */
@@ -12,7 +15,20 @@ const MOST_SKIPPED = 20;
 const ON_TOP = " Under an autoscaler the old pods stay, and at most as many new ones come on top.";
 
 function isAllNew({ target, oldPods }: ClusterSummary): boolean {
-  return target.kind === "promoted" || (target.kind === "wave" && oldPods === 0);
+  return (
+    target.kind === "promoted" || (target.kind === "wave" && (target.routed ? target.percent === 100 : oldPods === 0))
+  );
+}
+
+/** For a step that a route takes. */
+function shifting({ to, clusters }: NextStep, summary: ClusterSummary[]): string | undefined {
+  const divided = namesIn(summary.filter(({ name, share }) => share && clusters.includes(name)));
+  if (!isRouted(to) && divided.length === 0) return undefined;
+  const others = isRouted(to) ? [] : clusters.filter((name) => !divided.includes(name));
+  return sentences(
+    `Send ${shareWords(shareAt(to))} in ${listOf(isRouted(to) ? clusters : divided, 4)} to new pods. The old ones stay until finalize.`,
+    others.length > 0 && `Replace every pod in ${listOf(others, 4)}.`,
+  );
 }
 
 export function offersFor(rollout: Rollout): ButtonSpec[] {
@@ -62,14 +78,15 @@ export function offersFor(rollout: Rollout): ButtonSpec[] {
   const active = summary.filter(({ target }) => target.kind !== "stable").map(({ name }) => name);
   const remaining = summary.filter((cluster) => !isAllNew(cluster)).map(({ name }) => name);
   const isReady = waiting?.kind === "click";
-  const finalizing = `${remaining.length > 0 ? `Every pod in ${listOf(remaining, 5)} will be replaced with the new version, after the usual checks and approvals. Then the` : "Every cluster runs the new version already. The"} release is ${isGuarded(rollout) ? "approved" : "saved in Karmada"}, and the rollout ends.`;
+  const finalizing = `${remaining.length > 0 ? `Every pod in ${listOf(remaining, 5)} will be replaced with the new version, after the usual checks and approvals. Then the` : summary.some(({ share }) => share) ? "Every request goes to the new version already. The old pods go, the" : "Every cluster runs the new version already. The"} release is ${isGuarded(rollout) ? "approved" : "saved in Karmada"}, and the rollout ends.`;
   const promoting =
     next &&
-    (next.to.kind === "wave"
-      ? `Move ${next.to.percent}% of the pods in ${listOf(next.clusters, 8)} to the release.${next.to.percent < 100 && summary.some(({ autoscaled }) => autoscaled) ? ON_TOP : ""}`
-      : next.to.kind === "canary"
-        ? `Start ${count(next.to.replicas, "new pod")} in ${listOf(next.clusters, 8)}.`
-        : `Replace every pod in ${listOf(next.clusters, 8)} with the release, in place.`);
+    (shifting(next, summary) ??
+      (next.to.kind === "wave"
+        ? `Move ${next.to.percent}% of the pods in ${listOf(next.clusters, 8)} to the release.${next.to.percent < 100 && summary.some(({ autoscaled }) => autoscaled) ? ON_TOP : ""}`
+        : next.to.kind === "canary"
+          ? `Start ${count(next.to.replicas, "new pod")} in ${listOf(next.clusters, 8)}.`
+          : `Replace every pod in ${listOf(next.clusters, 8)} with the release, in place.`));
   const nextLabel =
     next &&
     (next.clusters.length > 3

@@ -1,7 +1,10 @@
 // Private answers.
 import type { Preview, Reply } from "../../commands/reply.js";
+import { isRouted } from "../../planner/model/targets.js";
+import { shareWords } from "../../planner/model/traffic.js";
 import { listOf, targetWords } from "../../planner/model/words.js";
 import type { PreviewStep } from "../../planner/output/preview.js";
+import { shareAt } from "../../planner/traffic/goal.js";
 import { LIMITS } from "../limits.js";
 import { helpBlocks } from "./help.js";
 import {
@@ -94,7 +97,7 @@ function stepLines({ to, jobs, gates, batches }: PreviewStep, index: number): st
     )}${pace}`;
   });
   return [
-    `*Step ${index + 1}: ${to ? targetWords(to) : "take over the open release's pods"}*`,
+    `*Step ${index + 1}: ${to ? (isRouted(to) ? shareWords(shareAt(to)) : targetWords(to)) : "take over the open release's pods"}*`,
     ...jobs.map(
       ({ name, clusters }) => `• first Job ${escape(name)}, ${clusters ? `in ${listOf(clusters)}` : "in one cluster"}`,
     ),

@@ -3,6 +3,7 @@ import { explain } from "../../planner/model/reasons.js";
 import { clustersIn, type Rollout } from "../../planner/model/rollout.js";
 import type { ClusterCondition, ClusterSummary } from "../../planner/model/status.js";
 import { sum } from "../../planner/model/targets.js";
+import { shareWords } from "../../planner/model/traffic.js";
 import { count, listOf, namesIn, targetName, targetWords } from "../../planner/model/words.js";
 import { clip, escape, time } from "./kit.js";
 
@@ -40,7 +41,7 @@ function dots({ newReady, newStarting, ...others }: Pods): string {
 
 function podWords(
   { oldPods, newReady, newStarting, oldUnready, replacedPods }: Pods,
-  { target, autoscaled }: ClusterSummary,
+  { target, autoscaled, share: requests }: ClusterSummary,
   isRollback: boolean,
 ): string {
   const [fresh, old] = isRollback ? ["restored", "of the bad release"] : ["new", "old"];
@@ -58,10 +59,17 @@ function podWords(
     replacedPods > 0 && `${replacedPods} of the replaced release`,
     oldPods > 0 && `${oldPods} ${old}${oldUnready > 0 ? ` (${oldUnready} not ready)` : ""}`,
   ];
-  return parts.filter(Boolean).join(", ") + share;
+  return parts.filter(Boolean).join(", ") + (requests ? "" : share);
 }
 
-export function stateWords({ target, condition, newReady, newStarting }: ClusterSummary, isRollback: boolean): string {
+export function stateWords(cluster: ClusterSummary, isRollback: boolean): string {
+  const { condition, share, nextShare } = cluster;
+  if (!share || condition === "unreachable") return conditionWords(cluster, isRollback);
+  const requests = `${shareWords(share)}${nextShare ? ` → ${shareWords(nextShare)}` : ""}`;
+  return condition === "healthy" || condition === "moving" ? requests : `${condition}, ${requests}`;
+}
+
+function conditionWords({ target, condition, newReady, newStarting }: ClusterSummary, isRollback: boolean): string {
   const inRollback = { moving: "rolling back", healthy: "rolled back", idle: "not rolled back" }[condition as string];
   if (isRollback && inRollback) return inRollback;
   if (condition === "failed")
@@ -121,7 +129,7 @@ export function clusterRows(summary: ClusterSummary[], said: string, isRollback:
   );
   const lots = new Map<string, ClusterSummary[]>();
   for (const cluster of sorted.filter((each) => !troubled.has(each))) {
-    const key = `${cluster.condition} ${cluster.group} ${targetName(cluster.target)} ${cluster.note === undefined}`;
+    const key = `${cluster.condition} ${cluster.group} ${targetName(cluster.target)} ${cluster.note === undefined} ${JSON.stringify([cluster.share, cluster.nextShare])}`;
     lots.set(key, [...(lots.get(key) ?? []), cluster]);
   }
   return draw([...[...troubled].map((cluster) => [cluster]), ...lots.values()]);

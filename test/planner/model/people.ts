@@ -61,7 +61,7 @@ function startSteps(world: World, draft: Draft, signature: Signature) {
   const app = appOf(world);
   const known = world.members.map(({ name }) => ({ metadata: { name } }));
   const context: any = { app, planes: { of: () => ({ clusters: { values: () => known } }) } };
-  const state = { rollout, fleet: world.bot.observe().clusters, rules: world.rules };
+  const state = { app, rollout, fleet: world.bot.observe().clusters, rules: world.rules };
   rollout.spec.path = pathOfSteps(context, state, commandsOf(app)!, signature).steps;
   continuePath(draft, signature);
 }
@@ -279,9 +279,9 @@ function act(world: World, draft: Draft, text: string, by: string): () => void {
     }
   } else {
     const selection = { clusters: names, pick };
-    const path = pathFor({ rollout, fleet, rules }, command, selection, signature);
+    const path = pathFor({ app: appOf(world), rollout, fleet, rules }, command, selection, signature);
     const steps = path.steps.slice(0, path.queued);
-    requirePartitionCan(appOf(world), { rollout, fleet, rules }, steps);
+    requirePartitionCan(appOf(world), { rollout, fleet }, steps);
     requireProgress(rollout, path, selection);
     for (const step of steps) enqueue(draft, step);
     rollout.spec.waveTargets = path.waveTargets ?? rollout.spec.waveTargets;

@@ -1,0 +1,32 @@
+// What a step would make of a cluster behind a route.
+import type { StepRequest } from "../actions/targets.js";
+import { FIRST_BOT_GENERATION, type FleetCluster } from "../model/fleet.js";
+import type { Rollout } from "../model/rollout.js";
+import { isRouted, type Target } from "../model/targets.js";
+import type { Traffic } from "../model/traffic.js";
+import { shareAt, trafficIn } from "./goal.js";
+
+/** The workload that the route sends to in this cluster, if the release changes it. */
+export function behindRoute({ spec: { route } }: Rollout, cluster: FleetCluster): FleetCluster | undefined {
+  const own = route && (cluster.workloads ? cluster.workloads[route.workload] : cluster);
+  return own?.takes ? undefined : own;
+}
+
+/** Once a route has divided a cluster, promotion there is a change of weight too. `before` are the steps until then. */
+export function isDivided(rollout: Rollout, name: string, before: StepRequest[], target: Target): boolean {
+  const status = rollout.status.clusters[name];
+  const wasDivided =
+    (status && trafficIn(status)) ?? before.some(({ to, clusters }) => isRouted(to) && clusters.includes(name));
+  return isRouted(target) || (target.kind === "promoted" && Boolean(wasDivided));
+}
+
+/** The hash is known only in the member. */
+export function trafficAt(target: Target, size: number): Traffic {
+  const [generation, share] = [FIRST_BOT_GENERATION, shareAt(target)];
+  return {
+    size,
+    followed: share,
+    service: { generation, hash: "HASH-OF-THE-STABLE-PODS" },
+    route: { generation, share },
+  };
+}
