@@ -22,8 +22,10 @@ export interface Right {
   namespace?: string;
 }
 
-/** `feature` is a key of the list: `base`, `proxy`, `stuckPods`, `secrets`, or a kind of workload or check. */
-export function rightsOf(feature: string | AnyKind, scope: z.output<typeof scopes>): Right[] {
+/** A key of the list, such as `base`, `proxy` or a kind of workload or check; or a custom kind. */
+export type Feature = string | Exclude<AnyKind, string>;
+
+export function rightsOf(feature: Feature, scope: z.output<typeof scopes>): Right[] {
   if (typeof feature !== "string") {
     const own = { group: feature.apiVersion.split("/")[0]!, resource: feature.plural };
     return rightsOf("custom", scope).map((right) => (right.group === "GROUP" ? { ...right, ...own } : right));

@@ -4,7 +4,7 @@ import { ControlPlane } from "../../karmada/cache/control-plane.js";
 import { adapterOf } from "../../karmada/workloads/index.js";
 import { KarmadaClient } from "../../kube/client.js";
 import { type AnyKind, pathOf, typeOf } from "../../kube/kinds.js";
-import { isAllowed, type Right, rightsOf } from "../../kube/rights.js";
+import { type Feature, isAllowed, type Right, rightsOf } from "../../kube/rights.js";
 import { listOf } from "../../planner/model/words.js";
 import { checkApp, type ProxyAnswers } from "./app.js";
 import { fault, type Finding, ok, warning } from "./finding.js";
@@ -71,7 +71,7 @@ async function isServed(client: KarmadaClient, kind: AnyKind): Promise<boolean> 
 }
 
 async function* checkRights(client: KarmadaClient, apps: App[]): AsyncGenerator<Finding> {
-  const lacking = async (featuresOf: (app: App) => (string | AnyKind)[]): Promise<string> => {
+  const lacking = async (featuresOf: (app: App) => Feature[]): Promise<string> => {
     const rights = apps.flatMap((app) =>
       featuresOf(app).flatMap((feature) => [
         ...rightsOf(feature, "cluster"),

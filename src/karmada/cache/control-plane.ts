@@ -197,6 +197,8 @@ export class ControlPlane {
       transform: (object) => {
         const workload = this.workloadAt(object.metadata.namespace, object.metadata.name);
         if (workload?.kind !== kindName(adapter.kind)) return undefined;
+        // Its plural finds it even if `kinds` misspells the kind, but no policy would select it.
+        if (workload.custom && object.kind !== workload.kind) return undefined;
         return { group: workload.namespace, key: workload.name, value: transforms.transformWorkload(adapter, object) };
       },
       onChange: (namespace, name) => this.changed(namespace, name),
