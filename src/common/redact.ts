@@ -59,14 +59,16 @@ export function redactFile(name: string, text: string): string[] {
   let [secretIndent, inKey] = [Infinity, false];
   return text.split("\n").map((line) => {
     const indent = line.search(/\S|$/);
-    const [lead = "", setting = ""] =
-      /^\s*(?:export |- |<)?["']?([\w.-]{1,100})["']?\s*(?:[:=>]|\s)\s*/.exec(line) ?? [];
-    // A value may go on in the lines below: a block in YAML, or a key in PEM.
-    const goesOn = inKey || indent > secretIndent;
+    // A value may go on in the lines below: a block or a list in YAML, or a key in PEM.
+    const goesOn = inKey || indent > secretIndent || (indent === secretIndent && /^\s*(- |value\b)/.test(line));
     inKey = (inKey || /-----BEGIN [A-Z ]*PRIVATE KEY/.test(line)) && !line.includes("-----END");
     if (isSecretName(name) || goesOn || inKey) return HIDDEN;
-    if (line.trim()) secretIndent = isSecretName(setting) ? indent : Infinity;
-    return isSecretName(setting) ? lead + HIDDEN : redactText(line);
+    const lead = [...line.matchAll(/([\w.-]{1,100})["']?\s*[:=>]?\s*/g)].find(
+      ([, word = ""]) => isSecretName(word.replace(/s$/, "")) || isSecretName(word),
+    );
+    if (line.trim()) secretIndent = lead ? indent : Infinity;
+    const end = lead ? lead.index + lead[0].length : line.length;
+    return redactText(line.slice(0, end)) + (end < line.length ? HIDDEN : "");
   });
 }
 

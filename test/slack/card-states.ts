@@ -25,6 +25,37 @@ const [CANARY, HALF, PROMOTED]: Target[] = [
   { kind: "promoted" },
 ];
 
+/** Five workloads, of which the release changes four, while a quarter of the fleet is updated. */
+export function fiveWorkloads(size: number): Rollout {
+  const rollout = cardStates(size).promoting!;
+  const totals = (newReady: number, newStarting: number, oldPods: number, updated = 1) => ({
+    newReady,
+    newStarting,
+    oldPods,
+    clusters: size,
+    updated,
+  });
+  const workloads = [
+    ["Deployment", "web", totals(31, 13, 272)],
+    ["Deployment", "worker", totals(20, 12, 184)],
+    ["StatefulSet", "search", totals(5, 0, 95)],
+    ["CronJob", "report", totals(0, 0, 0, 26)],
+    ["DaemonSet", "agent", undefined],
+  ] as const;
+  const [release] = rollout.spec.releases;
+  const byName = <T>(value: (own: (typeof workloads)[number][2]) => T) =>
+    Object.fromEntries(workloads.map(([, name, own]) => [name, value(own)]));
+  rollout.workloads = workloads.map(([kind, name]) => ({ ...rollout.workload, kind, name }));
+  rollout.status.workloads = byName((own) => ({ objects: {}, logged: {}, totals: own }));
+  release.workloads = byName((own) => revision(own ? "new" : "old"));
+  release.approved.workloads = byName(() => revision("old"));
+  release.changes = [
+    { ...release.changes[0]!, workloads: ["web", "worker", "search", "report"] },
+    { field: "ConfigMap settings: app.ini", from: "retries = 3", to: "retries = 5", workloads: ["web", "worker"] },
+  ];
+  return rollout;
+}
+
 export function cardStates(size: number): Record<string, Rollout> {
   const names = Array.from({ length: size }, (_, index) => `member${index + 1}`);
   /** The first cluster, the quarter after it, and the second cluster alone. */

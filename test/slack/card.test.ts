@@ -2,7 +2,7 @@ import { describe, expect, it } from "vitest";
 import { messageBlocks } from "../../src/sandbox/slack/blocks.js";
 import { buttonsOf, textOf } from "../../src/sandbox/slack/index.js";
 import { card } from "../../src/slack/views/card.js";
-import { APP, cardStates, NOW } from "./card-states.js";
+import { APP, cardStates, fiveWorkloads, NOW } from "./card-states.js";
 
 const draw = (rollout: any): any => card(rollout, APP, NOW);
 
@@ -50,6 +50,21 @@ describe("the card", () => {
       "✅ *member1*  ●●●●●●  updated · 6 new",
       "⚪️ *74 clusters*  ○○○○○○○○○○  old version",
     ]);
+  });
+
+  it("gives each of several workloads one line, however many clusters there are", () => {
+    const message = draw(fiveWorkloads(100));
+    expect(messageBlocks.safeParse(message.blocks).error?.message).toBeUndefined();
+    expect(textOf(message)).toContain("image `1.41.0` → `1.42.0` (web, worker, search, report)");
+    expect(textOf(message)).toContain(
+      [
+        "*web*  31 new, 13 not ready, 272 old",
+        "*worker*  20 new, 12 not ready, 184 old",
+        "*search* (StatefulSet)  5 new, 95 old",
+        "*report* (CronJob)  updated in 26 of 100 clusters",
+        "Unchanged: agent",
+      ].join("\n"),
+    );
   });
 
   it("draws no pods for a cluster that cannot be heard", () => {

@@ -12,7 +12,7 @@ import type { ControlPlane } from "../cache/control-plane.js";
 import type { CachedBinding } from "../cache/transforms.js";
 import { bindingName, guardName } from "../names.js";
 import { isPropagated, ROOT_CA } from "./config-maps.js";
-import { approvedRevision, guardOf, hasRevision } from "./guard.js";
+import { approvedRevision, guardOf, hasRevision, podsOf } from "./guard.js";
 import { clusterMatches } from "./overrides.js";
 import { type TargetCluster, targetClustersOf } from "./placement.js";
 
@@ -22,6 +22,8 @@ export const SETTLED_ANNOTATION = "rollout-bot/settled";
 /** The objects that one PropagationPolicy of the bot's selects, as "Kind/name", and where it sends them. */
 export interface Kept {
   names: string[];
+  /** Those of them that only some clusters' overrides name. They go where the user's own policy has put them. */
+  local?: string[];
   affinity: ClusterAffinity;
 }
 
@@ -86,6 +88,15 @@ export function needsOf(plane: ControlPlane, workload: Workload, siblings: Workl
     }
   }
 
+  const overridden = revisions.filter(({ overrides }) => overrides?.length && !isClusterScoped(workload.kind));
+  const local = new Set<string>();
+  const targets = overridden.length > 0 ? targetClustersOf(plane, workload) : [];
+  for (const pods of new Set(overridden.flatMap((each) => targets.map((target) => podsOf(each, target))))) {
+    for (const [id, { kind, name }] of referencesOf(pods))
+      if (!originals.has(id) && !copies.has(id) && plane.bindings.get(workload.namespace, bindingName(kind, name)))
+        local.add(id);
+  }
+
   const bindings = siblings.flatMap(
     ({ namespace, kind, name }) => plane.bindings.get(namespace, bindingName(kind, name)) ?? [],
   );
@@ -93,7 +104,7 @@ export function needsOf(plane: ControlPlane, workload: Workload, siblings: Workl
   return {
     copies: { names: [...copies].toSorted(), affinity: copies.size > 0 ? eligible(plane, bindings, scheduled) : {} },
     // A Secret goes to no cluster that does not run the app.
-    originals: { names: [...originals].toSorted(), affinity: { clusterNames: scheduled } },
+    originals: { names: [...originals, ...local].toSorted(), local: [...local], affinity: { clusterNames: scheduled } },
     withFinalizer: guard !== undefined,
     contents,
   };

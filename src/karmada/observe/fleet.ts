@@ -5,17 +5,12 @@ import { changesBetween, fingerprintOf } from "../../kube/pod-template.js";
 import type { Metadata } from "../../kube/types.js";
 import type { Write } from "../../planner/context.js";
 import type { DesiredWorkload } from "../../planner/model/cluster-status.js";
-import {
-  FIRST_BOT_GENERATION,
-  type Fleet,
-  type FleetCluster,
-  type ObservedWorkload,
-} from "../../planner/model/fleet.js";
+import { FIRST_BOT_GENERATION, type Fleet, type FleetCluster, type ObservedWorkload } from "../../planner/model/fleet.js";
 import { mayOverwrite } from "../../planner/model/guard.js";
 import type { PodTemplate } from "../../planner/model/pod-template.js";
 import { changesWorkload, isRestart } from "../../planner/model/release.js";
 import type { Dependency } from "../../planner/model/revision.js";
-import { currentRelease, revisionFor, type Rollout, sequenceOf, type Workload } from "../../planner/model/rollout.js";
+import { currentRelease, isGuarded, revisionFor, type Rollout, sequenceOf, type Workload } from "../../planner/model/rollout.js";
 import { combinedFleet, workloadsOf } from "../../planner/model/workloads.js";
 import { objectsOf } from "../../planner/traffic/objects.js";
 import type { ControlPlane } from "../cache/control-plane.js";
@@ -25,10 +20,24 @@ import { observeTraffic } from "../traffic/observe.js";
 import type { SourcesIn } from "../traffic/sources.js";
 import { adapterOf } from "../workloads/index.js";
 import { copiesIn, unsavedConfigMaps } from "./config-maps.js";
+import { keepsAllOf } from "./dependencies.js";
 import { approvedRevision, guardIn, guardPolicyOf, liveRevision } from "./guard.js";
 import { checkPolicies, metadataOf, sequenceIn } from "./leftovers.js";
 import { conflictOf, render, replayFor, type TargetCluster, targetClustersOf } from "./placement.js";
 import { redactorOf } from "./secrets.js";
+
+<<<<<<< ours
+=======
+import {
+  currentRelease,
+  isGuarded,
+  revisionFor,
+  type Rollout,
+  sequenceOf,
+  type Workload,
+} from "../../planner/model/rollout.js";
+import { BOT_OBJECTS } from "../../planner/model/status.js";
+>>>>>>> theirs
 
 export interface Observation {
   fleet: Fleet;
@@ -139,6 +148,7 @@ function observeWorkload(plane: ControlPlane, rollout: Rollout, gitops: boolean 
   const bindingsOf = (some: Dependency[]): (CachedBinding | undefined)[] =>
     some.map((each) => plane.bindings.get(namespace, bindingName(each.kind, each.name)));
   const dependencies = bindingsOf(release.newDependencies);
+  const isKept = !isGuarded(rollout) || rollout.spec.rollbackOf !== undefined || keepsAllOf(plane, rollout);
   const awaited = [...dependencies, ...bindingsOf(copiesIn(release))];
 
   const hide = redactorOf(plane, rollout.workload, rollout.spec.releases);
@@ -203,7 +213,7 @@ function observeWorkload(plane: ControlPlane, rollout: Rollout, gitops: boolean 
     if (canary) canaries[cluster.name] = observed(canary, isIntact(canary, state?.canary, target, true));
     cluster.conflict =
       target.userOverrides.problem ?? once(cluster.overrides, () => conflictOf(release.approved, release, target));
-    cluster.dependenciesArrived = awaited.every((binding) => binding?.applied.includes(cluster.name));
+    cluster.dependenciesArrived = isKept && awaited.every((binding) => binding?.applied.includes(cluster.name));
   }
 
   const policy = guardPolicyOf(plane, rollout.workload);

@@ -65,8 +65,15 @@ export function liveRevision(plane: ControlPlane, workload: Workload): (Revision
   return { ...revision, generation: object.metadata.generation ?? 1 };
 }
 
-function podsOf(revision: Revision, cluster: TargetCluster): PodTemplate {
-  return render(revision.template, replayFor(revision, cluster)).template;
+const rendered = new WeakMap<Revision, Map<string, PodTemplate>>();
+
+/** Most clusters have the same overrides, and so the same pods. */
+export function podsOf(revision: Revision, cluster: TargetCluster): PodTemplate {
+  const replay = replayFor(revision, cluster);
+  if (replay.length === 0) return revision.template;
+  const [known, key] = [rendered.get(revision) ?? new Map<string, PodTemplate>(), JSON.stringify(replay)];
+  if (!known.has(key)) rendered.set(revision, known.set(key, render(revision.template, replay).template));
+  return known.get(key)!;
 }
 
 export function hasRevision(work: CachedWork, revision: Revision, cluster: TargetCluster): boolean {

@@ -99,14 +99,18 @@ async function writeKeeper({ plane, workload, needs }: Keeping, of: Of, names: s
   if (names.length === 0) return removePolicy(plane, plane.placements, "PropagationPolicy", namespace, name);
   const known = plane.placements.get(namespace, name)?.metadata.annotations;
   const annotations = { [KEEPS_ANNOTATION]: names.join(), [SETTLED_ANNOTATION]: digest };
-  const { affinity } = needs[of];
+  const { affinity, local = [] } = needs[of];
+  const selected = names.filter((id) => !local.includes(id));
   // One that names no cluster would mean all of them.
   if (affinity.clusterNames?.length === 0 && !known) return;
   const placement = { clusterAffinity: affinity, clusterTolerations: [{ operator: "Exists" }] };
   const spec = {
     // Any policy of the user's goes first.
     priority: -1,
-    resourceSelectors: names.map(parse).map((each) => ({ apiVersion: "v1", ...each })),
+    // A policy has to select something, and no ConfigMap has its name.
+    resourceSelectors: (selected.length > 0 ? selected : [`ConfigMap/${name}`])
+      .map(parse)
+      .map((each) => ({ apiVersion: "v1", ...each })),
     ...(affinity.clusterNames?.length !== 0 && { placement }),
   };
   if (known?.[KEEPS_ANNOTATION] === names.join() && known[SETTLED_ANNOTATION] === digest) return;
