@@ -5,12 +5,24 @@ import { changesBetween, fingerprintOf } from "../../kube/pod-template.js";
 import type { Metadata } from "../../kube/types.js";
 import type { Write } from "../../planner/context.js";
 import type { DesiredWorkload } from "../../planner/model/cluster-status.js";
-import { FIRST_BOT_GENERATION, type Fleet, type FleetCluster, type ObservedWorkload } from "../../planner/model/fleet.js";
+import {
+  FIRST_BOT_GENERATION,
+  type Fleet,
+  type FleetCluster,
+  type ObservedWorkload,
+} from "../../planner/model/fleet.js";
 import { mayOverwrite } from "../../planner/model/guard.js";
 import type { PodTemplate } from "../../planner/model/pod-template.js";
 import { changesWorkload, isRestart } from "../../planner/model/release.js";
 import type { Dependency } from "../../planner/model/revision.js";
-import { currentRelease, isGuarded, revisionFor, type Rollout, sequenceOf, type Workload } from "../../planner/model/rollout.js";
+import {
+  currentRelease,
+  isGuarded,
+  revisionFor,
+  type Rollout,
+  sequenceOf,
+  type Workload,
+} from "../../planner/model/rollout.js";
 import { combinedFleet, workloadsOf } from "../../planner/model/workloads.js";
 import { objectsOf } from "../../planner/traffic/objects.js";
 import type { ControlPlane } from "../cache/control-plane.js";
@@ -25,19 +37,6 @@ import { approvedRevision, guardIn, guardPolicyOf, liveRevision } from "./guard.
 import { checkPolicies, metadataOf, sequenceIn } from "./leftovers.js";
 import { conflictOf, render, replayFor, type TargetCluster, targetClustersOf } from "./placement.js";
 import { redactorOf } from "./secrets.js";
-
-<<<<<<< ours
-=======
-import {
-  currentRelease,
-  isGuarded,
-  revisionFor,
-  type Rollout,
-  sequenceOf,
-  type Workload,
-} from "../../planner/model/rollout.js";
-import { BOT_OBJECTS } from "../../planner/model/status.js";
->>>>>>> theirs
 
 export interface Observation {
   fleet: Fleet;
