@@ -139,6 +139,7 @@ describe("a changed configuration", () => {
     await lastNewsIs(world, new RegExp(`is in force\\. Changed: ${APP}`));
     await world.type("abort", LEAD);
     await world.ends("aborted");
+    expect(world.fleetPods()).toEqual(STABLE.map(() => ({ v1: 4 })));
   });
 
   it("is refused if an API token names an app that it lacks, or the kubeconfig lacks its context", async () => {

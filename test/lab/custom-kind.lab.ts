@@ -70,6 +70,8 @@ it("refuses a custom kind before any write while its success cannot be proven, a
   await gapsAre(null);
   await configure(world, { status: { ...BAKERY.status, updated: "updated", observedGeneration: "observed" } });
   await gapsAre(["status.observed", "status.updated"]);
+  await configure(world, { kind: "BAKERY" });
+  await expect.poll(() => world.ask("rolling all --tag v2"), { interval: 1000 }).toMatch(/Karmada has no BAKERY/);
   await configure(world, { template: "spec.template" });
   await expect.poll(() => world.ask("rolling all --tag v2"), { interval: 1000 }).toMatch(/no pod template at/);
   expect(await world.ask("canary member1 --tag v2")).toMatch(/Use `rolling`/);

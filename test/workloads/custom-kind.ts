@@ -69,7 +69,9 @@ export async function installBakeries({ fleet }: World) {
 /** Returns the way to replace the kind's interpreter, which goes with the test. */
 export function interpreterIn({ fleet }: World) {
   const remove = () => fleet.request("DELETE", `${INTERPRETERS}/${plural}`);
-  onTestFinished(async () => void (await remove()));
+  onTestFinished(async () => {
+    await remove();
+  });
   return async (customizations?: object) => {
     await remove();
     const header = { apiVersion: "config.karmada.io/v1alpha1", kind: "ResourceInterpreterCustomization" };
