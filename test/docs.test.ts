@@ -21,8 +21,8 @@ it("has examples of configuration that load", () => {
   const file = join(tempFolder(), "rollout.yaml");
   const app = { namespace: "default", channel: "C0123456789", deployers: ["U0123456789"] };
   const texts = PAGES.flatMap((page) => found(page, /^```yaml\n([^]*?)^```/gm));
-  const isJob = (text: string) => text.startsWith("# smoke.yaml");
-  writeFileSync(join(dirname(file), "smoke.yaml"), texts.find(isJob)!);
+  const isJob = (text: string) => /^# \w+\.yaml\napiVersion: batch/.test(text);
+  for (const job of texts.filter(isJob)) writeFileSync(join(dirname(file), job.slice(2, job.indexOf("\n"))), job);
   const examples = texts.filter((text) => !isJob(text)).map((text) => load(text) as any);
   expect(examples.length).toBeGreaterThan(4);
   for (const example of examples) {

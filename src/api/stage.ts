@@ -1,13 +1,13 @@
 // Checks a release as a command would, stores it as the app's candidate, and offers it in the channel.
 import { randomBytes } from "node:crypto";
 import { type AppState, appState, stateFor } from "../commands/app-state.js";
-import { changeList, startButton } from "../commands/offers.js";
+import { changeList, jobsNote, startButton } from "../commands/offers.js";
 import { defaultStep } from "../commands/steps.js";
 import { requireUpstream } from "../commands/upstream.js";
 import { Refusal } from "../common/refusal.js";
 import type { App } from "../config/schema.js";
 import { currentRelease, type Rollout } from "../planner/model/rollout.js";
-import { listOf } from "../planner/model/words.js";
+import { listOf, sentences } from "../planner/model/words.js";
 import { preflight } from "../release/preflight/index.js";
 import { requireFits } from "../release/preflight/size.js";
 import { type Proposal, propose } from "../release/propose.js";
@@ -80,7 +80,7 @@ function buttonFor(seen: AppState, candidate: string): NonNullable<AuditEntry["o
       ? [`Start a canary in ${cluster}`, `Run one pod of this release of ${app.name} in ${cluster}.`]
       : [`Start rolling in ${cluster}`, `Replace every pod of ${app.name} in ${cluster} with this release.`];
   const value = { app: app.name, candidate, verb, cluster };
-  return { action: "staged", label, value, confirm: `${confirm} No other cluster changes.` };
+  return { action: "staged", label, value, confirm: sentences(jobsNote(app), confirm, "No other cluster changes.") };
 }
 
 function announcement(

@@ -2,7 +2,7 @@
 import type { App } from "../config/schema.js";
 import type { Change } from "../planner/model/release.js";
 import type { Rollout } from "../planner/model/rollout.js";
-import { fieldWords } from "../planner/model/words.js";
+import { fieldWords, listOf, sentences } from "../planner/model/words.js";
 import type { AuditEntry } from "../store/commit.js";
 import type { Offer } from "./context.js";
 
@@ -16,11 +16,20 @@ export function changeList(changes: Change[]): string[] {
   return [...changes.slice(0, MOST_CHANGES).map(line), ...more];
 }
 
+export function jobsNote({ before }: App): string {
+  return before.length > 0
+    ? `This first runs ${listOf(
+        before.map(({ name }) => `Job ${name}`),
+        3,
+      )}.`
+    : "";
+}
+
 export function startButton(app: App, replaces: boolean, offer: Offer): NonNullable<AuditEntry["offer"]>[0] {
   const steps = app.steps
     ? `Run the steps of ${app.name}: ${app.steps.join(", then ")}.`
     : "Start in one cluster. No other changes until someone goes on.";
-  const confirm = replaces ? "You will see the steps before anything changes." : steps;
+  const confirm = replaces ? "You will see the steps before anything changes." : sentences(jobsNote(app), steps);
   return { action: "start", label: replaces ? "Replace" : "Start", value: { app: app.name, ...offer }, confirm };
 }
 
