@@ -100,7 +100,8 @@ function advance(context: PlanContext, routed: Routed): boolean {
   const hasPods = canary.settled && canary.desired.revision === releases.length && canary.desired.replicas >= pods;
   const isOpen = isNarrowed(traffic) && !seen.obstacle && !seen.rejection;
   if (seen.obstacle || readyCanaryPods(routed) === 0) sendShare(context, traffic, NO_SHARE);
-  else if (!holds && hasPods && isOpen && (seen.endpoints ?? 0) >= pods) sendShare(context, traffic, share);
+  else if (!holds && hasPods && isOpen && !seen.error && (seen.endpoints ?? 0) >= pods)
+    sendShare(context, traffic, share);
 
   const isThere = hasPods && canary.desired.replicas === pods && isOpen && follows(context, routed, share);
   traffic.problem = isThere ? undefined : traffic.problem;

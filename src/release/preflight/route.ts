@@ -2,7 +2,8 @@
 import { Refusal } from "../../common/refusal.js";
 import type { App } from "../../config/schema.js";
 import type { ControlPlane } from "../../karmada/cache/control-plane.js";
-import { MEMBER_TIMEOUT_MS, selectorText } from "../../karmada/members/pods.js";
+import type { CachedCluster } from "../../karmada/cache/transforms.js";
+import { selectorText } from "../../karmada/members/pods.js";
 import { CANARY_LABEL, isBots, proxied } from "../../karmada/names.js";
 import { targetClustersOf } from "../../karmada/observe/placement.js";
 import { routerOf } from "../../karmada/traffic/index.js";
@@ -26,6 +27,9 @@ import type { Route, Share } from "../../planner/model/traffic.js";
 import { listOf, namesIn } from "../../planner/model/words.js";
 import { selects } from "./services.js";
 
+/** Karmada's cluster proxy connects anew for each request, and is slow under many. */
+const AT_A_TIME = 4;
+const PROXY_TIMEOUT_MS = 10_000;
 const RIGHTS =
   "Render the chart's `karmada-rbac` and `member-rbac` parts with this app's `route` and `rbac.proxy`, and apply them.";
 
@@ -128,15 +132,16 @@ export async function checkRoute(
   const clusters = targetClustersOf(plane, own.workload)
     .map(({ cluster }) => cluster)
     .filter(({ metadata }) => sharesIn(metadata.name).length > 0);
-  const causes = await Promise.all(
-    clusters.map(async (cluster) => {
-      const { name } = cluster.metadata;
-      const obstacle = sharesIn(name)
-        .map((share) => divide(own, route, sourcesIn(cluster), share))
-        .find((each) => typeof each === "string");
-      return obstacle ?? (cluster.ready ? await obstacleInMember(plane, own.workload, route, name) : undefined);
-    }),
-  );
+  const obstacleIn = async (cluster: CachedCluster): Promise<string | undefined> => {
+    const { name } = cluster.metadata;
+    const obstacle = sharesIn(name)
+      .map((share) => divide(own, route, sourcesIn(cluster), share))
+      .find((each) => typeof each === "string");
+    return obstacle ?? (cluster.ready ? await obstacleInMember(plane, own.workload, route, name) : undefined);
+  };
+  const causes: (string | undefined)[] = [];
+  while (causes.length < clusters.length)
+    causes.push(...(await Promise.all(clusters.slice(causes.length, causes.length + AT_A_TIME).map(obstacleIn))));
   const cause = causes.find(Boolean);
   const names = clusters.filter((_, index) => causes[index] === cause).map(({ metadata }) => metadata.name);
   if (cause)
@@ -155,7 +160,7 @@ async function obstacleInMember(
   const router = routerOf(route);
   const title = titleOf(route);
   const find = <T>(path: string): Promise<T | undefined> =>
-    plane.client.find<T>({ path: proxied(cluster, path), timeoutMs: MEMBER_TIMEOUT_MS });
+    plane.client.find<T>({ path: proxied(cluster, path), timeoutMs: PROXY_TIMEOUT_MS });
   const list = async <T>(kind: Kind, query: Record<string, string>): Promise<T[]> =>
     (await find<List<T>>(`${pathOf(kind, namespace)}?${new URLSearchParams(query).toString()}`))?.items ?? [];
   const named = (object: string): Record<string, string> => ({ fieldSelector: `metadata.name=${object}` });
@@ -172,7 +177,7 @@ async function obstacleInMember(
           `${pathOf(kind, namespace)}?watch=true&fieldSelector=metadata.name%3D${route.name}`,
         );
         const stream = await plane.client
-          .open({ path }, AbortSignal.timeout(MEMBER_TIMEOUT_MS))
+          .open({ path }, AbortSignal.timeout(PROXY_TIMEOUT_MS))
           .catch((error: unknown) => (hasStatus(error, 404) ? undefined : Promise.reject(error)));
         stream?.on("error", () => {}).destroy();
       }),
@@ -201,6 +206,6 @@ async function obstacleInMember(
   } catch (error) {
     if (hasStatus(error, 401, 403))
       return `the bot may not watch routes, Services, EndpointSlices and ReplicaSets or get gateways (${error.message.slice(0, 200)})`;
-    return "Karmada's cluster proxy gives no answer, and only that shows whether requests follow a weight";
+    return "the bot cannot see the route through Karmada's cluster proxy";
   }
 }
