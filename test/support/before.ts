@@ -37,7 +37,7 @@ export async function openWithJobs(jobs: Record<string, "one" | "each">, options
     /** Such as "migrate member1 v2". */
     ran: () => runs.map(({ container, member, image }) => `${container} ${member} ${image.split(":").at(-1)}`),
     /** In Karmada and in the members. */
-    async jobs(): Promise<any[]> {
+    jobs: async (): Promise<any[]> => {
       const path = pathOf("Job", world.ns.name);
       const lists = await Promise.all(MEMBERS.map((member) => world.fleet.memberRequest(member, "GET", path)));
       return [...(await world.ns.list("Job")), ...lists.flatMap(({ body }) => body.items)];

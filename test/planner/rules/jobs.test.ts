@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { abortIn } from "../../../src/planner/actions/abort.js";
 import { retry } from "../../../src/planner/actions/failures.js";
 import type { JobReport, JobRun } from "../../../src/planner/model/cluster-status.js";
-import { notReversed, runId } from "../../../src/planner/model/jobs.js";
+import { failedJobs, notReversed, runId } from "../../../src/planner/model/jobs.js";
 import { explain } from "../../../src/planner/model/reasons.js";
 import { RESTARTED_AT } from "../../../src/planner/model/release.js";
 import { clustersIn } from "../../../src/planner/model/rollout.js";
@@ -107,6 +107,15 @@ describe("a step", () => {
     expect(explain(context.rollout.status.waiting)).toBe("Waiting for Job seed to complete in a, b, c: no node fits.");
     expect(context.events.map(({ text }) => text)).toEqual(["Starting Job seed in b."]);
     expect([...context.probes.keys()]).toEqual(["b", "c"]);
+  });
+
+  test.each([
+    ["was retried", run("failed", { retried: true, reason: { code: "JobLost" } })],
+    ["never started", run("pending")],
+  ])("is not held by an earlier attempt that %s", (_, earlier) => {
+    const { rollout } = advanced({ jobs: [earlier] }, { clusters: ["b"] }).context;
+
+    expect([explain(rollout.status.waiting), failedJobs(rollout)]).toEqual(["Starting Job migrate in b.", []]);
   });
 
   test("that finalizes names the skipped clusters which get the release without their Job", () => {
