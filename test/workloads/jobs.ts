@@ -11,9 +11,14 @@ import { control, type Member } from "./controllers.js";
 export type Outcome = "Complete" | "Failed" | "FailedOnANode" | "NoNodeFits";
 
 const CONTROLLER_MANAGER = onPath("kube-controller-manager");
+let isControllerRunning = false;
 
 /** The members of a local fleet run no Job controller, so member1 gets Kubernetes' own until the test ends. */
 async function startJobController(world: World) {
+  // Two would each start a pod for every Job.
+  if (isControllerRunning) return;
+  isControllerRunning = true;
+  onTestFinished(() => void (isControllerRunning = false));
   const config = new KubeConfig();
   config.loadFromFile(process.env.MEMBERS_KUBECONFIG!);
   config.setCurrentContext("member1");

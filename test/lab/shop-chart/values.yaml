@@ -1,0 +1,3 @@
+tag: v1
+mode: calm
+environment: staging
