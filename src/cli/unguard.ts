@@ -7,15 +7,16 @@ import { ControlPlane } from "../karmada/cache/control-plane.js";
 import { GUARD_LABEL } from "../karmada/names.js";
 import { appGuardOf, changesIn, liveFingerprint } from "../karmada/observe/app.js";
 import { copiesIn } from "../karmada/observe/config-maps.js";
-import { keptBy, needsOf, runsOnlyApproved } from "../karmada/observe/dependencies.js";
-import { guardIn, guardOf, guardPolicyOf } from "../karmada/observe/guard.js";
+import { idOf, keptBy, runsOnlyApproved } from "../karmada/observe/dependencies.js";
+import { guardIn, guardPolicyOf } from "../karmada/observe/guard.js";
 import { isOn } from "../karmada/observe/leftovers.js";
 import { rereadRevisions } from "../karmada/observe/reread.js";
-import { keepDependencies } from "../karmada/write/dependencies.js";
+import { choresFor, removeHold } from "../karmada/write/dependencies.js";
 import { removeGuard } from "../karmada/write/guard.js";
 import { removeLease } from "../karmada/write/lease.js";
 import { recordsIn } from "../karmada/write/records.js";
 import { KarmadaClient } from "../kube/client.js";
+import { sourceOf } from "../kube/config-map.js";
 import { pathOf } from "../kube/kinds.js";
 import type { List, OverridePolicy } from "../kube/types.js";
 import { revisionsIn } from "../planner/model/revision.js";
@@ -89,6 +90,12 @@ async function lift(
   if (liveFingerprint(plane, app) !== live)
     throw new Error("another revision was written meanwhile, so the guard stays. Run this again");
   for (const workload of workloads) {
+    // First, or the new pods would start with the content that was held.
+    await Promise.all(
+      keptBy(plane, workload).map((kept) =>
+        sourceOf(kept.name) === kept.name ? removeHold(plane, workload, kept) : undefined,
+      ),
+    );
     const policy = guardPolicyOf(plane, workload);
     if (policy) await removeGuard(plane, workload, policy.metadata);
   }
@@ -96,27 +103,23 @@ async function lift(
   console.log(
     "The guard is removed. A bot that runs with `guard: true` sets it again once the members run that revision.",
   );
-  await Promise.all(workloads.map((workload) => releaseDependencies(plane, changes, workload, workloads)));
+  await releaseDependencies(plane, changes, workloads);
 }
 
-/** The holds go at once. What old pods read stays until those are gone, or else until the bot finds them gone. */
-async function releaseDependencies(
-  plane: ControlPlane,
-  changes: EventEmitter,
-  workload: Workload,
-  siblings: Workload[],
-): Promise<void> {
+/** What old pods read stays until those are gone, or else until a running bot finds them gone. */
+async function releaseDependencies(plane: ControlPlane, changes: EventEmitter, workloads: Workload[]): Promise<void> {
   const deadline = Date.now() + OLD_PODS_MS;
-  const kept = (): string[] => [...keptBy(plane, workload, "copies"), ...keptBy(plane, workload, "originals")];
-  for (let prunes = false; kept().length > 0 && !prunes && !guardOf(plane, workload) && Date.now() < deadline;) {
+  for (let isOver = false; !isOver && Date.now() < deadline;) {
     const changed = once(changes, "change", { signal: AbortSignal.timeout(1000) }).catch(() => {});
-    prunes = runsOnlyApproved(plane, workload);
-    const record = async (text: string): Promise<void> => console.log(text);
-    await keepDependencies({ plane, workload, needs: needsOf(plane, workload, siblings), prunes, record });
-    if (!prunes) await changed;
+    if (workloads.some((workload) => guardPolicyOf(plane, workload))) return;
+    isOver = workloads.every((workload) => keptBy(plane, workload).length === 0 || runsOnlyApproved(plane, workload));
+    const results = await Promise.all(choresFor(plane, workloads).map((chore) => chore.run(async (text) => console.log(text))));
+    isOver &&= !results.includes("later");
+    if (!isOver) await changed;
   }
-  if (kept().length > 0 && !guardOf(plane, workload))
+  const kept = new Set(workloads.flatMap((workload) => keptBy(plane, workload)).map(idOf));
+  if (kept.size > 0)
     console.log(
-      `Pods of ${workload.name} may still read ${listOf(kept(), 20)}, so these are kept. docs/applications.md says how to remove them.`,
+      `Pods may still read ${listOf([...kept], 20)}, so these are kept. docs/applications.md says how to remove them.`,
     );
 }

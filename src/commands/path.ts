@@ -7,6 +7,7 @@ import { inGroupOrder, mandatoryGroupOf } from "../planner/model/pace.js";
 import { explain } from "../planner/model/reasons.js";
 import { isSkipped, type Rollout, targetOf } from "../planner/model/rollout.js";
 import type { Rules } from "../planner/model/rules.js";
+import type { NextStep } from "../planner/model/status.js";
 import {
   isBehind,
   isFurther,
@@ -109,11 +110,24 @@ export function pathFor(
 }
 
 /** The release leaves alone what runs in the step's clusters, or changes only workloads that wait for promotion. */
-export function changesNothing({ to, clusters }: StepRequest, fleet: FleetCluster[]): boolean {
+export function changesNothing({ to, clusters }: NextStep, fleet: FleetCluster[]): boolean {
   const moves = (cluster: FleetCluster): boolean =>
     clusters.includes(cluster.name) &&
     (!cluster.workloads || placedIn(cluster).some((own) => targetFor(to, own).kind !== "stable"));
   return !fleet.some(moves);
+}
+
+export function requireEffect({ fleet }: RolloutState, { steps: [first] }: Path, { clusters }: Selection): void {
+  if (changesNothing({ to: PROMOTED, clusters }, fleet))
+    throw new Refusal(
+      "state",
+      `The release changes no workload that runs in ${listOf(clusters)}. It changes those in ${listOf(namesIn(fleet)) || "no cluster"}.`,
+    );
+  if (first && changesNothing(first, fleet))
+    throw new Refusal(
+      "state",
+      "The release changes only workloads that cannot run two versions side by side, such as a CronJob or a DaemonSet. Use `rolling`.",
+    );
 }
 
 export function requireProgress(

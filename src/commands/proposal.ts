@@ -1,6 +1,6 @@
 // Which release a command means, and what a person should know before it starts.
 import { Refusal } from "../common/refusal.js";
-import { appGuardOf } from "../karmada/observe/app.js";
+import { appGuardOf, hasGuard } from "../karmada/observe/app.js";
 import { rereadRevisions } from "../karmada/observe/reread.js";
 import { adapterOf } from "../karmada/workloads/index.js";
 import { writtenTemplate } from "../kube/config-map.js";
@@ -39,6 +39,8 @@ export async function proposalFor(
 ): Promise<Proposal | undefined> {
   const { app, request, redis } = context;
   const { plane } = seen;
+  // Without the key, a guard's ConfigMaps may not be watched.
+  if (!app.guard && hasGuard(plane, app)) await rereadRevisions(plane, app.workloads);
   const current = open && latestRelease(open);
   const typed = command.verb === "restart" ? restartOrigin(seen) : typedOrigin(command.options);
   const named = typed ?? (await offeredOrigin(context, seen));

@@ -1,13 +1,13 @@
 // Keeps the ConfigMaps and Secrets that an app's pods read in its clusters, in a rollout and under a guard.
 import type { App } from "../config/schema.js";
-import { keptBy, needsOf, runsOnlyApproved } from "../karmada/observe/dependencies.js";
 import { rereadRevisions } from "../karmada/observe/reread.js";
-import { keepDependencies, type Keeping, unsettled } from "../karmada/write/dependencies.js";
+import { choresFor } from "../karmada/write/dependencies.js";
 import { withQueuedRelease } from "../planner/model/jobs.js";
 import type { Rollout } from "../planner/model/rollout.js";
-import { viewOf } from "../planner/model/workloads.js";
 import type { Services } from "../services.js";
 import { recordWrite } from "./notices.js";
+
+const ASK_AGAIN_MS = 30_000;
 
 export async function reconcileDependencies(
   services: Services,
@@ -16,21 +16,13 @@ export async function reconcileDependencies(
   confirmed = false,
 ): Promise<void> {
   const plane = services.planes.of(app);
-  const record = (text: string): Promise<void> => recordWrite(services, app, text);
-  const due = app.workloads
-    .map((workload): Keeping => {
-      const needs = needsOf(plane, workload, app.workloads, open && viewOf(withQueuedRelease(open), workload));
-      const isKeeping = keptBy(plane, workload, "copies").length + keptBy(plane, workload, "originals").length > 0;
-      return { plane, workload, needs, record, prunes: isKeeping && !open && runsOnlyApproved(plane, workload) };
-    })
-    .filter((keeping) => unsettled(keeping).length > 0);
+  const chores = choresFor(plane, app.workloads, open && withQueuedRelease(open));
   // A watch that lags, or a record that was read a moment ago, would take away what a new pod needs.
-  if (due.some(({ prunes }) => prunes) && !confirmed) {
-    await rereadRevisions(
-      plane,
-      due.map(({ workload }) => workload),
-    );
+  if (chores.some(({ removes }) => removes) && !confirmed) {
+    await rereadRevisions(plane, app.workloads);
     return reconcileDependencies(services, app, (await services.rollouts.open(app.name))?.rollout, true);
   }
-  await Promise.all(due.map(keepDependencies));
+  const results = await Promise.all(chores.map((chore) => chore.run((text) => recordWrite(services, app, text))));
+  // No watch tells when a member answers again.
+  if (results.includes("later")) services.queues.reconcile.addAfter(app.name, ASK_AGAIN_MS);
 }

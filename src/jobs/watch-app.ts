@@ -1,6 +1,7 @@
-// What an app needs apart from its rollouts' steps: its dependencies, its guard, the offer of what that holds, and news of other changes.
+// What an app needs apart from its rollouts' steps: its dependencies, its guard, offers, and news of other changes.
 import type { App } from "../config/schema.js";
 import { hasGuard } from "../karmada/observe/app.js";
+import { rereadRevisions } from "../karmada/observe/reread.js";
 import { withQueuedRelease } from "../planner/model/jobs.js";
 import { revisionsIn } from "../planner/model/revision.js";
 import type { Rollout } from "../planner/model/rollout.js";
@@ -19,6 +20,8 @@ export async function watchApp(services: Services, app: App, before: Rollout | u
   const releases = before ? withQueuedRelease(before).spec.releases : [];
   const hasCopies = releases.flatMap(revisionsIn).some(({ configMaps }) => configMaps);
   if (before && !isGuarded && !app.autoStart && !app.follows && !hasCopies) return;
+  // Without the key, its ConfigMaps may not be watched.
+  if (isGuarded && !app.guard) await rereadRevisions(plane, app.workloads);
   const open = (await services.rollouts.open(app.name))?.rollout;
   // First, because the rollout waits for them.
   if (open) await reconcileDependencies(services, app, open);

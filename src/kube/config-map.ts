@@ -23,7 +23,11 @@ export function sourceOf(name: string): string {
   return name.replace(COPY, "");
 }
 
-export function renameConfigMaps<T>(object: T, rename: (name: string) => string): T {
+export function isCopy({ kind, name }: Dependency): boolean {
+  return kind === "ConfigMap" && COPY.test(name);
+}
+
+function renameConfigMaps<T>(object: T, rename: (name: string) => string): T {
   return JSON.parse(JSON.stringify(object), (key, value: { name?: unknown } | null) =>
     READERS.has(key) && typeof value?.name === "string" ? { ...value, name: rename(value.name) } : value,
   ) as T;

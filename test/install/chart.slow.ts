@@ -127,7 +127,10 @@ describe.skipIf(!HELM)(`the chart${HELM ? "" : " (skipped: no helm on PATH)"}`, 
     const all = ["workloads", "jobChecks"].map((key) => `rbac.${key}={${properties[key].items.enum.join()}}`);
     all.push("config.kinds[0].apiVersion=GROUP/v1,config.kinds[0].plural=PLURAL,config.kinds[0].kind=Any");
     for (const [settings, features] of [
-      [[...all, "rbac.routes=true"], Object.keys(readYaml(`${CHART}/rights.yaml`)[0] as object)],
+      [
+        [...all, "rbac.routes=true", "rbac.guard=true", "rbac.configMaps=true"],
+        Object.keys(readYaml(`${CHART}/rights.yaml`)[0] as object),
+      ],
       [["rbac.secrets=false"], ["base", "Deployment", "proxy"]],
       [
         ["rbac.secrets=false", "config.kinds[0].apiVersion=example.io/v1,config.kinds[0].kind=WebApp"],
@@ -141,13 +144,20 @@ describe.skipIf(!HELM)(`the chart${HELM ? "" : " (skipped: no helm on PATH)"}`, 
         ["rbac.secrets=false", "config.defaults.before[0].name=migrate"],
         ["base", "Deployment", "proxy", "Job"],
       ],
+      [
+        ["rbac.secrets=false", "config.defaults.guard=true"],
+        ["base", "Deployment", "proxy", "guard"],
+      ],
+      [["config.defaults.guard=true"], ["base", "Deployment", "proxy", "guard", "secrets", "keepSecrets"]],
       [["rbac.workloads={StatefulSet}"], ["base", "StatefulSet", "proxy", "stuckPods", "secrets"]],
       [
         ["rbac.workloads={StatefulSet}", "rbac.stuckPods=false"],
         ["base", "StatefulSet", "proxy", "secrets"],
       ],
     ] as const) {
-      const objects = ["karmada-rbac", "member-rbac"].flatMap((part) => render(`part=${part}`, ...settings));
+      const objects = ["karmada-rbac", "member-rbac"].flatMap((part) =>
+        render(`part=${part}`, "rbac.configMaps=false", ...settings),
+      );
       for (const scope of ["cluster", "namespace", "member", "memberCluster"] as const) {
         const role = find(objects, "ClusterRole", `bot-${scope.replace("Cluster", "-cluster")}`);
         const granted = (role?.rules ?? []).flatMap(({ apiGroups, resources, verbs }: any) =>

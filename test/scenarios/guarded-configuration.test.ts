@@ -6,7 +6,7 @@ import { everywhere, notice, notices, openGuarded } from "../support/guard.js";
 import { runCli } from "../faults/support.js";
 import { at, shop, watchReads, WEB_AND_WORKER, type Shop } from "../support/shop.js";
 import { textOf } from "../../src/sandbox/slack/read.js";
-import type { World } from "../support/world.js";
+import { MEMBERS, type World } from "../support/world.js";
 
 async function openShop(given: Shop = {}, more: object[] = []) {
   const world = await openGuarded(WEB_AND_WORKER, { objects: [...more, ...shop(given)] });
@@ -105,6 +105,34 @@ it("keeps a renamed and pruned ConfigMap and Secret for as long as a pod names t
   expect(await world.ns.list("OverridePolicy")).toEqual([]);
   expect(reads.running()).toEqual(everywhere(at("v1 brisk")));
   reads.expectSound();
+});
+
+it("sends a Secret only where its readers run, and lets `unguard` ship a held ConfigMap with its template", async () => {
+  const objects = shop({ workerClusters: ["member1"] });
+  objects.at(-1).spec.template.spec.containers[0].envFrom.push({ secretRef: { name: "ledger" } });
+  const world = await openGuarded(WEB_AND_WORKER, {
+    objects: [{ apiVersion: "v1", kind: "Secret", metadata: { name: "ledger" } }, ...objects],
+  });
+  await world.ns.apply(shop({ tag: "v2", mode: "wild", workerClusters: ["member1"] }));
+  await notice(world, /holds a new revision/);
+  const secrets = () =>
+    Promise.all(
+      MEMBERS.map(
+        async (member) =>
+          (await world.fleet.memberRequest(member, "GET", pathOf("Secret", world.ns.name, "ledger"))).status,
+      ),
+    );
+  expect(await secrets()).toEqual([200, 404, 404]);
+
+  await world.bot.stop();
+  const cli = runCli({ KUBECONFIG: world.fleet.kubeconfig }, "unguard", "--app", APP, "--yes");
+  expect(await cli.exited, cli.output()).toBe(0);
+  await world.ns.settled();
+  const reads = await watchReads(world);
+  await expect.poll(reads.running).toEqual([at("v2 wild"), { "web v2 wild": 2 }, { "web v2 wild": 2 }]);
+  await expect
+    .poll(async () => (await world.ns.list("PropagationPolicy")).map(({ metadata }) => metadata.name).sort())
+    .toEqual(["web", "worker"]);
 });
 
 it("gives a copy the user's own overrides of the ConfigMap, and writes a typed release back to every workload", async () => {

@@ -1,6 +1,7 @@
 // One release, one card and one undo for several workloads.
 import { expect, it } from "vitest";
 import { openFastWorld } from "../faults/support.js";
+import { pathOf } from "../support/fleet-api.js";
 import { everywhere } from "../support/guard.js";
 import { at, shop, watchReads, WEB_AND_WORKER, type Shop } from "../support/shop.js";
 import { yamlOf } from "../lab/pipeline.js";
@@ -91,6 +92,12 @@ it("ships a manifest's ConfigMap without a guard: one start for each pod, and th
   await world.ends("finalized");
   expect(reads.running()).toEqual(everywhere(at("v1 brisk")));
   expect(await inKarmada()).toBe("brisk");
+  await expect
+    .poll(
+      async () =>
+        (await world.fleet.memberRequest("member1", "GET", pathOf("ConfigMap", world.ns.name, "settings"))).body.data,
+    )
+    .toEqual({ mode: "brisk" });
   expect(reads.started()).toEqual({ "web v1 wild": 1, "worker v1 wild": 1, "web v1 brisk": 6, "worker v1 brisk": 3 });
 
   await world.type("rollback");

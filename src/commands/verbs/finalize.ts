@@ -4,7 +4,7 @@ import { isFinalizing, isGuarded, isSkipped, latestRelease, targetOf } from "../
 import { isAllNew, PROMOTED } from "../../planner/model/targets.js";
 import { listOf, namesIn } from "../../planner/model/words.js";
 import { signed } from "../access.js";
-import { appState } from "../app-state.js";
+import { appState, stateFor } from "../app-state.js";
 import { requireMovable, takeOver } from "../change.js";
 import type { AppContext } from "../context.js";
 import { goingOn, releasesHold } from "../forward.js";
@@ -12,7 +12,7 @@ import type { Command } from "../parse/command.js";
 import type { Reply } from "../reply.js";
 
 export async function finalize(context: AppContext, command: Command): Promise<Reply> {
-  const { fleet } = await appState(context);
+  const seen = await appState(context);
   return goingOn(context, command, (draft, asker) => {
     const { rollout } = draft;
     if (isFinalizing(rollout) && releasesHold(rollout, asker, context.app)) return "Going on.";
@@ -21,6 +21,7 @@ export async function finalize(context: AppContext, command: Command): Promise<R
     takeOver(draft);
     requireMovable(rollout);
     rollout.spec.reason = command.options.reason ?? rollout.spec.reason;
+    const { fleet } = stateFor(seen, latestRelease(rollout));
     const clusters = namesIn(fleet);
     const signature = signed(asker, context.app, latestRelease(rollout).by);
     enqueue(draft, { ...signature, kind: "finalize", to: PROMOTED, clusters, wait: command.options.wait });

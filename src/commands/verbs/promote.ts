@@ -6,12 +6,12 @@ import { latestRelease } from "../../planner/model/rollout.js";
 import { PROMOTED } from "../../planner/model/targets.js";
 import { stepName } from "../../planner/model/words.js";
 import { signed } from "../access.js";
-import { appState, selectClusters } from "../app-state.js";
+import { appState, selectClusters, stateFor } from "../app-state.js";
 import { requireMovable, takeOver } from "../change.js";
 import type { AppContext } from "../context.js";
 import { goingOn, releasesHold } from "../forward.js";
 import type { Command } from "../parse/command.js";
-import { pathFor, requireProgress } from "../path.js";
+import { pathFor, requireEffect, requireProgress } from "../path.js";
 import type { Reply } from "../reply.js";
 import { approveStep } from "./approve.js";
 
@@ -40,7 +40,9 @@ export async function promote(context: AppContext, command: Command): Promise<Re
     requireMovable(rollout);
     const signature = signed(asker, app, latestRelease(rollout).by);
     if (selection) {
-      const path = pathFor({ ...seen, rollout }, command, selection, signature);
+      const state = { ...stateFor(seen, latestRelease(rollout)), rollout };
+      const path = pathFor(state, command, selection, signature);
+      requireEffect(state, path, selection);
       requireProgress(rollout, path, selection);
       for (const step of path.steps) enqueue(draft, step);
       return `${stepName({ to: PROMOTED, clusters: selection.clusters })}.${cancelled}`;

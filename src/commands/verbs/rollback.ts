@@ -1,6 +1,7 @@
 // `rollback`: goes back from whatever state the app is in, and asks only where that may be further than was meant.
 import { isDeepStrictEqual } from "node:util";
 import { Refusal } from "../../common/refusal.js";
+import { clustersOfApp } from "../../karmada/observe/app.js";
 import { differencesOf } from "../../kube/pod-template.js";
 import { extendRollback } from "../../planner/actions/rollback.js";
 import type { Draft } from "../../planner/context.js";
@@ -10,13 +11,13 @@ import type { PodTemplate } from "../../planner/model/pod-template.js";
 import { explain } from "../../planner/model/reasons.js";
 import { isRestart, type Release, RESTARTED_AT } from "../../planner/model/release.js";
 import { type Revision, revisionIn } from "../../planner/model/revision.js";
-import { isPastAbort, type Rollout, withSpec } from "../../planner/model/rollout.js";
+import { currentRelease, isPastAbort, type Rollout, withSpec } from "../../planner/model/rollout.js";
 import { changeWords, listOf, namesIn, sentences } from "../../planner/model/words.js";
 import { preflight } from "../../release/preflight/index.js";
 import { releaseOf, requireApproved } from "../../release/propose.js";
 import { draftFrom } from "../../release/revision.js";
 import { requireRole } from "../access.js";
-import { type AppState, appState, namedClusters, stateFor } from "../app-state.js";
+import { type AppState, appState, stateFor } from "../app-state.js";
 import { change, staleButton } from "../change.js";
 import { confirmation } from "../confirm.js";
 import type { AppContext } from "../context.js";
@@ -49,7 +50,11 @@ function extend(context: AppContext, command: Command, draft: Draft): string {
   const [wasHeld, queued] = [rollout.spec.paused !== undefined, rollout.spec.queue.length];
   const added =
     rollout.status.phase === "open"
-      ? extendRollback(draft, namedClusters(context, ["all"]), requestOf(context, command))
+      ? extendRollback(
+          draft,
+          namesIn(clustersOfApp(context.planes.of(context.app), context.app, currentRelease(rollout))),
+          requestOf(context, command),
+        )
       : [];
   if (added.length === 0 && !wasHeld && rollout.spec.queue.length === queued)
     throw new Refusal("idle", `That is being rolled back already. ${explain(rollout.status.waiting)}`.trim());

@@ -26,7 +26,14 @@ export interface ProbeResult {
   isBehind?: boolean;
 }
 
-export function listerFor(plane: ControlPlane, { workload }: Rollout, cluster: string): ListInMember {
+/** Whether an error means that the proxy is closed to the bot, and not that the member is away. */
+export function hasNoProxy(plane: ControlPlane, cluster: string, error: unknown): boolean {
+  // A pull-mode member need not be reachable from the control plane at all.
+  const isPull = plane.clusters.get("", cluster)?.spec?.syncMode === "Pull";
+  return isPull || hasStatus(error, 401, 403, 404) || (hasStatus(error, 500) && /impersonat/i.test(error.message));
+}
+
+export function listerFor(plane: ControlPlane, { workload }: Pick<Rollout, "workload">, cluster: string): ListInMember {
   return async <T>(kind: Kind, query: Record<string, string>) => {
     const path = `${proxied(cluster, pathOf(kind, workload.namespace))}?${new URLSearchParams(query).toString()}`;
     return (await plane.client.request<List<T>>({ path, timeoutMs: MEMBER_TIMEOUT_MS })).items;
@@ -120,7 +127,7 @@ function ofNewestReplicaSets({ id, workload }: Rollout, pods: Pod[], replicaSets
   return pods.filter(({ metadata }) => current.has(metadata.ownerReferences?.[0]?.name ?? ""));
 }
 
-export function selectorText({ matchLabels = {}, matchExpressions = [] }: LabelSelector): string {
+export export function selectorText({ matchLabels = {}, matchExpressions = [] }: LabelSelector): string {
   const expressions = matchExpressions.map(({ key, operator, values = [] }) => {
     if (operator.endsWith("In")) return `${key} ${operator.toLowerCase()} (${values.join()})`;
     return operator === "Exists" ? key : `!${key}`;

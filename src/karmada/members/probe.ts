@@ -70,10 +70,7 @@ async function probeWorkload(
   } catch (error) {
     // Karmada is too busy, which says nothing about the member.
     if (hasStatus(error, 429)) throw error;
-    // A pull-mode member need not be reachable from the control plane at all.
-    const isPull = plane.clusters.get("", cluster)?.spec?.syncMode === "Pull";
-    const hasNoProxy = hasStatus(error, 401, 403, 404) || (hasStatus(error, 500) && /impersonat/i.test(error.message));
-    return { reach: isPull || hasNoProxy ? "denied" : "unreachable" };
+    return { reach: hasNoProxy(plane, cluster, error) ? "denied" : "unreachable" };
   }
   const { pods } = found;
   const hide = redactorOf(plane, rollout.workload, rollout.spec.releases);

@@ -1,125 +1,106 @@
 // What a workload's pods need in their clusters, beside what Karmada's template would bring there.
 import { hash } from "node:crypto";
-import { isDeepStrictEqual } from "node:util";
 import { sourceOf } from "../../kube/config-map.js";
 import { isClusterScoped } from "../../kube/kinds.js";
 import { referencesOf } from "../../kube/pod-template.js";
 import type { ClusterAffinity } from "../../kube/types.js";
-import type { ConfigMapContent } from "../../planner/model/revision.js";
+import type { ConfigMapContent, Dependency } from "../../planner/model/revision.js";
 import type { Rollout, Workload } from "../../planner/model/rollout.js";
 import { namesIn } from "../../planner/model/words.js";
 import type { ControlPlane } from "../cache/control-plane.js";
-import type { CachedBinding } from "../cache/transforms.js";
 import { bindingName, guardName } from "../names.js";
 import { isPropagated, ROOT_CA } from "./config-maps.js";
-import { approvedRevision, guardOf, hasRevision, podsOf } from "./guard.js";
+import { approvedRevision, guardPolicyOf, hasRevision, podsOf } from "./guard.js";
 import { clusterMatches } from "./overrides.js";
-import { type TargetCluster, targetClustersOf } from "./placement.js";
+import { targetClustersOf } from "./placement.js";
 
+/** On each PropagationPolicy that keeps an object: its "Kind/name", and a hash of all that has been done for it. */
 export const KEEPS_ANNOTATION = "rollout-bot/keeps";
 export const SETTLED_ANNOTATION = "rollout-bot/settled";
 
-/** The objects that one PropagationPolicy of the bot's selects, as "Kind/name", and where it sends them. */
-export interface Kept {
-  names: string[];
-  /** Those of them that only some clusters' overrides name. They go where the user's own policy has put them. */
-  local?: string[];
-  affinity: ClusterAffinity;
+export interface Need extends Dependency {
+  
+  /** The data that a ConfigMap has to have. */
+  content?: ConfigMapContent;
+  /** Only some clusters' overrides name it, so it stays where the user's own policy has put it. */
+  isLocal?: boolean;
 }
 
-export interface Needs {
-  copies: Kept;
-  originals: Kept;
-  /** Under a guard, a finalizer keeps the originals through a prune. */
-  withFinalizer: boolean;
-  /** By the name that the pods read: the data that it has to have. */
-  contents: Map<string, ConfigMapContent>;
+export function idOf({ kind, name }: Dependency): string {
+  return `${kind}/${name}`;
 }
 
-export function keeperName(workload: Workload, of: "copies" | "originals"): string {
-  return `${guardName(workload)}-${of === "copies" ? "copies" : "keep"}`;
+/** Of the PropagationPolicy that keeps it, and of the OverridePolicy that holds its data. */
+export function keeperName(workload: Workload, dependency: Dependency): string {
+  return `${guardName(workload)}-${hash("sha1", idOf(dependency)).slice(0, 7)}`;
 }
 
-export function holdName(workload: Workload, configMap: string): string {
-  return `${guardName(workload)}-${hash("sha1", configMap).slice(0, 7)}`;
+export function keptBy(plane: ControlPlane, workload: Workload): Dependency[] {
+  return plane.placements.indexed(workload.namespace, guardName(workload)).flatMap(({ metadata }) => {
+    const [kind = "", name = ""] = metadata.annotations?.[KEEPS_ANNOTATION]?.split("/") ?? [];
+    return kind && !metadata.deletionTimestamp && metadata.name === keeperName(workload, { kind, name })
+      ? [{ kind, name }]
+      : [];
+  });
 }
 
-export function keptBy(plane: ControlPlane, workload: Workload, of: "copies" | "originals"): string[] {
-  const list = plane.placements.get(workload.namespace, keeperName(workload, of))?.metadata.annotations?.[
-    KEEPS_ANNOTATION
+/** By "Kind/name": those of the approved revision, and of the workload's view of an open rollout. */
+export function needsOf(plane: ControlPlane, workload: Workload, rollout?: Rollout): Map<string, Need> {
+  const object = plane.workloads.get(workload.namespace, workload.name);
+  const isHeld = guardPolicyOf(plane, workload) !== undefined;
+  const needs = new Map<string, Need>();
+  const add = (need: Need): void =>
+    void needs.set(idOf(need), { ...need, content: needs.get(idOf(need))?.content ?? need.content });
+  if (isClusterScoped(workload.kind)) return needs;
+  const revisions = [
+    ...(object ? [approvedRevision(plane, workload, object)] : []),
+    ...(rollout?.spec.releases.flatMap((release) => [release.approved, release]) ?? []),
   ];
-  return list ? list.split(",") : [];
+  for (const { template, configMaps = {} } of revisions) {
+    const contents = new Map(Object.entries(configMaps).map(([name, content]) => [content.copy ?? name, content]));
+    for (const { kind, name } of referencesOf(template).values()) {
+      const [source, content] = kind === "ConfigMap" ? [sourceOf(name), contents.get(name)] : [name];
+      
+      const isSent = source !== ROOT_CA && isPropagated(plane, workload, { kind, name: source });
+      if (source !== name || (isSent && (isHeld || content))) add({ kind, name, content });
+      // Without a guard, the next release goes back to the ConfigMap itself.
+      if (source !== name && isSent && !isHeld) add({ kind, name: source });
+    }
+  }
+  const overridden = revisions.filter(({ overrides }) => overrides?.length);
+  const targets = overridden.length > 0 ? targetClustersOf(plane, workload) : [];
+  for (const pods of new Set(overridden.flatMap((each) => targets.map((target) => podsOf(each, target))))) {
+    for (const [id, { kind, name }] of referencesOf(pods))
+      if (!needs.has(id) && plane.bindings.get(workload.namespace, bindingName(kind, name)))
+        add({ kind, name, isLocal: true });
+  }
+  return needs;
 }
 
 /** Under a guard, no pod starts before what it names is safe from a prune. */
 export function keepsAllOf(plane: ControlPlane, rollout: Rollout): boolean {
   const { workload } = rollout;
-  const kept = keptBy(plane, workload, "originals");
-  const { names } = needsOf(plane, workload, [], rollout).originals;
-  const policy = plane.placements.get(workload.namespace, keeperName(workload, "originals"));
-  return (
-    names.length === 0 ||
-    (Boolean(policy?.metadata.annotations?.[SETTLED_ANNOTATION]) && names.every((id) => kept.includes(id)))
-  );
+  const isSettled = (need: Need): unknown =>
+    plane.placements.get(workload.namespace, keeperName(workload, need))?.metadata.annotations?.[SETTLED_ANNOTATION];
+  return [...needsOf(plane, workload, rollout).values()].every(isSettled);
 }
 
-/** `siblings` are the app's workloads: one policy claims an object that several of them read. */
-export function needsOf(plane: ControlPlane, workload: Workload, siblings: Workload[], rollout?: Rollout): Needs {
-  const object = plane.workloads.get(workload.namespace, workload.name);
-  const guard = guardOf(plane, workload);
-  const revisions = [
-    ...(object ? [approvedRevision(plane, workload, object)] : []),
-    ...(rollout?.spec.releases.flatMap((release) => [release.approved, release]) ?? []),
-  ];
-  const contents = new Map<string, ConfigMapContent>();
-  const [copies, originals] = [new Set<string>(), new Set<string>()];
-  for (const { template, configMaps = {} } of isClusterScoped(workload.kind) ? [] : revisions) {
-    const references = referencesOf(template);
-    for (const [name, content] of Object.entries(configMaps)) {
-      const read = content.copy ?? name;
-      if (references.has(`ConfigMap/${read}`) && !contents.has(read)) contents.set(read, content);
-    }
-    for (const [id, { kind, name }] of references) {
-      const source = kind === "ConfigMap" ? sourceOf(name) : name;
-      if (source !== name) copies.add(id);
-      // Without a guard, the next release goes back to the ConfigMap itself.
-      const isNeeded = guard ? source === name && name !== ROOT_CA : source !== name;
-      if (isNeeded && isPropagated(plane, workload, { kind, name: source })) originals.add(`${kind}/${source}`);
-    }
-  }
-
-  const overridden = revisions.filter(({ overrides }) => overrides?.length && !isClusterScoped(workload.kind));
-  const local = new Set<string>();
-  const targets = overridden.length > 0 ? targetClustersOf(plane, workload) : [];
-  for (const pods of new Set(overridden.flatMap((each) => targets.map((target) => podsOf(each, target))))) {
-    for (const [id, { kind, name }] of referencesOf(pods))
-      if (!originals.has(id) && !copies.has(id) && plane.bindings.get(workload.namespace, bindingName(kind, name)))
-        local.add(id);
-  }
-
-  const bindings = siblings.flatMap(
+/**
+ * A copy goes wherever the scheduler may put its workload, so that a failover needs no bot. The user's own object goes
+ * only where its `readers` run, all of them, because one policy claims it.
+ */
+export function affinityFor(plane: ControlPlane, need: Need, readers: Workload[]): ClusterAffinity {
+  const bindings = readers.flatMap(
     ({ namespace, kind, name }) => plane.bindings.get(namespace, bindingName(kind, name)) ?? [],
   );
-  const scheduled = [...new Set(bindings.flatMap(({ clusters }) => namesIn(clusters)))].toSorted();
-  return {
-    copies: { names: [...copies].toSorted(), affinity: copies.size > 0 ? eligible(plane, bindings, scheduled) : {} },
-    // A Secret goes to no cluster that does not run the app.
-    originals: { names: [...originals, ...local].toSorted(), local: [...local], affinity: { clusterNames: scheduled } },
-    withFinalizer: guard !== undefined,
-    contents,
-  };
-}
-
-/** Wherever the scheduler may put the app, so that a failover needs no bot. */
-function eligible(plane: ControlPlane, bindings: CachedBinding[], scheduled: string[]): ClusterAffinity {
-  const [first = {}, ...others] = bindings.flatMap(({ affinities = [] }) => affinities);
-  const matching = plane.clusters
+  const scheduled = bindings.flatMap(({ clusters }) => namesIn(clusters));
+  const affinities = isCopy(need) ? bindings.flatMap(({ affinities = [] }) => affinities) : [];
+  const eligible = plane.clusters
     .values("")
-    .filter((cluster) => [first, ...others].some((each) => clusterMatches(cluster, each)));
-  const names = matching.map(({ metadata }) => metadata.name);
-  const isOne =
-    others.every((other) => isDeepStrictEqual(other, first)) && scheduled.every((name) => names.includes(name));
-  return isOne ? first : { clusterNames: [...new Set([...names, ...scheduled])].toSorted() };
+    .filter((cluster) => affinities.some((each) => clusterMatches(cluster, each)))
+    .map(({ metadata }) => metadata.name);
+  const [only] = affinities.length === 1 && scheduled.every((name) => eligible.includes(name)) ? affinities : [];
+  return only ?? { clusterNames: [...new Set([...eligible, ...scheduled])].toSorted() };
 }
 
 /** No pod is left that could name something which the approved revision does not. */
@@ -130,7 +111,7 @@ export function runsOnlyApproved(plane: ControlPlane, workload: Workload): boole
   return (
     !plane.bindings.get(workload.namespace, bindingName(workload.kind, workload.name))?.evictions.length &&
     targetClustersOf(plane, workload).every((target) => {
-      const work = plane.workOf(workload, nameOfCluster(target));
+      const work = plane.workOf(workload, target.cluster.metadata.name);
       if (!work) return true;
       const isAtRest =
         work.observedGeneration === work.dispatchedGeneration && work.updated >= work.replicas && !work.hasJobs;
@@ -138,5 +119,3 @@ export function runsOnlyApproved(plane: ControlPlane, workload: Workload): boole
     })
   );
 }
-
-const nameOfCluster = ({ cluster }: TargetCluster): string => cluster.metadata.name;

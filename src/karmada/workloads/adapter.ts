@@ -61,7 +61,7 @@ export interface Adapter {
   /** Tells the pods of the newest revision. A Deployment's go by ReplicaSet, as its canary workload's do. */
   newest?(member: InMember): Promise<(pod: Pod) => boolean>;
   /** Whether the controller waits for this pod to be ready before it would replace it. */
-  waitsFor?(pod: Pod, object: WorkloadObject): boolean;
+  waitsFor?: (pod: Pod, object: WorkloadObject) => boolean;
   /** A pattern for what follows the workload's name in its pods' names. */
   podSuffix?: string;
 }

@@ -1,183 +1,147 @@
 // Keeps in the members what a workload's pods read: copies of ConfigMaps, and the user's objects with their data held.
-// Each policy lists what may have been done before it is done, and says last that all of it is, so a crash loses nothing.
-import { hasStatus, type KarmadaRequest, METADATA_ONLY } from "../../kube/client.js";
-import { dataOf } from "../../kube/config-map.js";
-import { type Kind, pathOf, typeOf } from "../../kube/kinds.js";
+// An object's PropagationPolicy is made first and removed last, so after a crash it tells what may have been done.
+import { hasStatus, type KarmadaRequest } from "../../kube/client.js";
+import { dataOf, sourceOf } from "../../kube/config-map.js";
+import { pathOf, typeOf } from "../../kube/kinds.js";
 import type { Lister } from "../../kube/lister.js";
 import { fingerprintOf, referencesOf } from "../../kube/pod-template.js";
-import type { KubeObject, Metadata } from "../../kube/types.js";
-import type { Labels } from "../../planner/model/labels.js";
+import type { ClusterAffinity, KubeObject, Metadata } from "../../kube/types.js";
 import type { ConfigMapContent, Dependency } from "../../planner/model/revision.js";
-import type { Workload } from "../../planner/model/rollout.js";
-import { listOf } from "../../planner/model/words.js";
+import type { Rollout, Workload } from "../../planner/model/rollout.js";
+import { viewOf } from "../../planner/model/workloads.js";
 import type { ControlPlane } from "../cache/control-plane.js";
-import { bindingName, finalizerOf, ROLLOUT_LABEL } from "../names.js";
+import type { CachedBinding } from "../cache/transforms.js";
+import { bindingName, ROLLOUT_LABEL } from "../names.js";
 import {
-  holdName,
+  affinityFor,
+  idOf,
   keeperName,
   KEEPS_ANNOTATION,
   keptBy,
-  type Needs,
+  type Need,
+  needsOf,
+  runsOnlyApproved,
   SETTLED_ANNOTATION,
 } from "../observe/dependencies.js";
-import { annotate } from "./patch.js";
+import { guardPolicyOf } from "../observe/guard.js";
+import { readMetadata, setFinalizer } from "./finalizer.js";
+import { annotate, testUid } from "./patch.js";
 import { set } from "./rules.js";
 
 /** These outlive any rollout, and the label has them watched. */
 const LABELS = { [ROLLOUT_LABEL]: "none" };
 
-type Of = "copies" | "originals";
+type PolicyKind = "PropagationPolicy" | "OverridePolicy";
 
-export interface Keeping {
-  plane: ControlPlane;
-  workload: Workload;
-  needs: Needs;
-  /** What is no longer needed may go. */
-  prunes: boolean;
-  /** Puts a write in the audit log before it is made. */
-  record: (text: string) => Promise<void>;
+/** A write that is due. */
+export interface Chore {
+  /** It takes something away, so what it rests on has to be read directly first. */
+  removes?: boolean;
+  /** `record` puts a write in the audit log before it is made. */
+  run(record: (text: string) => Promise<void>): Promise<"later" | void>;
 }
 
-function stateOf(
-  { plane, workload, needs, prunes }: Keeping,
-  of: Of,
-): { names: string[]; stale: string[]; digest: string } {
-  const { names, affinity } = needs[of];
-  const stale = keptBy(plane, workload, of).filter((id) => !names.includes(id));
-  // One that was deleted, or made anew, has to be seen to again.
-  const facts = names.map((id) => {
-    const { kind, name } = parse(id);
-    const hold = plane.overrides.get(workload.namespace, holdName(workload, name));
-    const content = kind === "ConfigMap" ? needs.contents.get(name) : undefined;
+/** What is left to do for the dependencies of an app's workloads. */
+export function choresFor(plane: ControlPlane, workloads: Workload[], open?: Rollout): Chore[] {
+  const needs = workloads.map((workload) => needsOf(plane, workload, open && viewOf(open, workload)));
+  return workloads.flatMap((workload, index) => {
+    const stale = keptBy(plane, workload).filter((kept) => !needs[index]!.has(idOf(kept)));
+    const mayGo = stale.length > 0 && !open && runsOnlyApproved(plane, workload);
     return [
-      id,
-      plane.bindings.get(workload.namespace, bindingName(kind, name))?.uid,
-      content?.hash,
-      hold?.metadata.uid,
+      ...[...needs[index]!].flatMap(([id, need]) => {
+        const readers = workloads.filter((_, other) => needs[other]!.has(id));
+        return keeping(plane, workload, need, affinityFor(plane, need, readers)) ?? [];
+      }),
+      ...stale.flatMap((kept) => unholding(plane, workload, kept) ?? []),
+      ...(mayGo ? [releasing(plane, workload, stale)] : []),
     ];
   });
-  return { names, stale, digest: fingerprintOf([facts, affinity, needs.withFinalizer, prunes ? [] : stale]) };
 }
 
-/** The kinds of dependency whose policy is not as it should be. */
-export function unsettled(keeping: Keeping): Of[] {
-  const { plane, workload, prunes } = keeping;
-  return (["copies", "originals"] as const).filter((of) => {
-    const { names, stale, digest } = stateOf(keeping, of);
-    const policy = plane.placements.get(workload.namespace, keeperName(workload, of))?.metadata;
-    if (!policy) return names.length > 0;
-    return policy.annotations?.[SETTLED_ANNOTATION] !== digest || (prunes && stale.length > 0);
-  });
-}
-
-export async function keepDependencies(keeping: Keeping): Promise<void> {
-  await Promise.all(unsettled(keeping).map((of) => settle(keeping, of)));
-}
-
-async function settle(keeping: Keeping, of: Of): Promise<void> {
-  const { plane, workload, prunes, record } = keeping;
-  const { names, stale } = stateOf(keeping, of);
-  const added = names.filter((id) => !keptBy(plane, workload, of).includes(id));
-  if (added.length > 0) {
-    await record(`${of === "copies" ? "create" : "keep"} ${listOf(added, 20)} for ${workload.name}`);
-    await writeKeeper(keeping, of, [...names, ...stale]);
-  }
-  await Promise.all(names.map((id) => provide(keeping, of, parse(id))));
-  const gone = await Promise.all(stale.map(async (id) => prunes && (await release(keeping, of, parse(id)))));
-  const left = stale.filter((_, index) => !gone[index]);
-  await writeKeeper(keeping, of, [...names, ...left], stateOf(keeping, of).digest);
-}
-
-function parse(id: string): Dependency {
-  const [kind = "", name = ""] = id.split("/");
-  return { kind, name };
-}
-
-async function writeKeeper({ plane, workload, needs }: Keeping, of: Of, names: string[], digest = ""): Promise<void> {
+function keeping(plane: ControlPlane, workload: Workload, need: Need, affinity: ClusterAffinity): Chore | undefined {
   const { namespace } = workload;
-  const name = keeperName(workload, of);
-  if (names.length === 0) return removePolicy(plane, plane.placements, "PropagationPolicy", namespace, name);
-  const known = plane.placements.get(namespace, name)?.metadata.annotations;
-  const annotations = { [KEEPS_ANNOTATION]: names.join(), [SETTLED_ANNOTATION]: digest };
-  const { affinity, local = [] } = needs[of];
-  const selected = names.filter((id) => !local.includes(id));
-  // One that names no cluster would mean all of them.
-  if (affinity.clusterNames?.length === 0 && !known) return;
-  const placement = { clusterAffinity: affinity, clusterTolerations: [{ operator: "Exists" }] };
+  const { kind, name, content } = need;
+  const keeper = keeperName(workload, need);
+  const withFinalizer = !isCopy(need) && guardPolicyOf(plane, workload) !== undefined;
+  const binding = (): CachedBinding | undefined => plane.bindings.get(namespace, bindingName(kind, name));
+  // An object that was deleted, or made anew, has to be seen to again.
+  const digest = (): string =>
+    fingerprintOf([
+      affinity,
+      need.isLocal,
+      withFinalizer,
+      content?.hash,
+      binding()?.uid,
+      plane.overrides.get(namespace, keeper)?.metadata.uid,
+    ]);
+  const known = plane.placements.get(namespace, keeper)?.metadata;
+  if (known?.deletionTimestamp || known?.annotations?.[SETTLED_ANNOTATION] === digest()) return undefined;
+
+  // A policy that named no cluster would mean all, and it has to select something: no ConfigMap has its own name.
+  const selected =
+    need.isLocal || affinity.clusterNames?.length === 0 ? { kind: "ConfigMap", name: keeper } : { kind, name };
   const spec = {
     // Any policy of the user's goes first.
     priority: -1,
-    // A policy has to select something, and no ConfigMap has its name.
-    resourceSelectors: (selected.length > 0 ? selected : [`ConfigMap/${name}`])
-      .map(parse)
-      .map((each) => ({ apiVersion: "v1", ...each })),
-    ...(affinity.clusterNames?.length !== 0 && { placement }),
+    resourceSelectors: [{ apiVersion: "v1", ...selected }],
+    placement: { clusterAffinity: affinity, clusterTolerations: [{ operator: "Exists" }] },
   };
-  if (known?.[KEEPS_ANNOTATION] === names.join() && known[SETTLED_ANNOTATION] === digest) return;
-  await writePolicy(plane, plane.placements, "PropagationPolicy", { name, namespace, annotations }, spec);
+  const writeKeeper = (settled: string): Promise<void> =>
+    writePolicy(
+      plane,
+      "PropagationPolicy",
+      { namespace, name: keeper, annotations: { [KEEPS_ANNOTATION]: idOf(need), [SETTLED_ANNOTATION]: settled } },
+      spec,
+    );
+  const run: Chore["run"] = async (record) => {
+    if (!known)
+      await record(`${isCopy(need) ? "create" : "keep"} ${idOf(need)} for ${workload.name}`).then(() => writeKeeper(""));
+    // Before a copy is made, or its pods could start without the user's overrides.
+    if (content && (!isCopy(need) || content.overrides?.length)) await hold(plane, workload, need, content);
+    else if (!isCopy(need)) await removeHold(plane, workload, need);
+    if (!isCopy(need)) await setFinalizer(plane, workload, need, withFinalizer);
+    else if (content && !binding()) await createCopy(plane, namespace, name, content);
+    await writeKeeper(digest());
+  };
+  return { run };
 }
 
-async function writePolicy(
-  { client }: ControlPlane,
-  lister: Lister<{ metadata: Metadata }>,
-  kind: Kind,
-  metadata: Metadata & { annotations: Labels },
-  spec: object,
-): Promise<void> {
-  const { namespace = "", name, annotations } = metadata;
-  const known = lister.get(namespace, name);
-  const fields = Object.entries(spec).map(([key, value]: [string, unknown]) => ({
-    op: "add",
-    path: `/spec/${key}`,
-    value,
-  }));
-  // A worker whose watch lags must not drop what another has listed since.
-  const unchanged = Object.keys(annotations).map((key) => ({
-    ...annotate(key, known?.metadata.annotations?.[key] ?? ""),
-    op: "test",
-  }));
-  const request: KarmadaRequest = known
-    ? {
-        method: "PATCH",
-        path: pathOf(kind, namespace, name),
-        body: [...unchanged, ...Object.entries(annotations).map(([key, value]) => annotate(key, value)), ...fields],
-      }
-    : {
-        method: "POST",
-        path: pathOf(kind, namespace),
-        body: { ...typeOf(kind), metadata: { ...metadata, labels: LABELS }, spec },
-      };
-  lister.put(await client.request<KubeObject>(request));
+/** Without a guard, nothing may keep a ConfigMap's own content from the members for longer than a rollout. */
+function unholding(plane: ControlPlane, workload: Workload, kept: Dependency): Chore | undefined {
+  if (isCopy(kept) || guardPolicyOf(plane, workload) || !plane.overrides.get(workload.namespace, keeperName(workload, kept)))
+    return undefined;
+  return {
+    removes: true,
+    run: (record) => record(`stop holding ${idOf(kept)}`).then(() => removeHold(plane, workload, kept)),
+  };
 }
 
-async function removePolicy(
-  { client }: ControlPlane,
-  lister: Lister<{ metadata: Metadata }>,
-  kind: Kind,
-  namespace: string,
-  name: string,
-): Promise<void> {
-  const known = lister.get(namespace, name);
-  if (!known) return;
-  await client.find({
-    method: "DELETE",
-    path: pathOf(kind, namespace, name),
-    body: { preconditions: { uid: known.metadata.uid } },
-  });
-  lister.forget(namespace, name, known);
+export function removeHold(plane: ControlPlane, workload: Workload, kept: Dependency): Promise<void> {
+  return removePolicy(plane, "OverridePolicy", workload.namespace, keeperName(workload, kept));
 }
 
-async function provide(keeping: Keeping, of: Of, { kind, name }: Dependency): Promise<void> {
-  const { plane, workload, needs } = keeping;
+function releasing(plane: ControlPlane, workload: Workload, stale: Dependency[]): Chore {
   const { namespace } = workload;
-  const content = kind === "ConfigMap" ? needs.contents.get(name) : undefined;
-  // A copy's comes first, or its pods could start without the user's overrides.
-  if (content && (of === "originals" || content.overrides?.length)) await hold(keeping, name, content);
-  if (of === "originals") return setFinalizer(keeping, { kind, name }, needs.withFinalizer);
-  if (!content || plane.bindings.get(namespace, bindingName(kind, name))) return;
-  await plane.client.request(copyRequest(namespace, name, content)).catch((error: unknown) => {
-    if (!hasStatus(error, 409)) throw error;
-  });
+  const template = plane.workloads.get(namespace, workload.name)?.spec.template;
+  const isInTemplate = (kept: Dependency): boolean => template !== undefined && referencesOf(template).has(idOf(kept));
+  const isGuarded = guardPolicyOf(plane, workload) !== undefined;
+  const run: Chore["run"] = async (record) => {
+    const named = await namedByPods(plane, workload);
+    // Without a guard, Karmada itself keeps what the template names.
+    const unread = stale.filter((kept) => (!isGuarded && isInTemplate(kept)) || named?.has(idOf(kept)) === false);
+    const release = async (kept: Dependency): Promise<void> => {
+      // It was pruned and then named again, so without the finalizer it would go from under the template.
+      if (isInTemplate(kept) && (await readMetadata(plane, namespace, kept))?.deletionTimestamp) return removeHold(plane, workload, kept);
+      await record(`${isCopy(kept) ? "delete" : "stop keeping"} ${idOf(kept)} for ${workload.name}`);
+      await removeHold(plane, workload, kept);
+      if (isCopy(kept)) await plane.client.find({ method: "DELETE", path: pathOf("ConfigMap", namespace, kept.name) });
+      else await setFinalizer(plane, workload, kept, false);
+      await removePolicy(plane, "PropagationPolicy", namespace, keeperName(workload, kept));
+    };
+    await Promise.all(unread.map(release));
+    return unread.length < stale.length ? "later" : undefined;
+  };
+  return { run, removes: true };
 }
 
 export function copyRequest(namespace: string, name: string, content: ConfigMapContent): KarmadaRequest {
@@ -185,78 +149,65 @@ export function copyRequest(namespace: string, name: string, content: ConfigMapC
   return { method: "POST", path: pathOf("ConfigMap", namespace), body };
 }
 
+async function createCopy(
+  { client }: ControlPlane,
+  namespace: string,
+  name: string,
+  content: ConfigMapContent,
+): Promise<void> {
+  await client.request(copyRequest(namespace, name, content)).catch((error: unknown) => {
+    if (!hasStatus(error, 409)) throw error;
+  });
+}
+
 /** Replaces the data with the revision's, then replays the user's overrides as the revision has them. */
-async function hold({ plane, workload }: Keeping, configMap: string, content: ConfigMapContent): Promise<void> {
-  const { namespace } = workload;
-  const name = holdName(workload, configMap);
+async function hold(plane: ControlPlane, workload: Workload, need: Need, content: ConfigMapContent): Promise<void> {
+  const [{ namespace }, name] = [workload, keeperName(workload, need)];
   if (plane.overrides.get(namespace, name)?.metadata.annotations?.[SETTLED_ANNOTATION] === content.hash) return;
   const plaintext = [set("/data", content.data ?? {}), set("/binaryData", content.binaryData ?? {})];
   const spec = {
-    resourceSelectors: [{ ...typeOf("ConfigMap"), name: configMap }],
+    resourceSelectors: [{ ...typeOf("ConfigMap"), name: need.name }],
     overrideRules: [{ overriders: { plaintext } }, ...(content.overrides ?? [])],
   };
   await writePolicy(
     plane,
-    plane.overrides,
     "OverridePolicy",
-    { name, namespace, annotations: { [SETTLED_ANNOTATION]: content.hash } },
+    { namespace, name, annotations: { [SETTLED_ANNOTATION]: content.hash } },
     spec,
   );
 }
 
-/** Returns false for one that has to stay. */
-async function release(keeping: Keeping, of: Of, dependency: Dependency): Promise<boolean> {
-  const { plane, workload, record } = keeping;
-  const { namespace } = workload;
-  const { kind, name } = dependency;
-  // It was pruned and then named again, so without the finalizer it would go from under its pods.
-  const template = plane.workloads.get(namespace, workload.name)?.spec.template;
-  const isNamed = template && referencesOf(template).has(`${kind}/${name}`);
-  if (of === "originals" && isNamed && (await metadataOfDependency(keeping, dependency))?.deletionTimestamp)
-    return false;
-  await record(
-    `${of === "copies" ? "delete" : "stop keeping"} ${kind}/${name}, which no pod of ${workload.name} reads`,
-  );
-  if (of === "copies") await plane.client.find({ method: "DELETE", path: pathOf("ConfigMap", namespace, name) });
-  else await setFinalizer(keeping, dependency, false);
-  if (kind === "ConfigMap")
-    await removePolicy(plane, plane.overrides, "OverridePolicy", namespace, holdName(workload, name));
-  return true;
+function listerFor(plane: ControlPlane, kind: PolicyKind): Lister<{ metadata: Metadata }> {
+  return kind === "PropagationPolicy" ? plane.placements : plane.overrides;
 }
 
-/** Without the right to Secrets, one is kept only for as long as nobody deletes it. `doctor` says so. */
-function unlessForbidden(error: unknown): undefined {
-  if (!hasStatus(error, 403)) throw error;
+async function writePolicy(
+  plane: ControlPlane,
+  kind: PolicyKind,
+  metadata: Required<Pick<Metadata, "namespace" | "name" | "annotations">>,
+  spec: object,
+): Promise<void> {
+  const { namespace, name, annotations } = metadata;
+  const known = listerFor(plane, kind).get(namespace, name)?.metadata;
+  const operations = [
+    testUid(known),
+    ...Object.entries(annotations).map(([key, value]) => annotate(key, value)),
+    ...Object.entries(spec).map(([key, value]: [string, unknown]) => ({ op: "add", path: `/spec/${key}`, value })),
+  ];
+  const request: KarmadaRequest = known
+    ? { method: "PATCH", path: pathOf(kind, namespace, name), body: operations }
+    : {
+        method: "POST",
+        path: pathOf(kind, namespace),
+        body: { ...typeOf(kind), metadata: { ...metadata, labels: LABELS }, spec },
+      };
+  listerFor(plane, kind).put(await plane.client.request<KubeObject>(request));
 }
 
-function metadataOfDependency({ plane, workload }: Keeping, { kind, name }: Dependency): Promise<Metadata | undefined> {
-  const path = pathOf(kind as Kind, workload.namespace, name);
-  return plane.client
-    .find<KubeObject>({ path, headers: METADATA_ONLY })
-    .then((found) => found?.metadata, unlessForbidden);
+async function removePolicy(plane: ControlPlane, kind: PolicyKind, namespace: string, name: string): Promise<void> {
+  const known = listerFor(plane, kind).get(namespace, name);
+  if (!known) return;
+  const body = { preconditions: { uid: known.metadata.uid } };
+  await plane.client.find({ method: "DELETE", path: pathOf(kind, namespace, name), body });
+  listerFor(plane, kind).forget(namespace, name, known);
 }
-
-async function setFinalizer(keeping: Keeping, dependency: Dependency, isWanted: boolean): Promise<void> {
-  const { plane, workload } = keeping;
-  if (dependency.kind !== "ConfigMap" && dependency.kind !== "Secret") return;
-  const finalizer = finalizerOf(workload);
-  // Karmada and the app's other workloads write to it at the same moment, so only the finalizers are compared.
-  for (let attempt = 1; ; attempt++) {
-    const metadata = await metadataOfDependency(keeping, dependency);
-    const { finalizers, deletionTimestamp } = metadata ?? {};
-    if (!metadata || Boolean(finalizers?.includes(finalizer)) === isWanted || (isWanted && deletionTimestamp)) return;
-    const value = [...(finalizers ?? []).filter((each) => each !== finalizer), ...(isWanted ? [finalizer] : [])];
-    const unchanged = finalizers
-      ? { op: "test", path: "/metadata/finalizers", value: finalizers }
-      : { op: "test", path: "/metadata/resourceVersion", value: metadata.resourceVersion };
-    const path = pathOf(dependency.kind, workload.namespace, dependency.name);
-    const body = [unchanged, { op: "add", path: "/metadata/finalizers", value }];
-    try {
-      return void (await plane.client.find({ method: "PATCH", path, body, headers: METADATA_ONLY }));
-    } catch (error) {
-      if (!hasStatus(error, 409, 422) || attempt === MOST_ATTEMPTS) return unlessForbidden(error);
-    }
-  }
-}
-
-const MOST_ATTEMPTS = 25;

@@ -39,7 +39,7 @@ export function workloadsOf(rollout: Rollout): Rollout[] {
 }
 
 /** The workload whose canary the scheduler places for `any`. */
-export function pickerOf(rollout: Rollout): Workload | undefined {
+function pickerOf(rollout: Rollout): Workload | undefined {
   const release = currentRelease(rollout);
   return workloadsIn(rollout).find((each) => each.kind === "Deployment" && changesWorkload(release, each));
 }

@@ -3,12 +3,14 @@ import { Refusal } from "../../common/refusal.js";
 import { type PlacedApp, placedWorkloads } from "./placed.js";
 
 export async function checkStrategy(placed: PlacedApp, verb: string): Promise<void> {
-  const { app, workload } = placed;
+  const all = placedWorkloads(placed);
   // Beside others, a workload with Recreate waits for promotion.
-  const splitting =
-    app.workloads.length > 1 &&
-    placedWorkloads(placed).filter((own) => own.workload.spec.strategy?.type !== "Recreate");
-  if (splitting) return void (await Promise.all(splitting.map((own) => checkStrategy(own, verb))));
+  const splitting = all.filter(({ workload }) => all.length === 1 || workload.spec.strategy?.type !== "Recreate");
+  await Promise.all(splitting.map((own) => checkWorkload(own, verb)));
+}
+
+async function checkWorkload(placed: PlacedApp, verb: string): Promise<void> {
+  const { app, workload } = placed;
   if ((verb === "canary" || verb === "wave") && workload.spec.strategy?.type === "Recreate") {
     throw new Refusal(
       "state",

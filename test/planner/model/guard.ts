@@ -30,7 +30,7 @@ export function baselineOf({ template, guard }: Basis) {
 }
 
 /** The template that the release is to be written over once it is approved. */
-export function overwritten({ setup }: World, basis: Basis, rollout: Rollout) {
+function overwritten({ setup }: World, basis: Basis, rollout: Rollout) {
   const live = liveIn(basis).fingerprint;
   const differs = live !== currentRelease(rollout).fingerprint;
   return differs && !setup.gitops && mayOverwrite(basis.guard!, rollout, live) ? live : undefined;
