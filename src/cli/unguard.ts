@@ -16,7 +16,7 @@ import { removeGuard } from "../karmada/write/guard.js";
 import { removeLease } from "../karmada/write/lease.js";
 import { recordsIn } from "../karmada/write/records.js";
 import { KarmadaClient } from "../kube/client.js";
-import { sourceOf } from "../kube/config-map.js";
+import { isCopy } from "../kube/config-map.js";
 import { pathOf } from "../kube/kinds.js";
 import type { List, OverridePolicy } from "../kube/types.js";
 import { revisionsIn } from "../planner/model/revision.js";
@@ -92,9 +92,7 @@ async function lift(
   for (const workload of workloads) {
     // First, or the new pods would start with the content that was held.
     await Promise.all(
-      keptBy(plane, workload).map((kept) =>
-        sourceOf(kept.name) === kept.name ? removeHold(plane, workload, kept) : undefined,
-      ),
+      keptBy(plane, workload).map((kept) => (isCopy(kept) ? undefined : removeHold(plane, workload, kept))),
     );
     const policy = guardPolicyOf(plane, workload);
     if (policy) await removeGuard(plane, workload, policy.metadata);
@@ -113,7 +111,9 @@ async function releaseDependencies(plane: ControlPlane, changes: EventEmitter, w
     const changed = once(changes, "change", { signal: AbortSignal.timeout(1000) }).catch(() => {});
     if (workloads.some((workload) => guardPolicyOf(plane, workload))) return;
     isOver = workloads.every((workload) => keptBy(plane, workload).length === 0 || runsOnlyApproved(plane, workload));
-    const results = await Promise.all(choresFor(plane, workloads).map((chore) => chore.run(async (text) => console.log(text))));
+    const results = await Promise.all(
+      choresFor(plane, workloads).map((chore) => chore.run(async (text) => console.log(text))),
+    );
     isOver &&= !results.includes("later");
     if (!isOver) await changed;
   }

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { redactFile } from "../common/redact.js";
 import type { PodTemplate } from "../planner/model/pod-template.js";
 import type { Change } from "../planner/model/release.js";
-import type { ConfigMapContent, Revision } from "../planner/model/revision.js";
+import type { ConfigMapContent, Dependency, Revision } from "../planner/model/revision.js";
 import { count } from "../planner/model/words.js";
 
 export type ConfigMapData = Pick<ConfigMapContent, "data" | "binaryData">;

@@ -1,4 +1,5 @@
 // Finds a rollout's pods in one member, through Karmada's cluster proxy.
+import { hasStatus } from "../../kube/client.js";
 import { type Kind, pathOf } from "../../kube/kinds.js";
 import type { ContainerStatus, List, Metadata, Pod, WorkloadObject } from "../../kube/types.js";
 import type { LabelSelector } from "../../planner/model/labels.js";
@@ -127,7 +128,7 @@ function ofNewestReplicaSets({ id, workload }: Rollout, pods: Pod[], replicaSets
   return pods.filter(({ metadata }) => current.has(metadata.ownerReferences?.[0]?.name ?? ""));
 }
 
-export export function selectorText({ matchLabels = {}, matchExpressions = [] }: LabelSelector): string {
+export function selectorText({ matchLabels = {}, matchExpressions = [] }: LabelSelector): string {
   const expressions = matchExpressions.map(({ key, operator, values = [] }) => {
     if (operator.endsWith("In")) return `${key} ${operator.toLowerCase()} (${values.join()})`;
     return operator === "Exists" ? key : `!${key}`;

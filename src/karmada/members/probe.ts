@@ -8,7 +8,16 @@ import { count } from "../../planner/model/words.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import { namesOf } from "../names.js";
 import { redactorOf } from "../observe/secrets.js";
-import { containersIn, isReady, listerFor, type ListInMember, probedIn, probePods, type ProbeResult } from "./pods.js";
+import {
+  containersIn,
+  hasNoProxy,
+  isReady,
+  listerFor,
+  type ListInMember,
+  probedIn,
+  probePods,
+  type ProbeResult,
+} from "./pods.js";
 import { type Recorder, unstick } from "./stuck-pods.js";
 
 const TERMINAL_REASONS = new Set([

@@ -1,6 +1,6 @@
 // What a workload's pods need in their clusters, beside what Karmada's template would bring there.
 import { hash } from "node:crypto";
-import { sourceOf } from "../../kube/config-map.js";
+import { isCopy, sourceOf } from "../../kube/config-map.js";
 import { isClusterScoped } from "../../kube/kinds.js";
 import { referencesOf } from "../../kube/pod-template.js";
 import type { ClusterAffinity } from "../../kube/types.js";
@@ -19,7 +19,6 @@ export const KEEPS_ANNOTATION = "rollout-bot/keeps";
 export const SETTLED_ANNOTATION = "rollout-bot/settled";
 
 export interface Need extends Dependency {
-  
   /** The data that a ConfigMap has to have. */
   content?: ConfigMapContent;
   /** Only some clusters' overrides name it, so it stays where the user's own policy has put it. */
@@ -60,7 +59,7 @@ export function needsOf(plane: ControlPlane, workload: Workload, rollout?: Rollo
     const contents = new Map(Object.entries(configMaps).map(([name, content]) => [content.copy ?? name, content]));
     for (const { kind, name } of referencesOf(template).values()) {
       const [source, content] = kind === "ConfigMap" ? [sourceOf(name), contents.get(name)] : [name];
-      
+
       const isSent = source !== ROOT_CA && isPropagated(plane, workload, { kind, name: source });
       if (source !== name || (isSent && (isHeld || content))) add({ kind, name, content });
       // Without a guard, the next release goes back to the ConfigMap itself.

@@ -1,7 +1,7 @@
 // Keeps in the members what a workload's pods read: copies of ConfigMaps, and the user's objects with their data held.
 // An object's PropagationPolicy is made first and removed last, so after a crash it tells what may have been done.
 import { hasStatus, type KarmadaRequest } from "../../kube/client.js";
-import { dataOf, sourceOf } from "../../kube/config-map.js";
+import { dataOf, isCopy } from "../../kube/config-map.js";
 import { pathOf, typeOf } from "../../kube/kinds.js";
 import type { Lister } from "../../kube/lister.js";
 import { fingerprintOf, referencesOf } from "../../kube/pod-template.js";
@@ -11,6 +11,7 @@ import type { Rollout, Workload } from "../../planner/model/rollout.js";
 import { viewOf } from "../../planner/model/workloads.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import type { CachedBinding } from "../cache/transforms.js";
+import { namedByPods } from "../members/readers.js";
 import { bindingName, ROLLOUT_LABEL } from "../names.js";
 import {
   affinityFor,
@@ -95,7 +96,9 @@ function keeping(plane: ControlPlane, workload: Workload, need: Need, affinity: 
     );
   const run: Chore["run"] = async (record) => {
     if (!known)
-      await record(`${isCopy(need) ? "create" : "keep"} ${idOf(need)} for ${workload.name}`).then(() => writeKeeper(""));
+      await record(`${isCopy(need) ? "create" : "keep"} ${idOf(need)} for ${workload.name}`).then(() =>
+        writeKeeper(""),
+      );
     // Before a copy is made, or its pods could start without the user's overrides.
     if (content && (!isCopy(need) || content.overrides?.length)) await hold(plane, workload, need, content);
     else if (!isCopy(need)) await removeHold(plane, workload, need);
@@ -108,7 +111,11 @@ function keeping(plane: ControlPlane, workload: Workload, need: Need, affinity: 
 
 /** Without a guard, nothing may keep a ConfigMap's own content from the members for longer than a rollout. */
 function unholding(plane: ControlPlane, workload: Workload, kept: Dependency): Chore | undefined {
-  if (isCopy(kept) || guardPolicyOf(plane, workload) || !plane.overrides.get(workload.namespace, keeperName(workload, kept)))
+  if (
+    isCopy(kept) ||
+    guardPolicyOf(plane, workload) ||
+    !plane.overrides.get(workload.namespace, keeperName(workload, kept))
+  )
     return undefined;
   return {
     removes: true,
@@ -131,7 +138,8 @@ function releasing(plane: ControlPlane, workload: Workload, stale: Dependency[])
     const unread = stale.filter((kept) => (!isGuarded && isInTemplate(kept)) || named?.has(idOf(kept)) === false);
     const release = async (kept: Dependency): Promise<void> => {
       // It was pruned and then named again, so without the finalizer it would go from under the template.
-      if (isInTemplate(kept) && (await readMetadata(plane, namespace, kept))?.deletionTimestamp) return removeHold(plane, workload, kept);
+      if (isInTemplate(kept) && (await readMetadata(plane, namespace, kept))?.deletionTimestamp)
+        return removeHold(plane, workload, kept);
       await record(`${isCopy(kept) ? "delete" : "stop keeping"} ${idOf(kept)} for ${workload.name}`);
       await removeHold(plane, workload, kept);
       if (isCopy(kept)) await plane.client.find({ method: "DELETE", path: pathOf("ConfigMap", namespace, kept.name) });
