@@ -159,8 +159,8 @@ export function card(rollout: Rollout, app: App | undefined, now: number): Messa
     ...sections(
       clusterRows(summary, `${explain(outcome?.reason)} ${explain(waiting)} ${relapseLine(rollout)}`, isRollback),
     ),
-    ...sections(workloadLines(rollout)),
     ...context(phase !== "closed" && summary.length > 0 && dotsKey(isRollback)),
+    ...sections(workloadLines(rollout)),
     ...sections(jobLines(rollout)),
     ...sections(checkLines(rollout)),
     ...sections(pathLines(rollout)),
