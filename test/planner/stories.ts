@@ -29,6 +29,12 @@ const WAVES = [
 const EMERGENCIES = each(["canary", "rolling"], ...Array<string>(4).fill("_ all --wait 5 --emergency --reason now"));
 const STARTS = [...CANARIES, ...ROLLINGS, ...WAVES];
 
+const ROUTED = [
+  ...each(TARGETS, "canary _", "canary _ --weight 1", "canary _ --weight 80", "canary _ --header x-canary=1 --wait 2"),
+  ...each(TARGETS, "bluegreen _", "wave _ 1,10,90,100 --wait 0", "wave _ 5,50,100", "rolling _"),
+  "canary any",
+];
+
 const weighted = (weight: number, ...lines: string[]) => ({ weight, arbitrary: fc.constantFrom(...lines) });
 const size = fc.integer({ min: 1, max: 6 });
 /** `again` is the line before, typed by someone else. */
@@ -218,6 +224,45 @@ export const KINDS = {
     faulty: true,
     allow: ["canaryTakenOver", "lostPods", "skippedCluster", "scaling", "othersRoll", "removedObject"],
     reaches: { finalized: 10, aborted: 30 },
+  },
+  "a route": {
+    starts: ROUTED,
+    lines: [...LATE_ROLLBACKS, ...GATES.slice(0, 1)],
+    setups: [{}, {}, { newDependencies: true }, { gitops: true }, GOVERNED[0]].map((setup) => ({
+      ...setup,
+      routed: true,
+    })),
+    allow: [],
+    reaches: {
+      "requests divided": 40,
+      "requests by a header": 10,
+      "requests taken back": 20,
+      "requests handed over": 20,
+    },
+  },
+  "a route, with failures, scaling and others' edits": {
+    starts: ROUTED,
+    lines: [
+      ...FAILURES,
+      ...SCALING,
+      ...OTHERS,
+      weighted(2, "reroute", ...each(["routeOverride", "serviceOverride", "canaryService"], "remove _")),
+    ],
+    setups: ([{}, {}, { autoscaler: "federated" }, { autoscaler: "member" }] as const).map((setup) => ({
+      ...setup,
+      routed: true,
+    })),
+    faulty: true,
+    allow: ["lostPods", "skippedCluster", "scaling", "othersRoll", "removedObject"],
+    reaches: { "requests divided": 30, "requests taken back": 20, "failed pods": 10, "paused by the bot": 10 },
+  },
+  "a route under a guard": {
+    starts: [...ROUTED, "start", "start", "start", "start"],
+    preludes: PRELUDES,
+    lines: [...WRITES, ...LATE_ROLLBACKS],
+    setups: withSteps(GUARDED).map((setup) => ({ ...setup, routed: true })),
+    allow: [],
+    reaches: { "requests divided": 30, "requests handed over": 20, "write in mid-rollout": 20 },
   },
   "a guard": {
     starts: [...STARTS, ...TYPED, ...TYPED, ...TYPED],

@@ -37,6 +37,9 @@ export function countPods(
   observed: ObservedWorkload,
   template: Template,
 ): Counts {
+  const [only, ...more] = desired?.paused ? Object.keys(desired.pods ?? {}) : [];
+  // Whatever its template has become, a paused workload has the pods that it had.
+  if (only !== undefined && more.length === 0 && observed.replicas > 0) return { [only]: observed.replicas };
   const stable = rollout ? currentRelease(rollout).approved.fingerprint : EARLIER;
   const fingerprintOf = (release: number): string =>
     rollout?.spec.releases[release - 1]?.fingerprint ?? template?.fingerprint ?? stable;

@@ -84,18 +84,14 @@ function advance(context: PlanContext, routed: Routed): boolean {
   if (!stable.desired.paused && isWide(traffic)) rollInPlace(context, routed, 0);
   if (!holds || traffic.service) narrow(context, routed);
 
-  const { replicas, revision } = canary.desired;
-  const mayScale =
-    isNarrowed(traffic) && cluster.dependenciesArrived && (pods > replicas || follows(context, routed, share));
-  if (!holds)
-    scaleCanary(
-      context,
-      routed,
-      mayScale ? pods : replicas,
-      cluster.dependenciesArrived || replicas === 0 ? releases.length : revision,
-    );
-  else if (paused?.allowsReplacement && isSent(canary) && cluster.dependenciesArrived)
-    scaleCanary(context, routed, replicas, releases.length);
+  const { replicas } = canary.desired;
+  const mayRun = isNarrowed(traffic) && cluster.dependenciesArrived;
+  // Cut in mid-roll, a Deployment may lose any of its ready pods.
+  const mayShrink = follows(context, routed, share) && !isRolling(canary);
+  const takesRelease = holds ? paused?.allowsReplacement && isSent(canary) : true;
+  // With no pod yet, it brings the release's dependencies and places the canary Service.
+  if (takesRelease && (mayRun || replicas === 0))
+    scaleCanary(context, routed, !holds && mayRun && (pods > replicas || mayShrink) ? pods : replicas, releases.length);
 
   const hasPods = canary.settled && canary.desired.revision === releases.length && canary.desired.replicas >= pods;
   const isOpen = isNarrowed(traffic) && !seen.obstacle && !seen.rejection;

@@ -85,7 +85,9 @@ export class Gates {
         if ((groupApprovals.get(`${this.world.versionOf(after)}/${name}`)?.size ?? 0) < rules.approvals)
           throw new Violation("approval", member, `got the release before group ${name} was approved`);
       }
-      const isFree = step.to.kind === "canary" || (guarded.length > 0 && groups.length === 0);
+      const isFree =
+        (step.to.kind === "canary" && (step.to.share?.weight ?? 0) <= 50) ||
+        (guarded.length > 0 && groups.length === 0);
       if (!isFree && !askerSuffices && approvers < rules.approvals)
         throw new Violation("approval", undefined, `${what} on ${approvers} of ${rules.approvals} approvals`);
     }

@@ -1,5 +1,6 @@
 // Holds the planner to the guarantees of docs/strategies.md, by the model's pods and by what people said.
 
+import { Requests } from "./requests.js";
 import type { Plan, Write } from "../../../src/planner/context.js";
 import type { Fleet } from "../../../src/planner/model/fleet.js";
 import { type Rollout, sequenceOf } from "../../../src/planner/model/rollout.js";
@@ -25,6 +26,7 @@ export class Judge {
   private readonly news = new Newsroom();
   readonly capacity: Capacity;
   readonly truth: Truth;
+  readonly requests: Requests;
   readonly path: Path;
   /** Under a guard. */
   readonly custody?: Custody;
@@ -39,6 +41,7 @@ export class Judge {
   constructor(private readonly world: World) {
     this.capacity = new Capacity(world, this.news);
     this.truth = new Truth(world, this.news);
+    this.requests = new Requests(world, this.news);
     this.gates = new Gates(world);
     this.path = new Path(world);
     if (world.setup.guarded) this.custody = new Custody(world);
@@ -158,6 +161,7 @@ export class Judge {
     }
     this.truth.saw(track, [...track.pods, ...stopped]);
     this.podStarts[member.name] = (this.podStarts[member.name] ?? 0) + started.length;
+    this.requests.podsChanged(member, track, started, stopped);
     this.capacity.podsChanged(member, track, started, stopped);
   }
 
@@ -213,6 +217,7 @@ export class Judge {
 
   ended() {
     this.truth.ended();
+    for (const member of this.world.members) this.requests.ended(member);
   }
 
   private note(before: Rollout, after: Rollout) {
@@ -242,6 +247,10 @@ export class Judge {
         const isSameWave = was.target.kind === "wave" && was.step === state?.step;
         return isSameWave && was.canary?.extra && ![0, was.canary.replicas].includes(state.canary?.replicas ?? 0);
       }),
+      "requests divided": states.some(({ traffic }) => traffic?.followed.weight),
+      "requests by a header": states.some(({ traffic }) => traffic?.followed.header),
+      "requests taken back": states.some(({ target, traffic }) => target.kind === "stable" && traffic?.route),
+      "requests handed over": outcome?.kind === "finalized" && states.some(({ traffic }) => traffic?.route),
       "count given back": this.world.autoscaler && clusterStates(before).some(({ stable }) => stable?.pinned),
       "user overrides": states.some(({ stable, canary }) => (stable ?? canary)?.overrides.match(/[1-9]/)),
       "more than three clusters": states.length > 3,

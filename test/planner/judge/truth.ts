@@ -35,6 +35,7 @@ export class Truth {
     // Where the template is the release, every pod is of it, whatever the stage.
     const isTemplate = this.world.karmada.baseline.version === version && target.kind !== "promoted";
     if (hasNews || member.cutAt !== undefined || isTemplate) return;
+    if (this.world.judge.requests.requireGreen(member, target, version)) return;
     const wanted = newPods(
       target,
       member,

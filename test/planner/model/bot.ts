@@ -35,7 +35,7 @@ export class Bot {
     const isRelease = rollout && template.version === this.world.versionOf(rollout);
     const canaries: Fleet["canaries"] = {};
     const clusters: FleetCluster[] = [];
-    for (const { name, ready, stable, canary, autoscaled } of members) {
+    for (const { name, ready, stable, canary, autoscaled, network } of members) {
       const state = this.rollout?.status.clusters[name];
       const variant = variants.get(name) ?? 0;
       const observed = ({ seen }: Track, desired?: DesiredWorkload): ObservedWorkload | undefined => {
@@ -60,6 +60,7 @@ export class Bot {
         overrides: String(variant),
         partitioned: setup.partitioned,
         stable: observed(stable, state?.stable),
+        traffic: network && state?.traffic && { ...network.seen, source: String(this.world.routeEdits) },
         dependenciesArrived:
           !setup.newDependencies ||
           (guard
@@ -76,6 +77,7 @@ export class Bot {
       canaries,
       objects,
       canaryBinding: binding && { clusters: binding, scheduled: true },
+      knowsRoute: true,
       claimedByOtherPolicy: false,
       dependenciesHandedOver: isRelease === true,
       gitops: !guard && (setup.gitops ?? false),

@@ -1,10 +1,11 @@
-// The control plane: the template, its guard, the bot's four objects, the scheduler, and the bot's cache of them.
+// The control plane: the template, its guard, the bot's objects, the scheduler, and the bot's cache of them.
 import type { Write } from "../../../src/planner/context.js";
 import type { DesiredWorkload } from "../../../src/planner/model/cluster-status.js";
 import { FIRST_BOT_GENERATION, type Fleet } from "../../../src/planner/model/fleet.js";
 import type { Guard } from "../../../src/planner/model/guard.js";
 import { generationIsRestored, type Rollout, sequenceOf } from "../../../src/planner/model/rollout.js";
 import type { BotObject } from "../../../src/planner/model/status.js";
+import type { Traffic } from "../../../src/planner/model/traffic.js";
 import { desiredWorkloads, placementOf } from "../../../src/planner/output/objects.js";
 import type { Spec } from "./deployment.js";
 import { baselineOf, type Basis, firstGuard, guardAfter } from "./guard.js";
@@ -20,6 +21,7 @@ interface Stored {
   /** The user's overrides that it replays. */
   variants: Map<string, number>;
   desiredByCluster: Record<string, DesiredWorkload>;
+  traffic: Record<string, Traffic | undefined>;
   tokens: boolean;
   clusters: string[];
   pick?: number;
@@ -66,6 +68,7 @@ export class Karmada {
       this.binding = canary && (placement?.clusters.slice(-(placement.pick ?? 0)) ?? this.binding);
       watchBinding();
       this.renderAll("canary");
+      this.renderNetworks();
     });
   }
 
@@ -91,6 +94,7 @@ export class Karmada {
       partition: whole?.partition,
       replicas: whole?.pinned ? whole.replicas : size,
       pinned: whole?.pinned,
+      paused: whole?.paused,
       ...this.world.limits,
       ...whole?.limits,
     };
@@ -170,6 +174,9 @@ export class Karmada {
         versions: [0, ...rollout.spec.releases.keys()].map((_, release) => this.world.versionOf(rollout, release)),
         variants: new Map(planned.clusters.map(({ name, overrides }) => [name, Number(overrides)])),
         desiredByCluster: Object.fromEntries(desiredByCluster),
+        traffic: Object.fromEntries(
+          Object.entries(isInert ? {} : rollout.status.clusters).map(([name, { traffic }]) => [name, traffic]),
+        ),
         tokens: !generationIsRestored(rollout),
         ...placementOf(rollout),
       };
@@ -193,7 +200,12 @@ export class Karmada {
   private changed(object: BotObject) {
     if (object === "stableOverride") this.renderAll("stable");
     else if (object === "canaryOverride") this.renderAll("canary");
-    else this.schedule();
+    else if (object === "canary" || object === "placement") this.schedule();
+    else this.renderNetworks();
+  }
+
+  private renderNetworks() {
+    for (const { network } of this.world.members) network?.render();
   }
 
   private renderAll(workload: "stable" | "canary") {

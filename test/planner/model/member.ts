@@ -1,4 +1,5 @@
 // One member cluster, with the Works that lead to it and the bot's cache of them.
+import { Network } from "./network.js";
 import type { ObservedWorkload } from "../../../src/planner/model/fleet.js";
 import { Deployment, type Pod, readyOf, type Spec } from "./deployment.js";
 import { StatefulSet } from "./stateful-set.js";
@@ -82,6 +83,7 @@ export class Track {
     this.sync = clock.controller("sync", () => {
       const { deployment } = this;
       if (!deployment) return;
+      member.network?.watch();
       // As in Kubernetes, a pass reports the pods from before its own changes.
       const { spec, pods } = deployment;
       const updated = pods.filter(
@@ -131,6 +133,7 @@ export class Track {
 export class Member {
   readonly stable: Track;
   readonly canary: Track;
+  readonly network?: Network;
   /** Karmada's Ready condition, which outlasts the member by a minute. */
   ready = true;
   cutAt?: number;
@@ -148,6 +151,7 @@ export class Member {
   ) {
     this.stable = new Track(this, world, () => world.karmada.stableSpec(this));
     this.canary = new Track(this, world, () => world.karmada.canarySpec(this));
+    if (world.setup.routed) this.network = new Network(this, world);
   }
 
   get pods() {

@@ -3,6 +3,7 @@ import { takeOver } from "../../../src/commands/change.js";
 import { requirePartitionCan, requireReplaceable } from "../../../src/commands/kinds.js";
 import { type Command, parseCommand } from "../../../src/commands/parse/command.js";
 import { pathFor, requireProgress } from "../../../src/commands/path.js";
+import { setRoute } from "../../../src/commands/routing.js";
 import { commandsOf, pathOfSteps } from "../../../src/commands/steps.js";
 import { Refusal } from "../../../src/common/refusal.js";
 import { abort, abortIn } from "../../../src/planner/actions/abort.js";
@@ -13,17 +14,31 @@ import { extendRollback } from "../../../src/planner/actions/rollback.js";
 import { approve, enqueue, newRollout, type Signature } from "../../../src/planner/actions/targets.js";
 import { decide, type Draft } from "../../../src/planner/context.js";
 import type { Release } from "../../../src/planner/model/release.js";
-import { isFinalizing, isPastAbort, latestRelease, targetOf } from "../../../src/planner/model/rollout.js";
-import { isAllNew, newPods, PROMOTED } from "../../../src/planner/model/targets.js";
+import {
+  isFinalizing,
+  isPastAbort,
+  latestRelease,
+  type Rollout,
+  targetOf,
+} from "../../../src/planner/model/rollout.js";
+import { isAllNew, isRouted, newPods, PROMOTED, type Target } from "../../../src/planner/model/targets.js";
 import { clusterStates } from "./clusters.js";
 import { baselineOf, revisionOf } from "./guard.js";
+import { ROUTE } from "./network.js";
 import type { World } from "./world.js";
 
 const parsed = new Map<string, Command>();
 
 function appOf({ setup }: World): any {
   const workload = { namespace: "a", kind: setup.partitioned ? "StatefulSet" : "Deployment", name: "app" };
-  return { name: "app", groups: [], steps: setup.steps, workload, workloads: [workload] };
+  return {
+    name: "app",
+    groups: [],
+    steps: setup.steps,
+    route: setup.routed ? ROUTE.name : undefined,
+    workload,
+    workloads: [workload],
+  };
 }
 
 function releaseOf(version: number, { karmada: { seen }, setup }: World, isRollback = false): Release {
@@ -63,7 +78,14 @@ function startSteps(world: World, draft: Draft, signature: Signature) {
   const context: any = { app, planes: { of: () => ({ clusters: { values: () => known } }) } };
   const state = { app, rollout, fleet: world.bot.observe().clusters, rules: world.rules };
   rollout.spec.path = pathOfSteps(context, state, commandsOf(app)!, signature).steps;
+  divideBy(rollout, rollout.spec.path);
   continuePath(draft, signature);
+}
+
+function divideBy(rollout: Rollout, steps: { to: Target }[]) {
+  if (!steps.some(({ to }) => isRouted(to))) return;
+  need(!rollout.spec.rollbackOf);
+  setRoute(rollout, ROUTE);
 }
 
 class Refused extends Error {}
@@ -82,7 +104,8 @@ export function type(world: World, text: string, by: string) {
   const { ledger } = judge;
   const opens = !bot.rollout || bot.rollout.status.phase === "closed";
   const isRollback = text.startsWith("rollback");
-  if (opens && !(isRollback ? ledger.previous !== undefined : /^(canary|rolling|wave|start)/.test(text))) return false;
+  if (opens && !(isRollback ? ledger.previous !== undefined : /^(canary|bluegreen|rolling|wave|start)/.test(text)))
+    return false;
   if (opens && !world.isAtRest) return false;
   const version = isRollback ? ledger.previous! : versionMeant(world, text.includes("--tag"));
   const identity = { id: `r${bot.rollouts + 1}`, app: "app", channel: "C1", workload: appOf(world).workload };
@@ -114,7 +137,7 @@ export function type(world: World, text: string, by: string) {
     for (const ask of ledger.asks.values()) ask.passes = world.rules.freezes.map(({ id }) => id);
   Object.assign(ledger.limits, surge !== undefined && { surge }, unavailable !== undefined && { unavailable });
   // Any move that a person names takes over from the app's steps.
-  if (!opens && /^(canary|rolling|wave|finalize|replace|start)/.test(text))
+  if (!opens && /^(canary|bluegreen|rolling|wave|finalize|replace|start)/.test(text))
     judge.path.takenOver(bot.rollout!.spec.queue);
   heard();
   if (rollout.spec.path) judge.path.wentOn(rollout.spec.path, lastStep);
@@ -283,6 +306,7 @@ function act(world: World, draft: Draft, text: string, by: string): () => void {
     const steps = path.steps.slice(0, path.queued);
     requirePartitionCan(appOf(world), { rollout, fleet }, steps);
     requireProgress(rollout, path, selection);
+    divideBy(rollout, path.steps);
     for (const step of steps) enqueue(draft, step);
     rollout.spec.waveTargets = path.waveTargets ?? rollout.spec.waveTargets;
     heard = () =>
@@ -291,6 +315,7 @@ function act(world: World, draft: Draft, text: string, by: string): () => void {
         targetNamedBy(
           command,
           fleet.filter(({ name }) => names.includes(name)),
+          world.setup.routed,
         ),
       );
   }
@@ -299,12 +324,20 @@ function act(world: World, draft: Draft, text: string, by: string): () => void {
 }
 
 /** Its first step, or one that comes to the same pods; with `--wait`, its last. */
-function targetNamedBy({ verb, percentages, options }: Command, clusters: { name: string; size: number }[]) {
+function targetNamedBy(
+  { verb, percentages, options }: Command,
+  clusters: { name: string; size: number }[],
+  routed = false,
+) {
   if (verb !== "wave")
-    return verb === "canary" && options.wait === undefined ? ({ kind: "canary", replicas: 1 } as const) : PROMOTED;
+    return (verb === "canary" || verb === "bluegreen") && options.wait === undefined
+      ? ({ kind: "canary", replicas: 1 } as const)
+      : PROMOTED;
   const across = options["across-fleet"] ? clusters.map(({ name }) => name) : undefined;
   const targets = percentages.map((percent) => ({ kind: "wave" as const, percent, across }));
   const pods = (target: (typeof targets)[0]) =>
-    clusters.map((cluster) => [newPods(target, cluster, clusters), isAllNew(target, cluster, clusters)]).join();
+    routed
+      ? target.percent
+      : clusters.map((cluster) => [newPods(target, cluster, clusters), isAllNew(target, cluster, clusters)]).join();
   return targets.findLast((target) => options.wait !== undefined || pods(target) === pods(targets[0]))!;
 }

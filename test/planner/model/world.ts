@@ -28,6 +28,8 @@ export interface Setup {
   proxy?: boolean;
   gitops?: boolean;
   guarded?: boolean;
+  /** The app has a route. */
+  routed?: boolean;
   /** The app's `steps`. No two of them name the same clusters with the same verb. */
   steps?: string[];
   newDependencies?: boolean;
@@ -52,6 +54,7 @@ export class World {
   readonly verdicts: Record<string, { verdict: CheckResult["verdict"]; since: number } | undefined> = {};
   /** The latest that a release has had. */
   versions = 0;
+  routeEdits = 0;
   readonly judge: Judge;
   readonly bot: Bot;
   readonly karmada: Karmada;
@@ -181,6 +184,9 @@ export class World {
       this.autoscaler = "federated";
       judge.autoscalerCame();
       bot.wake();
+    } else if (verb === "reroute") {
+      this.routeEdits++;
+      bot.wake();
     } else if (verb === "late") return bot.wakeLate();
     else if (verb === "override" && member) {
       judge.othersWrote([member]);
@@ -263,6 +269,7 @@ export class World {
     if (member.cutAt === undefined) return;
     Object.assign(member, { cutAt: undefined, ready: true });
     for (const track of [member.stable, member.canary]) track.apply();
+    member.network?.render();
     this.bot.wake();
   }
 
