@@ -4,6 +4,7 @@ import { openFastWorld } from "../faults/support.js";
 import { autoscalerOf, countsWritten, RETAIN_REPLICAS, scaleInMember } from "../support/autoscalers.js";
 import { APP } from "../support/fleet-objects.js";
 import { probeApp } from "../support/probe-app.js";
+import { expectShare, openRouted } from "./routed.js";
 
 const clusters = ["member1", "member2"];
 
@@ -60,3 +61,34 @@ it("a wave under a guard follows a FederatedHPA across a restart of the bot, and
   await expect.poll(world.fleetPods).toEqual([{ v1: 3 }, { v1: 3 }, {}]);
   expect([(await world.ns.get("Deployment", APP)).spec.replicas, written()]).toEqual([6, []]);
 });
+
+it.each(["HorizontalPodAutoscaler", "FederatedHPA"] as const)(
+  "a routed wave keeps its weight and fails no request while a %s scales",
+  async (kind) => {
+    const world = await openRouted({ objects: [autoscalerOf(kind)] });
+    const written = await countsWritten(world);
+    const isFederated = kind === "FederatedHPA";
+    if (!isFederated) await world.ns.patch("Deployment", APP, { metadata: { labels: RETAIN_REPLICAS } });
+    const scale = (replicas: number) =>
+      isFederated
+        ? world.ns.patch("Deployment", APP, { spec: { replicas } })
+        : scaleInMember(world, "member1", replicas);
+    const load = await world.load("member1");
+
+    await world.type("wave member1 75,100 --tag v2");
+    await world.offered(/to 100%/);
+    await scale(8);
+    await world.shows("75% of requests · 6 new, 8 old");
+    await world.offered(/to 100%/);
+    await expectShare(load, "v2", 75);
+
+    await world.click(/to 100%/);
+    await world.shows("100% of requests · 8 new, 8 old");
+    await scale(3);
+    await world.shows("100% of requests · 8 new, 3 old");
+    await world.type("finalize --wait 0");
+    await world.ends("finalized");
+    expect([world.pods("member1"), world.pods("member2")]).toEqual([{ v2: 3 }, { v2: isFederated ? 3 : 4 }]);
+    expect([load.failed(), written()]).toEqual([[], []]);
+  },
+);

@@ -20,8 +20,11 @@ export async function scaleInMember({ fleet, ns }: World, member: string, replic
 
 /** Watches every version of the bot's policy for the stable workload, and tells which counts those have set. */
 export async function countsWritten({ fleet, ns }: World) {
-  const watch = await fleet.watch(`${pathOf("OverridePolicy", ns.name)}?watch=true&timeoutSeconds=3600`);
+  const watch = await fleet.watch(
+    `${pathOf("OverridePolicy", ns.name)}?watch=true&resourceVersion=0&timeoutSeconds=3600`,
+  );
   return () => {
+    expect(watch.events.filter(({ type }) => type === "ERROR")).toEqual([]);
     const policies = watch.events.flatMap(({ object }) =>
       object.spec.resourceSelectors[0].name === APP ? object : [],
     );

@@ -143,6 +143,7 @@ describe("failures", () => {
 
   test.each([
     ["past the limit", failed(3), "a"],
+    ["that were not counted for this check", failed(1, { name: "b" }), "a"],
     ["of a check that tolerates none", ran([result("b", "fail")], { failures: [{ name: "b", count: 1, at: 0 }] }), "b"],
     ["of another check than the tolerated one", failed(1, {}, [result("c", "fail")]), "c"],
   ])("%s fail the cluster, and are forgotten", (_, member, name) => {
