@@ -1,11 +1,11 @@
 // An app behind real gateways, under load.
-import { expect, onTestFailed, onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { openFastWorld } from "../faults/support.js";
 import { pathOf } from "../support/fleet-api.js";
 import { APP } from "../support/fleet-objects.js";
 import { type Load, type LoadOptions, startLoad } from "../support/load.js";
 import { routedApp, routeFor } from "../support/routed-app.js";
-import { DEPLOYER, type WorldOptions } from "../support/world.js";
+import { type WorldOptions } from "../support/world.js";
 
 export const CLUSTERS = ["member1", "member2"];
 
@@ -13,7 +13,11 @@ export async function openRouted(options: WorldOptions & { rules?: object[] } = 
   const objects = [...routedApp({ clusters: CLUSTERS, maxSurge: 2 }), ...(options.objects ?? [])];
   const world = await openFastWorld({ ...options, objects, config: { route: "web", ...options.config } });
   const { ns, fleet } = world;
-  onTestFailed(() => console.error(world.answers(DEPLOYER).join("\n"), world.thread()));
+  // Before the store closes.
+  onTestFinished(async ({ task }) => {
+    if (task.result?.state !== "fail") return;
+    for (const { at, text } of await world.audit()) console.error(new Date(at).toISOString().slice(11, 23), text);
+  });
   await ns.apply(routeFor(ns.name, options.rules));
   const inMember = async (member: string, kind: "HTTPRoute" | "Service" | "Deployment", name: string) =>
     (await fleet.memberRequest(member, "GET", pathOf(kind, ns.name, name))).body;

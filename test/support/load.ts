@@ -58,7 +58,14 @@ export function startLoad(member: string, host: string, { path = "/", headers, p
 
   return {
     replies,
-    failed: () => replies.filter(({ status }) => status !== 200),
+    /** By second, so that a report can be read. */
+    failed: () => [
+      ...new Set(
+        replies
+          .filter(({ status }) => status !== 200)
+          .map(({ sentAt, status }) => `${status} at ${new Date(sentAt).toISOString().slice(11, 19)}`),
+      ),
+    ],
     /** Of the next requests, the percentage that each tag answers. */
     async shares(requests = 200) {
       const since = Date.now();

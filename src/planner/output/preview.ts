@@ -11,8 +11,8 @@ import { count, duration, listOf, namesIn } from "../model/words.js";
 import { unmanaged } from "../replicas/desired.js";
 import { partitionFor } from "../replicas/partition.js";
 import { approvalGroupsOf, stepNeedsApproval } from "../steps/gates/approval.js";
-import { canaryPodsAt, routeOf } from "../traffic/goal.js";
-import { behindRoute, isDivided, trafficAt } from "../traffic/preview.js";
+import { routeOf } from "../traffic/goal.js";
+import { behindRoute, canaryPodsAfter, isDivided, trafficAt } from "../traffic/preview.js";
 
 export interface PreviewStep {
   /** Missing for a replacement, which leaves each cluster at its target. */
@@ -86,7 +86,7 @@ export function previewSteps(
       const fresh = newPods(target, rest, fleet);
       return {
         name: cluster.name,
-        newPods: fresh + (divided ? canaryPodsAt(target, divided.size) : 0),
+        newPods: fresh + (divided ? canaryPodsAfter(rollout, divided, steps.slice(0, index), target) : 0),
         oldPods: cluster.size - fresh + extraPodsAt(target, rest, fleet),
       };
     };
@@ -111,7 +111,7 @@ export function recordAfter(rollout: Rollout, step: StepRequest, fleet: FleetClu
     });
     const to = targetFor(byPods(step.to), cluster);
     if (routeOf(rollout) && !cluster.takes && isDivided(rollout, cluster.name, [], step.to)) {
-      const canary = desired(canaryPodsAt(to, cluster.size), { revision, pinned: true });
+      const canary = desired(canaryPodsAfter(rollout, cluster, [], to), { revision, pinned: true });
       const stable = desired(cluster.size, { paused: true });
       after.status.clusters[cluster.name] = { since: 0, stable, canary, traffic: trafficAt(to, cluster.size) };
       continue;

@@ -1,10 +1,10 @@
 // What a step would make of a cluster behind a route.
 import type { StepRequest } from "../actions/targets.js";
 import { FIRST_BOT_GENERATION, type FleetCluster } from "../model/fleet.js";
-import type { Rollout } from "../model/rollout.js";
+import { type Rollout, targetOf } from "../model/rollout.js";
 import { isRouted, type Target } from "../model/targets.js";
 import type { Traffic } from "../model/traffic.js";
-import { shareAt, trafficIn } from "./goal.js";
+import { canaryPodsAt, shareAt, trafficIn } from "./goal.js";
 
 /** The workload that the route sends to in this cluster, if the release changes it. */
 export function behindRoute({ spec: { route } }: Rollout, cluster: FleetCluster): FleetCluster | undefined {
@@ -18,6 +18,17 @@ export function isDivided(rollout: Rollout, name: string, before: StepRequest[],
   const wasDivided =
     (status && trafficIn(status)) ?? before.some(({ to, clusters }) => isRouted(to) && clusters.includes(name));
   return isRouted(target) || (target.kind === "promoted" && Boolean(wasDivided));
+}
+
+/** A canary that takes requests never shrinks. */
+export function canaryPodsAfter(
+  rollout: Rollout,
+  { name, size }: FleetCluster,
+  before: StepRequest[],
+  target: Target,
+): number {
+  const earlier = before.filter(({ to, clusters }) => isRouted(to) && clusters.includes(name)).map(({ to }) => to);
+  return Math.max(...[targetOf(rollout, name), ...earlier, target].map((each) => canaryPodsAt(each, size)));
 }
 
 /** The hash is known only in the member. */

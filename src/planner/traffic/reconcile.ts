@@ -86,12 +86,11 @@ function advance(context: PlanContext, routed: Routed): boolean {
 
   const { replicas } = canary.desired;
   const mayRun = isNarrowed(traffic) && cluster.dependenciesArrived;
-  // Cut in mid-roll, a Deployment may lose any of its ready pods.
-  const mayShrink = follows(context, routed, share) && !isRolling(canary);
+
   const takesRelease = holds ? paused?.allowsReplacement && isSent(canary) : true;
-  // With no pod yet, it brings the release's dependencies and places the canary Service.
+  // With no pod yet, it brings the release's dependencies and places the canary Service. Pods that take requests stay.
   if (takesRelease && (mayRun || replicas === 0))
-    scaleCanary(context, routed, !holds && mayRun && (pods > replicas || mayShrink) ? pods : replicas, releases.length);
+    scaleCanary(context, routed, !holds && mayRun ? Math.max(pods, replicas) : replicas, releases.length);
 
   const hasPods = canary.settled && canary.desired.revision === releases.length && canary.desired.replicas >= pods;
   const isOpen = isNarrowed(traffic) && !seen.obstacle && !seen.rejection;
@@ -99,7 +98,7 @@ function advance(context: PlanContext, routed: Routed): boolean {
   else if (!holds && hasPods && isOpen && !seen.error && (seen.endpoints ?? 0) >= pods)
     sendShare(context, traffic, share);
 
-  const isThere = hasPods && canary.desired.replicas === pods && isOpen && follows(context, routed, share);
+  const isThere = hasPods && isOpen && follows(context, routed, share);
   traffic.problem = isThere ? undefined : traffic.problem;
   return isThere && !context.fleet.claimedByOtherPolicy;
 }
