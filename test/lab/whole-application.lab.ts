@@ -134,9 +134,9 @@ it("splits a StatefulSet beside a Deployment, and has a DaemonSet wait for promo
     config: { guard: true, workloads: ["daemonset/agent", "statefulset/worker", "deployment/web"] },
   });
   await world.ns.apply([...objects, agent]);
-  const reads = await watchReads(world);
   const all = (mode: string) => ({ [`agent v1 ${mode}`]: 1, [`worker v1 ${mode}`]: 2, [`web v1 ${mode}`]: 2 });
   await expect.poll(world.fleetPods).toEqual(everywhere({ v1: 5 }));
+  const reads = await watchReads(world);
   await world.runBot();
   await notice(world, /is guarded/);
 

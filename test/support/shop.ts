@@ -67,7 +67,8 @@ export async function watchReads({ fleet, ns }: Pick<World, "fleet" | "ns">) {
       ),
     ),
   );
-  const known = new Set(MEMBERS.flatMap((member) => ns.pods(member).map(({ name }) => name)));
+  const lists = await Promise.all(MEMBERS.map((member) => fleet.memberRequest(member, "GET", pathOf("Pod", ns.name))));
+  const known = new Set(lists.flatMap(({ body }) => body.items.map(({ metadata }: any) => metadata.uid)));
 
   function replay(index: number) {
     const events = watches[index]!.flatMap((watch) => watch.events);
@@ -75,21 +76,22 @@ export async function watchReads({ fleet, ns }: Pick<World, "fleet" | "ns">) {
     const [objects, pods, reads] = [new Map<string, any>(), new Map<string, any>(), new Map<string, string>()];
     const [started, faults] = [[] as string[], new Set<string>()];
     for (const { type, object } of events) {
-      const { name, deletionTimestamp } = object.metadata;
-      const [table, key] = object.kind === "Pod" ? [pods, name] : [objects, `${object.kind}/${name}`];
+      const { name, uid, deletionTimestamp } = object.metadata;
+      const [table, key] = object.kind === "Pod" ? [pods, uid] : [objects, `${object.kind}/${name}`];
       if (type === "DELETED" || deletionTimestamp) table.delete(key);
       else table.set(key, object);
-      for (const [podName, pod] of pods) {
+      for (const [podUid, pod] of pods) {
         const [configMap = "", ...others] = referencesOf(pod);
         const missing = [configMap, ...others].filter((id) => id && !objects.has(id));
         // What was there before the watch comes in the order of its last change.
-        if (missing.length > 0 && (reads.has(podName) || !known.has(podName)))
-          faults.add(`${podName} lacks ${missing.join()}`);
+        if (missing.length > 0 && (reads.has(podUid) || !known.has(podUid)))
+          faults.add(`${pod.metadata.name} lacks ${missing.join()}`);
         if (missing.length > 0) continue;
         const now = `${pod.metadata.labels.app} ${pod.spec.containers[0].image.split(":").at(-1)} ${objects.get(configMap)?.data.mode}`;
-        if (!reads.has(podName) && !known.has(podName)) started.push(now);
-        if ((reads.get(podName) ?? now) !== now) faults.add(`${podName} went from ${reads.get(podName)} to ${now}`);
-        reads.set(podName, now);
+        if (!reads.has(podUid) && !known.has(podUid)) started.push(now);
+        if ((reads.get(podUid) ?? now) !== now)
+          faults.add(`${pod.metadata.name} went from ${reads.get(podUid)} to ${now}`);
+        reads.set(podUid, now);
       }
     }
     return {

@@ -12,11 +12,13 @@ export function partitionFor(revision: number, size: number, pods: number): { re
 export function reconcilePartition(context: PlanContext, workloads: Workloads): Omit<Progress, "delivered" | "short"> {
   const { cluster, spec, status, stable } = workloads;
   const { desired } = stable;
-  const { paused, releases } = context.rollout.spec;
+  const { paused, releases, outcome } = context.rollout.spec;
   const wanted = Math.min(cluster.size, newPods(spec.target, cluster, context.fleet.clusters));
   const goal = partitionFor(releases.length, cluster.size, wanted);
   const replaces = paused?.allowsReplacement && desired.revision > 0 && goal.partition === desired.partition;
-  if (!paused || replaces || goal.revision === 0) update(context, stable, goal, budgetOf(context.rollout, cluster));
+  const isBlocked = !cluster.dependenciesArrived && !outcome;
+  if (((!paused || replaces) && !isBlocked) || goal.revision === 0)
+    update(context, stable, goal, budgetOf(context.rollout, cluster));
   status.stable = isSent(stable) ? desired : undefined;
   const isThere = stable.settled && desired.revision === goal.revision && desired.partition === goal.partition;
   const ready = desired.revision > 0 ? Math.max(0, (stable.observed?.available ?? 0) - (desired.partition ?? 0)) : 0;
