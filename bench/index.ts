@@ -6,6 +6,7 @@ import { printTable, type Row } from "./figures.js";
 import { guardedWrites } from "./guard.js";
 import { againstScript } from "./lab.js";
 import { acknowledgements, manyOpenRollouts, underSlackLimits, unrelatedObjects, writesPerStep } from "./scale.js";
+import { throughGateways } from "./traffic.js";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -24,6 +25,11 @@ const PARTS: Record<string, () => Promise<Row[]>> = {
     return [];
   },
   guard: () => (script ? guardedWrites(resolve(script), Number(values.pairs)) : Promise.resolve([])),
+  async traffic() {
+    if (process.env.POD_TARGETS) return throughGateways(process.env.POD_TARGETS, Number(values.pairs));
+    console.error("Left out: requests through real gateways. Set GATEWAY_PORTS and POD_TARGETS for them.");
+    return [];
+  },
   acks: acknowledgements,
   scale: () => manyOpenRollouts(Number(values.rollouts)),
   unrelated: unrelatedObjects,

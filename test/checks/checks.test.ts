@@ -1,18 +1,12 @@
-import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { podPatterns } from "../../src/checks/placeholders.js";
-
-import { end, freePort, onPath, printed } from "../support/programs.js";
+import { freePort, PROMETHEUS, startPrometheus } from "../support/programs.js";
 import { MEMBERS, openWorld } from "../support/world.js";
 import { ODD, run, subjectOf } from "./support.js";
 
-const PROMETHEUS = onPath("prometheus");
 const LOGIN = { basicAuth: { usernameEnv: "USER_NAME", passwordEnv: "PASSWORD" } };
 /** Of `planted-password`. */
 const BCRYPT = "$2b$04$abcdefghijklmnopqrstuuaalozgO24BBozvnT9Bl74og5BKuD1Fe";
@@ -63,25 +57,7 @@ it.each([20, 50, 57, 63])("finds the old pods of a workload whose name has %i ch
   expect(`${`${name}-5d4f8b7c9d-`.slice(0, 58)}x7k2p`).toMatch(new RegExp(`^${podPatterns(subjectOf(name)).old}$`));
 });
 
-async function startPrometheus(web: object = {}) {
-  const [dir, port] = await Promise.all([mkdtemp(join(tmpdir(), "prometheus-")), freePort()]);
-  const job = { job_name: "a", scrape_interval: "200ms", static_configs: [{ targets: [new URL(origin).host] }] };
-  await writeFile(join(dir, "config.yml"), JSON.stringify({ scrape_configs: [job] }));
-  await writeFile(join(dir, "web.yml"), JSON.stringify(web));
-  const args = [
-    `--config.file=${dir}/config.yml`,
-    `--web.config.file=${dir}/web.yml`,
-    `--storage.tsdb.path=${dir}`,
-    `--web.listen-address=127.0.0.1:${port}`,
-  ];
-  const child = spawn(PROMETHEUS!, args);
-  await printed(child, /Server is ready/);
-  async function stop() {
-    await end(child);
-    await rm(dir, { recursive: true });
-  }
-  return { url: `http://127.0.0.1:${port}`, stop };
-}
+const scraping = () => ({ scrape_interval: "200ms", static_configs: [{ targets: [new URL(origin).host] }] });
 
 describe.skipIf(!PROMETHEUS)("a query (needs prometheus on PATH)", () => {
   let prometheus: string;
@@ -91,7 +67,7 @@ describe.skipIf(!PROMETHEUS)("a query (needs prometheus on PATH)", () => {
     await expect.poll(() => ask("load", { max: 100 })).toContain(seen);
   }
   beforeAll(async () => {
-    const { url, stop } = await startPrometheus();
+    const { url, stop } = await startPrometheus(scraping());
     prometheus = url;
     return stop;
   });
@@ -121,7 +97,7 @@ describe.skipIf(!PROMETHEUS)("a query (needs prometheus on PATH)", () => {
   });
 
   it("logs in with basic authentication from the environment", async () => {
-    const { url, stop } = await startPrometheus({ basic_auth_users: { bot: BCRYPT } });
+    const { url, stop } = await startPrometheus(scraping(), { basic_auth_users: { bot: BCRYPT } });
     onTestFinished(stop);
     const login = (PASSWORD: string) =>
       run({ prometheus: url, query: "vector(1)", min: 1, ...LOGIN }, { USER_NAME: "bot", PASSWORD });

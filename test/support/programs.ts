@@ -1,7 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { mkdtemp, rm } from "node:fs/promises";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { createServer, type AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
@@ -70,4 +70,26 @@ export async function startRedisServer(...args: string[]) {
 /** A real Redis where one is on PATH, else the embedded one. */
 export function startRedis() {
   return REDIS_SERVER ? startRedisServer() : startEmbeddedRedis();
+}
+
+export const PROMETHEUS = onPath("prometheus");
+
+/** A real one with one scrape job. */
+export async function startPrometheus(job: object, web: object = {}) {
+  const [dir, port] = await Promise.all([mkdtemp(join(tmpdir(), "prometheus-")), freePort()]);
+  await writeFile(join(dir, "config.yml"), JSON.stringify({ scrape_configs: [{ job_name: "a", ...job }] }));
+  await writeFile(join(dir, "web.yml"), JSON.stringify(web));
+  const args = [
+    `--config.file=${dir}/config.yml`,
+    `--web.config.file=${dir}/web.yml`,
+    `--storage.tsdb.path=${dir}`,
+    `--web.listen-address=127.0.0.1:${port}`,
+  ];
+  const child = spawn(PROMETHEUS!, args);
+  await printed(child, /Server is ready/);
+  async function stop() {
+    await end(child);
+    await rm(dir, { recursive: true });
+  }
+  return { url: `http://127.0.0.1:${port}`, stop };
 }
