@@ -1,5 +1,4 @@
 import { createHmac, randomUUID } from "node:crypto";
-import { EventEmitter, once } from "node:events";
 import type { Server } from "node:http";
 import { WebSocket, WebSocketServer } from "ws";
 import { ACK_MS, APP_ID, type Args, type Workspace } from "./workspace.js";
@@ -23,7 +22,8 @@ export function envelope(type: Envelope["type"], payload: Args): Envelope {
 export class Delivery {
   requestUrl: string | undefined;
   private readonly sockets: WebSocketServer;
-  private readonly acks = new EventEmitter();
+  /** Who waits for which envelope. A redelivery may wait beside the first. */
+  private readonly waiting = new Set<{ id: string; resolve(body: Args): void }>();
   private readonly pinger: NodeJS.Timeout;
   private turn = 0;
 
@@ -81,7 +81,7 @@ export class Delivery {
     socket.on("message", (data: Buffer) => {
       try {
         const ack = JSON.parse(data.toString()) as { envelope_id: string; payload?: Args };
-        this.acks.emit(ack.envelope_id, ack.payload ?? {});
+        for (const waiter of this.waiting) if (waiter.id === ack.envelope_id) waiter.resolve(ack.payload ?? {});
       } catch {
         this.workspace.violations.push("socket: a frame that is no acknowledgement");
       }
@@ -95,8 +95,12 @@ export class Delivery {
     const socket = open[this.turn++ % open.length];
     if (!socket) throw new Error("dispatch_failed: the app is not connected");
     socket.send(JSON.stringify({ ...sent, accepts_response_payload: sent.type !== "events_api" }));
-    const [body] = (await once(this.acks, sent.envelope_id, { signal })) as [Args];
-    return body;
+    const waiter = { id: sent.envelope_id, resolve(_body: Args): void {} };
+    this.waiting.add(waiter);
+    return new Promise<Args>((resolve, reject) => {
+      waiter.resolve = resolve;
+      signal.addEventListener("abort", () => reject(signal.reason as Error));
+    }).finally(() => this.waiting.delete(waiter));
   }
 
   private async overHttp(url: string, { type, payload, retry_attempt }: Envelope, signal: AbortSignal): Promise<Args> {
