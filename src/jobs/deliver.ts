@@ -8,7 +8,7 @@ import { currentRelease, type Rollout, totalSequence } from "../planner/model/ro
 import type { Services } from "../services.js";
 import { tellPrivately } from "../slack/client.js";
 import { EDITS, RESERVE } from "../slack/limits.js";
-import { Deferred, didNothing, paced, postOnce, refusalOf } from "../slack/post.js";
+import { Deferred, didNothing, editPost, paced, postOnce, refusalOf } from "../slack/post.js";
 import { postEntries } from "../slack/thread.js";
 import { card } from "../slack/views/card.js";
 import { offersFor } from "../slack/views/offers.js";
@@ -24,6 +24,8 @@ const REFUSED_RETRY_MS = 10_000;
 const LATE_EDIT_MS = 15_000;
 const SPREAD_MS = 100;
 const UNCONFIRMED = "unconfirmed";
+/** The card stays as it is for good, so a new one follows when there is more to tell than progress. */
+const NOT_EDITABLE = ["edit_window_closed", "cant_update_message"];
 /** Whoever asked is no longer watching by then, so a rollout without a card does not start later. */
 const FIRST_CARD_MS = 120_000;
 
@@ -146,11 +148,12 @@ async function drawCard(services: Services, slack: WebClient, rollout: Rollout, 
     const redraw = delivery.drawn?.startsWith(UNCONFIRMED) ? { redrawAt: String(now + LATE_EDIT_MS) } : undefined;
     await remember({ card: ts }, { ...drawing, ...redraw, offered: state.offered });
     try {
-      await slack.chat.update({ channel, ts, ...message });
+      await editPost(slack, channel, ts, message);
       await remember(drawing, { ...state, ...(redrawIn() <= 0 && { redrawAt: "" }) });
     } catch (error) {
       await deliveries.update(id, didNothing(error) ? { drawn: "", offered } : { drawn: UNCONFIRMED });
-      if (refusalOf(error) !== "message_not_found") throw error;
+      const refusal = refusalOf(error) ?? "";
+      if (refusal !== "message_not_found" && !(NOT_EDITABLE.includes(refusal) && urgency !== "progress")) throw error;
       await remember({ card: ts }, { card: "" });
       throw new Deferred(0);
     }

@@ -1,5 +1,6 @@
-import type { WebClient } from "@slack/web-api";
+import type { UsersInfoResponse, WebClient } from "@slack/web-api";
 import type { Directory } from "../commands/context.js";
+import { slackErrorOf } from "./post.js";
 
 /** Someone who is removed keeps their role for this long. */
 const REMEMBER_MS = 60_000;
@@ -41,12 +42,21 @@ export function slackDirectory(slack: WebClient, identify: () => Promise<Identit
   });
   // The workspace's list may lack a group of its organisation.
   const unlisted = remembering(async (usergroup) => (await slack.usergroups.users.list({ usergroup })).users ?? []);
-  const users = remembering(async (id) => (await slack.users.info({ user: id })).user);
+  // That Slack does not show someone is an answer, for which no earlier one may stand in.
+  const userOf = (id: string): Promise<UsersInfoResponse["user"]> =>
+    slack.users.info({ user: id }).then(
+      ({ user }) => user,
+      (error: unknown) => {
+        if (!["user_not_found", "user_not_visible"].includes(slackErrorOf(error) ?? "")) throw error;
+        return undefined;
+      },
+    );
+  const users = remembering(userOf);
   return {
     timeZoneOf: async (id) => (await users(id))?.tz,
     membersOf: async (group, orLastKnown) => (await groups("", orLastKnown)).get(group) ?? unlisted(group, orLastKnown),
     isOutsider: remembering(async (id) => {
-      const [{ user }, { teamId, enterpriseId }] = await Promise.all([slack.users.info({ user: id }), identify()]);
+      const [user, { teamId, enterpriseId }] = await Promise.all([userOf(id), identify()]);
       const isOurs =
         user?.team_id === teamId ||
         (enterpriseId !== undefined && user?.enterprise_user?.enterprise_id === enterpriseId);

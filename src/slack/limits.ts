@@ -6,6 +6,8 @@ export const LIMITS = {
   /** All of a message's blocks as JSON. Slack refuses them from about 11,000 characters. */
   message: 10_000,
   viewBlocks: 100,
+  /** Slack takes 250 kB, and some characters are several bytes. */
+  view: 180_000,
   section: 3000,
   header: 150,
   contextItems: 10,

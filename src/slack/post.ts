@@ -20,9 +20,18 @@ const CLOCK_SKEW_MS = 300_000;
 /** A worker that was held up for longer since it marked its attempt does not make it. */
 const SEND_WITHIN_MS = 1000;
 /** Slack documents that after these, the call may have taken effect all the same. */
-const UNSURE_ERRORS = ["fatal_error", "internal_error", "request_timeout", "service_unavailable"];
-/** The card is gone, or the bot may not read threads: Slack's reference says that this takes a user token. */
-const NO_THREAD = ["thread_not_found", "missing_scope", "not_allowed_token_type", "no_permission"];
+const UNSURE_ERRORS = ["fatal_error", "internal_error", "request_timeout", "service_unavailable", "update_failed"];
+/** The card is gone, or the bot may not read threads: some editions of Slack's reference ask for a user token. */
+const NO_THREAD = [
+  "thread_not_found",
+  "missing_scope",
+  "not_allowed_token_type",
+  "no_permission",
+  "method_not_supported_for_channel_type",
+];
+/** A rate limit may also come as a plain error, which names no time. */
+const RATE_LIMITED = ["rate_limited", "ratelimited"];
+const RATE_LIMITED_MS = 2000;
 
 /** After these no message of the bot's gets into the channel, whatever its size or thread. */
 export const CLOSED_CHANNEL = [
@@ -37,8 +46,11 @@ export const CLOSED_CHANNEL = [
   "access_denied",
   "team_access_not_granted",
   "message_limit_exceeded",
-  "rate_limited",
-  "ratelimited",
+  "accesslimited",
+  "app_access_restricted",
+  "enterprise_is_restricted",
+  "two_factor_setup_required",
+  "team_not_found",
   "org_login_required",
   "team_added_to_org",
   ...BAD_TOKEN,
@@ -65,6 +77,12 @@ export function didNothing(error: unknown): boolean {
   return error instanceof WebAPIRateLimitedError || refusalOf(error) !== undefined;
 }
 
+/** The milliseconds to wait, if this is a rate limit. */
+export function retryAfter(error: unknown): number | undefined {
+  if (error instanceof WebAPIRateLimitedError) return error.retryAfter * 1000;
+  return RATE_LIMITED.includes(slackErrorOf(error) ?? "") ? RATE_LIMITED_MS : undefined;
+}
+
 export async function paced<T>(
   { redis }: Services,
   bucket: Bucket,
@@ -76,9 +94,10 @@ export async function paced<T>(
   try {
     return await call();
   } catch (error) {
-    if (!(error instanceof WebAPIRateLimitedError)) throw error;
-    await drain(redis, bucket, error.retryAfter * 1000);
-    throw new Deferred(error.retryAfter * 1000);
+    const pause = retryAfter(error);
+    if (pause === undefined) throw error;
+    await drain(redis, bucket, pause);
+    throw new Deferred(pause);
   }
 }
 
@@ -112,7 +131,7 @@ export async function postOnce(
   tried: string | undefined,
 ): Promise<Posted> {
   const { deliveries } = services;
-  const { delivery, mark, key, count, channel, thread, broadcast, message } = post;
+  const { delivery, mark, count, channel } = post;
   if (tried) {
     // The attempt may still be on its way, so only a look that begins after its time is up can rule it out.
     const patience = Number(tried) + SEND_WITHIN_MS + CALL_TIMEOUT_MS - Date.now();
@@ -130,17 +149,7 @@ export async function postOnce(
       throw new Deferred(0);
     }
     try {
-      const place = thread ? { thread_ts: thread, reply_broadcast: broadcast === true } : {};
-      const metadata = { event_type: EVENT_TYPE, event_payload: { key, count } };
-      const { ts = "" } = await slack.chat.postMessage({
-        channel,
-        ...message,
-        ...place,
-        metadata,
-        unfurl_links: false,
-        unfurl_media: false,
-      });
-      return { ts, count };
+      return { ts: await sendPost(slack, post), count };
     } catch (error) {
       if (didNothing(error)) await withdraw();
       throw error;
@@ -148,7 +157,28 @@ export async function postOnce(
   });
 }
 
-async function findPost(slack: WebClient, post: Post, since: number): Promise<Posted | undefined> {
+/** Returns the message's `ts`. */
+export async function sendPost(
+  slack: WebClient,
+  { key, count, channel, thread, broadcast, message }: Omit<Post, "delivery" | "mark" | "expect" | "reserve">,
+): Promise<string> {
+  const place = thread ? { thread_ts: thread, reply_broadcast: broadcast === true } : {};
+  const metadata = { event_type: EVENT_TYPE, event_payload: { key, count } };
+  const unfurling = { unfurl_links: false, unfurl_media: false };
+  const { ts = "" } = await slack.chat.postMessage({ channel, ...message, ...place, metadata, ...unfurling });
+  return ts;
+}
+
+/** The metadata stays. Without `parse`, an edit would have its text parsed as if a person had typed it, unlike a post. */
+export async function editPost(slack: WebClient, channel: string, ts: string, message: Message): Promise<void> {
+  await slack.chat.update({ channel, ts, ...message, parse: "none" });
+}
+
+export async function findPost(
+  slack: WebClient,
+  post: Pick<Post, "channel" | "thread" | "key">,
+  since: number,
+): Promise<Posted | undefined> {
   const { channel, thread, key } = post;
   const range = {
     channel,
@@ -169,7 +199,8 @@ async function findPost(slack: WebClient, post: Post, since: number): Promise<Po
       cursor = page.response_metadata?.next_cursor;
     } while (cursor);
   } catch (error) {
-    if (error instanceof WebAPIRateLimitedError) throw new Deferred(error.retryAfter * 1000);
+    const pause = retryAfter(error);
+    if (pause !== undefined) throw new Deferred(pause);
     if (!thread || !NO_THREAD.includes(slackErrorOf(error) ?? "")) throw error;
     // A reply to a deleted card lands in the channel, and so does an alert. Others may be doubled, but are never lost.
     return findPost(slack, { ...post, thread: undefined }, since);

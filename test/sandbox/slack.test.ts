@@ -148,6 +148,19 @@ describe("interactions", () => {
     expect(slack.violations).toEqual([expect.stringContaining("used_url")]);
   });
 
+  test("many payloads wait for their acknowledgements at once, with no warning of a leak", async () => {
+    const { slack } = await workspace();
+    const warnings: Error[] = [];
+    const note = (warning: Error) => warnings.push(warning);
+    process.on("warning", note);
+    onTestFinished(() => void process.off("warning", note));
+    (await connect(slack)).command("/rollout", ({ ack, command }) => ack(command.text));
+    const texts = Array.from({ length: 12 }, (_, index) => `n${index}`);
+    await Promise.all(texts.map((text) => slack.command("U1", "C1", text)));
+    expect(new Set(slack.ephemerals("U1").map(textOf))).toEqual(new Set(texts));
+    expect(warnings.map(String).filter((text) => text.includes("MaxListeners"))).toEqual([]);
+  });
+
   test("payloads are shared among connections, and an app comes back after its socket drops", async () => {
     const { slack } = await workspace();
     for (const name of ["first", "second"]) (await connect(slack)).command("/rollout", ({ ack }) => ack(name));
@@ -188,6 +201,16 @@ describe("the Web API", () => {
     await expect(web.chat.update({ channel: "C1", ts: ts!, text: "a" })).rejects.toThrow(/message_not_found/);
     slack.archive("C1");
     await expect(post()).rejects.toThrow(/is_archived/);
+    await expect(web.chat.update({ channel: "C1", ts: ts!, text: "a" })).rejects.toThrow(/is_inactive/);
+  });
+
+  test("refuses an argument that the method does not have, and the lack of one that it needs", async () => {
+    const { slack, web, post } = await workspace();
+    const { ts } = await post();
+    const edit = (args: object) => web.apiCall("chat.update", { channel: "C1", text: "a", ...args });
+    await expect(edit({ ts, unfurl_links: false })).rejects.toThrow(/invalid_arg_name/);
+    await expect(edit({})).rejects.toThrow(/invalid_arguments/);
+    expect(slack.violations).toEqual([expect.stringContaining("unfurl_links"), expect.stringContaining("needs ts")]);
   });
 
   test("limits posts by channel, and says when to retry", async () => {

@@ -25,19 +25,20 @@ interface Call {
 const family = (channel: Channel): string => (channel.private ? "groups" : "channels");
 const newViewId = (): string => `V${randomUUID().slice(0, 8).toUpperCase()}`;
 
-function joined({ workspace, args }: Call): Channel {
+/** Slack's reference gives each method its own words for a channel that the bot is not in, or that is archived. */
+function joined({ workspace, args }: Call, outside: string): Channel {
   const channel = workspace.channel(args.channel);
-  return channel.botIsMember ? channel : fail(channel.private ? "channel_not_found" : "not_in_channel");
+  return channel.botIsMember ? channel : fail(channel.private ? "channel_not_found" : outside);
 }
 
-function writable(call: Call): string {
+function writable(call: Call, outside = "not_in_channel", archived = "is_archived"): string {
   call.need("chat:write");
-  const { id } = joined(call);
-  return call.workspace.archived.has(id) ? fail("is_archived") : id;
+  const { id } = joined(call, outside);
+  return call.workspace.archived.has(id) ? fail(archived) : id;
 }
 
-function readable(call: Call): string {
-  const channel = joined(call);
+function readable(call: Call, outside = "not_in_channel"): string {
+  const channel = joined(call, outside);
   call.need(`${family(channel)}:history`);
   return channel.id;
 }
@@ -69,6 +70,8 @@ function page(messages: Message[], args: Args): Args {
 
 function inRange(messages: Message[], args: Args): Message[] {
   const [oldest, latest] = [Number(args.oldest ?? 0), Number(args.latest ?? Infinity)];
+  if (!(oldest >= 0)) fail("invalid_ts_oldest", "not a timestamp");
+  if (!(latest >= 0)) fail("invalid_ts_latest", "not a timestamp");
   return messages.filter(({ ts }) =>
     isTrue(args.inclusive) ? +ts >= oldest && +ts <= latest : +ts > oldest && +ts < latest,
   );
@@ -93,7 +96,7 @@ export const METHODS: Record<string, (call: Call) => Args> = {
 
   "chat.update"(call) {
     const { args, workspace } = call;
-    const channel = writable(call);
+    const channel = writable(call, "channel_not_found", "is_inactive");
     const message = workspace.find(channel, args.ts) ?? fail("message_not_found");
     const content = contentOf(args);
     if (content.text.length > 4000) fail("msg_too_long", "an update's text is limited to 4,000 characters");
@@ -105,7 +108,7 @@ export const METHODS: Record<string, (call: Call) => Args> = {
     const { args, workspace } = call;
     const message = workspace.post({
       channel: writable(call),
-      visibleTo: workspace.user(args.user).id,
+      visibleTo: workspace.directory.users.find(({ id }) => id === args.user)?.id ?? fail("user_not_in_channel"),
       thread_ts: stringOf(args.thread_ts) || undefined,
       ...contentOf(args),
     });
@@ -123,26 +126,10 @@ export const METHODS: Record<string, (call: Call) => Args> = {
 
   "conversations.replies"(call) {
     const { args, workspace } = call;
-    const channel = readable(call);
+    const channel = readable(call, "channel_not_found");
     const parent = workspace.find(channel, args.ts) ?? fail("thread_not_found");
     // The parent comes first whatever the range.
     return page([parent, ...inRange(workspace.replies(channel, parent.ts), args)], args);
-  },
-
-  "conversations.info"({ args, workspace, need }) {
-    const channel = workspace.channel(args.channel);
-    if (channel.private && !channel.botIsMember) fail("channel_not_found");
-    need(`${family(channel)}:read`);
-    const { id, name, botIsMember } = channel;
-    return {
-      channel: {
-        id,
-        name,
-        is_member: botIsMember,
-        is_private: !!channel.private,
-        is_archived: workspace.archived.has(id),
-      },
-    };
   },
 
   "users.info"({ args, workspace, need }) {
@@ -172,13 +159,6 @@ export const METHODS: Record<string, (call: Call) => Args> = {
     if (Date.now() > trigger.expires) fail("expired_trigger_id", "a trigger_id lasts 3 s");
     trigger.used = true;
     workspace.show(workspace.modals, trigger.user, view);
-    return { view };
-  },
-
-  "views.update"({ args, workspace }) {
-    const [user, { id }] = [...workspace.modals].find(([, open]) => open.id === args.view_id) ?? fail("not_found");
-    const view = { ...check(modalSchema, args.view, "invalid_arguments"), id };
-    workspace.show(workspace.modals, user, view);
     return { view };
   },
 

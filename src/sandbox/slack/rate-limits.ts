@@ -17,12 +17,11 @@ const SLACK_LIMITS: RateLimits = {
   "chat.postEphemeral": tier(100),
   "conversations.history": tier(50),
   "conversations.replies": tier(50),
-  "conversations.info": tier(50),
+  "apps.connections.open": tier(50),
   "usergroups.list": tier(20),
   "usergroups.users.list": tier(20),
   "users.info": tier(100),
   "views.open": tier(100),
-  "views.update": tier(100),
   "views.publish": tier(100),
 };
 

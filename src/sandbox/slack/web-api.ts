@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { text } from "node:stream/consumers";
 import { z } from "zod";
+import { checkArguments } from "./arguments.js";
 import { METHODS, respond } from "./methods.js";
 import { rateLimiter, type RateOptions } from "./rate-limits.js";
 import { type Args, check, fail, SlackError, stringOf, type Workspace } from "./workspace.js";
@@ -23,16 +24,7 @@ export interface CallRecord {
 type Fault = { status: number; retryAfter?: number } | { error: string } | "lose-reply";
 export type Interceptor = (call: { method: string; args: Args }) => Fault | undefined | Promise<Fault | undefined>;
 
-const ALL_SCOPES = [
-  "commands",
-  "chat:write",
-  "channels:history",
-  "channels:read",
-  "groups:history",
-  "groups:read",
-  "users:read",
-  "usergroups:read",
-];
+const ALL_SCOPES = ["commands", "chat:write", "channels:history", "groups:history", "users:read", "usergroups:read"];
 
 /** What every call passes before its method runs: faults, the token, scopes and rate limits. */
 export class WebApi {
@@ -100,6 +92,7 @@ export class WebApi {
   private perform(method: string, args: Args): Args {
     const run = Object.hasOwn(METHODS, method) ? METHODS[method] : undefined;
     if (!run) fail("unknown_method", "the stand-in does not have it");
+    checkArguments(method, args);
     const need = (scope: string): void => {
       if (!this.scopes.includes(scope)) fail("missing_scope", `needs ${scope}`);
     };

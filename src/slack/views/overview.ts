@@ -101,7 +101,7 @@ function statusLines(app: AppStatus): string[] {
   const { name, context: where, problem, shown, freezes, evicting } = app;
   const lines = [
     `*${name}*${where ? ` (${escape(where)})` : ""}`,
-    ...(problem ? [problem] : versionLines(app)),
+    ...(problem ? [escape(problem)] : versionLines(app)),
     ...evictionLines(evicting),
     ...guardLines(app),
     ...freezes.map((freeze) => `❄️ Frozen${freezeWords(freeze)}`),
@@ -210,6 +210,6 @@ export function homeBlocks(apps: AppStatus[], followsUntil: number): Block[] {
     ],
     [],
     LIMITS.viewBlocks,
-    Infinity,
+    LIMITS.view,
   );
 }
