@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 // Each subcommand is loaded only when it runs, so that a quick one does not wait for Bolt and the rest.
+import { existsSync } from "node:fs";
 import { Command, Option } from "commander";
 import { useProxy } from "./common/proxy.js";
 import { redactText } from "./common/redact.js";
@@ -27,7 +28,13 @@ program
   .option("--kubeconfig <file>", "drive this real Karmada instead of the stand-in")
   .option("--config <file>", "take the apps from this file")
   .option("--port <number>", "the page's port (default: any free one)", Number)
-  .action(async (options) => (await import("./sandbox/demo/index.js")).runDemo(options));
+  .action(async (options) => {
+    if (!existsSync(new URL("sandbox", import.meta.url)))
+      throw new Error(
+        "the image leaves out the stand-ins for Slack and Karmada that the demo needs. Run `npm run demo` in a clone, or `rollout-bot demo` from the npm package.",
+      );
+    await (await import("./sandbox/demo/index.js")).runDemo(options);
+  });
 
 program
   .command("init")
@@ -48,7 +55,8 @@ program
 program
   .command("doctor")
   .description("check Slack, Redis, Karmada and each app, and say how to fix what is wrong")
-  .action(async () => (await import("./cli/doctor/index.js")).doctor());
+  .option("--test-card [channel]", "also post, edit and thread a test card in each app's channel, or in this one")
+  .action(async (options) => (await import("./cli/doctor/index.js")).doctor(options));
 
 program
   .command("stage")

@@ -36,15 +36,17 @@ function freshCheckout() {
   return folder;
 }
 
-async function expectToWork(program: string[], cwd: string, start = ["start"], env = {}) {
-  const demo = launch([...program, "demo"], { cwd, env });
+async function expectDemo(program: string[], cwd: string) {
+  const demo = launch([...program, "demo"], { cwd });
   const url = /Open (http:\S+)/.exec(await printed(demo.child, /Open http:\S+\s/))![1]!;
   const parts = [...(await (await fetch(url)).text()).matchAll(/(?:src|href)="([^":]+\.(?:js|css))"/g)];
   expect(parts.length).toBeGreaterThan(1);
   for (const [, path] of parts) expect((await fetch(new URL(path!, url))).status, path).toBe(200);
   await end(demo.child, "SIGINT");
   expect(demo.child.exitCode).toBe(0);
+}
 
+async function expectToWork(program: string[], cwd: string, start = ["start"], env = {}) {
   const world = await openWorld({ noBot: true, env: { LOG_LEVEL: "info", ...env } });
   const bot = launch([...program, ...start], { cwd, env: world.env });
   await printed(bot.child, /"started"/);
@@ -64,6 +66,7 @@ it("installs globally from the tarball of a fresh clone", async () => {
   const [source, home] = [freshCheckout(), tempFolder()];
   await sh(`npm pack --pack-destination ${home}`, source);
   await sh(`npm install --global --prefix ${home} --no-audit --no-fund ./${readdirSync(home)[0]}`, home);
+  await expectDemo([join(home, "bin/rollout-bot")], home);
   await expectToWork([join(home, "bin/rollout-bot")], home);
 });
 
@@ -71,6 +74,7 @@ it("installs into a project from a Git URL", async () => {
   const [source, home] = [freshCheckout(), tempFolder()];
   await sh("git init -q && git add -A && git -c user.name=test -c user.email=test@example.com commit -qm test", source);
   await sh(`echo {} >package.json && npm install --no-audit --no-fund git+${pathToFileURL(source).href}`, home);
+  await expectDemo([join(home, "node_modules/.bin/rollout-bot")], home);
   await expectToWork([join(home, "node_modules/.bin/rollout-bot")], home);
 });
 
@@ -112,9 +116,13 @@ it("runs from what the Dockerfile's steps make in empty folders", async () => {
 
   expect(Object.keys(image)).toEqual(["ENV", "USER", "EXPOSE", "ENTRYPOINT", "CMD"]);
   expect(image.USER).toMatch(/^[1-9]\d*:[1-9]\d*$/);
-  expect(
-    ["src", "node_modules/typescript", "node_modules/vitest"].filter((path) => existsSync(join(cwd, path))),
-  ).toEqual([]);
+  const tools = ["src", "node_modules/typescript", "node_modules/vitest"];
+  const sandbox = ["dist/sandbox", "assets", "node_modules/js-redis-server"];
+  expect([...tools, ...sandbox].filter((path) => existsSync(join(cwd, path)))).toEqual([]);
   const entrypoint = (JSON.parse(image.ENTRYPOINT!) as string[]).map((word) => word.replace(/^\//, `${root}/`));
+  expect(await launch([...entrypoint, "demo"], { cwd }).done).toEqual({
+    code: 1,
+    output: expect.stringMatching(/^rollout-bot: the image leaves out the stand-ins .* `npm run demo`/),
+  });
   await expectToWork(entrypoint, cwd, JSON.parse(image.CMD!), Object.fromEntries([image.ENV!.split("=")]));
 });

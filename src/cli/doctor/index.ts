@@ -1,4 +1,4 @@
-// Checks all that the bot depends on, with the bot's own environment. It changes nothing.
+// Checks all that the bot depends on, with the bot's own environment. It changes nothing, but for a test card.
 import { readTokens } from "../../api/tokens.js";
 import { loadConfig } from "../../commands/steps.js";
 import { redactText } from "../../common/redact.js";
@@ -8,8 +8,9 @@ import { fault, type Finding, ok } from "./finding.js";
 import { checkKarmada } from "./karmada.js";
 import { checkRedis } from "./redis.js";
 import { checkSlack } from "./slack.js";
+import { checkCards } from "./test-card.js";
 
-export async function doctor(): Promise<void> {
+export async function doctor({ testCard }: { testCard?: string | true }): Promise<void> {
   const { env } = process;
   const totals = { ok: 0, warning: 0, fault: 0 };
   const show = (finding: Finding): void => {
@@ -41,6 +42,10 @@ export async function doctor(): Promise<void> {
     checkSlack(env, apps),
     "SLACK_BOT_TOKEN is the Bot User OAuth Token of an app made from app-manifest.yml.",
   );
+  if (testCard !== undefined) {
+    const channels = testCard === true ? apps.map(({ channel }) => channel) : [testCard];
+    await section("Test card", checkCards(env, channels), "Mend that, and run this again.");
+  }
   await section("Redis", checkRedis(env), "REDIS_URL must name a running Redis with `maxmemory-policy noeviction`.");
   for (const context of new Set(apps.map((app) => app.context))) {
     await section(
