@@ -8,7 +8,7 @@ import { GUARD_LABEL } from "../karmada/names.js";
 import { appGuardOf, changesIn, liveFingerprint } from "../karmada/observe/app.js";
 import { copiesIn } from "../karmada/observe/config-maps.js";
 import { idOf, keptBy, runsOnlyApproved } from "../karmada/observe/dependencies.js";
-import { guardIn, guardPolicyOf } from "../karmada/observe/guard.js";
+import { guardIn, guardPolicyOf, guardProblem } from "../karmada/observe/guard.js";
 import { isOn } from "../karmada/observe/leftovers.js";
 import { rereadRevisions } from "../karmada/observe/reread.js";
 import { choresFor, removeHold } from "../karmada/write/dependencies.js";
@@ -37,7 +37,9 @@ export async function unguard(options: AbortOptions & { yes?: boolean }): Promis
         }),
       ),
     );
-    const guards = lists.flatMap(({ items }) => items).map(guardIn);
+    const policies = lists.flatMap(({ items }) => items);
+    for (const problem of policies.map(guardProblem).filter(Boolean)) console.error(`Passing over ${problem}`);
+    const guards = policies.filter((policy) => !guardProblem(policy)).map(guardIn);
     const found = guards.filter(({ app }) => app === options.app);
     const hint = didYouMean(
       options.app,

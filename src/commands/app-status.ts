@@ -4,7 +4,7 @@ import type { App } from "../config/schema.js";
 import type { ControlPlane } from "../karmada/cache/control-plane.js";
 import { appGuardOf, approvedOf, changesIn } from "../karmada/observe/app.js";
 import { clustersOf, evictionsOf, observe } from "../karmada/observe/fleet.js";
-import { approvedRevision, guardOf } from "../karmada/observe/guard.js";
+import { approvedRevision, guardOf, guardPolicyOf, guardProblem } from "../karmada/observe/guard.js";
 import { render, replayFor, type TargetCluster, targetClustersOf } from "../karmada/observe/placement.js";
 import { ageOf, podsIn } from "../planner/health/running.js";
 import type { Standing } from "../planner/model/guard.js";
@@ -136,12 +136,19 @@ export async function statusOf(services: Services, app: App): Promise<AppStatus>
   const [stored, freezes] = await Promise.all([rollouts.open(app.name), freezesOf(redis, app.name)]);
   const open = stored?.rollout;
   const plane = planes.of(app);
-  const isLive = !plane.problemFor(...app.workloads);
+  // The Home shows this beside other apps.
+  const damage = app.workloads
+    .flatMap((each) => guardPolicyOf(plane, each) ?? [])
+    .map(guardProblem)
+    .find(Boolean);
+  const isLive = !damage && !plane.problemFor(...app.workloads);
   const clusters = isLive ? rowsOf(services, app, open) : [];
   const problem = isLive ? "Karmada has scheduled it to no cluster." : "The bot cannot see Karmada just now.";
   const finalized = open ? undefined : (await rollouts.lastFinalized(app.name, Infinity))?.rollout;
   const isFailing =
-    finalized?.status.degraded && currentRelease(finalized).fingerprint === approvedOf(plane, app)?.fingerprint;
+    !damage &&
+    finalized?.status.degraded &&
+    currentRelease(finalized).fingerprint === approvedOf(plane, app)?.fingerprint;
   const rollout = isFailing ? finalized : open;
   return {
     name: app.name,
@@ -149,7 +156,7 @@ export async function statusOf(services: Services, app: App): Promise<AppStatus>
     channel: app.channel,
     clusters,
     evicting: [...new Set(namesIn(app.workloads.flatMap((workload) => evictionsOf(plane, workload))))],
-    problem: clusters.length > 0 ? undefined : problem,
+    problem: damage ? `The bot cannot read its guard, ${damage}.` : clusters.length > 0 ? undefined : problem,
     shown: rollout && { rollout, permalink: (await deliveries.get(rollout.id)).permalink },
     freezes: freezesInForce(app, freezes, Date.now()),
     guard: isLive ? guardStatus(plane, app) : undefined,

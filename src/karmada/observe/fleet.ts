@@ -33,7 +33,7 @@ import type { SourcesIn } from "../traffic/sources.js";
 import { adapterOf } from "../workloads/index.js";
 import { copiesIn, unsavedConfigMaps } from "./config-maps.js";
 import { keepsAllOf } from "./dependencies.js";
-import { approvedRevision, guardIn, guardPolicyOf, liveRevision } from "./guard.js";
+import { approvedRevision, guardIn, guardPolicyOf, liveRevision, restoreGuard } from "./guard.js";
 import { checkPolicies, metadataOf, sequenceIn } from "./leftovers.js";
 import { conflictOf, render, replayFor, type TargetCluster, targetClustersOf } from "./placement.js";
 import { redactorOf } from "./secrets.js";
@@ -123,7 +123,9 @@ export function evictionsOf(plane: ControlPlane, workload: Workload): NonNullabl
 }
 
 export function observe(plane: ControlPlane, rollout: Rollout, gitops: boolean | undefined): Observation {
-  const workloads = workloadsOf(rollout).map((own) => observeWorkload(plane, own, gitops));
+  const views = workloadsOf(rollout);
+  for (const own of views) restoreGuard(plane, own);
+  const workloads = views.map((own) => observeWorkload(plane, own, gitops));
   for (const {
     rollout: { workload },
     fleet,

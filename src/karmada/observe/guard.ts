@@ -4,33 +4,74 @@ import { configMapChanges, writtenTemplate } from "../../kube/config-map.js";
 import { changesBetween, fingerprintOf, revisionOf } from "../../kube/pod-template.js";
 import type { OverridePolicy } from "../../kube/types.js";
 import type { GuardInput } from "../../planner/guard.js";
-import { parseRecord } from "../../planner/model/formats.js";
-import { type Guard, GUARD_FORMAT } from "../../planner/model/guard.js";
+import { DamagedRecord } from "../../planner/model/formats.js";
+import { type Guard, GUARD_FORMAT, wasHeld } from "../../planner/model/guard.js";
 import type { PodTemplate } from "../../planner/model/pod-template.js";
 import type { Change } from "../../planner/model/release.js";
-import type { Revision } from "../../planner/model/revision.js";
-import type { Workload } from "../../planner/model/rollout.js";
+import { bareRevision, type Revision } from "../../planner/model/revision.js";
+import { currentRelease, isGuarded, isPastAbort, type Rollout, type Workload } from "../../planner/model/rollout.js";
 import { listOf } from "../../planner/model/words.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import type { CachedWork, CachedWorkload } from "../cache/transforms.js";
 import { GUARD_ANNOTATION, guardName } from "../names.js";
-import { unpack } from "../packing.js";
+import { unpackGuard } from "../record-shapes.js";
+import { adapterOf } from "../workloads/index.js";
 import { liveConfigMaps, withCopies } from "./config-maps.js";
 import { podOverridesOf, render, replayFor, type TargetCluster, targetClustersOf } from "./placement.js";
 import { redactorOf } from "./secrets.js";
 
-const parsed = new WeakMap<OverridePolicy, Guard>();
+const parsed = new WeakMap<OverridePolicy, Guard | Error>();
 
 export function guardPolicyOf(plane: ControlPlane, workload: Workload): OverridePolicy | undefined {
   return plane.overrides.get(workload.namespace, guardName(workload));
 }
 
+function readGuard(policy: OverridePolicy): Guard | Error {
+  try {
+    if (!parsed.has(policy)) parsed.set(policy, unpackGuard(policy.metadata.annotations?.[GUARD_ANNOTATION] ?? ""));
+  } catch (error) {
+    parsed.set(policy, error as Error);
+  }
+  return parsed.get(policy)!;
+}
+
+/** Why its record cannot be read, if so. */
+export function guardProblem(policy: OverridePolicy): string | undefined {
+  const guard = readGuard(policy);
+  return guard instanceof Error ? `policy ${policy.metadata.name}: ${guard.message}` : undefined;
+}
+
 export function guardIn(policy: OverridePolicy): Guard {
-  const guard =
-    parsed.get(policy) ??
-    parseRecord<Guard>(unpack(policy.metadata.annotations?.[GUARD_ANNOTATION] ?? ""), GUARD_FORMAT);
-  parsed.set(policy, guard);
+  const guard = readGuard(policy);
+  if (guard instanceof Error) throw new Error(guardProblem(policy));
   return guard;
+}
+
+/**
+ * A damaged record must not block an abort. The rollout knows the approved revision too, and stands in for the record
+ * while the policy still holds that. The guard's next write then mends it.
+ */
+export function restoreGuard(plane: ControlPlane, rollout: Rollout): void {
+  const { app, workload, status } = rollout;
+  const policy = guardPolicyOf(plane, workload);
+  if (!policy || !(readGuard(policy) instanceof DamagedRecord)) return;
+  if (!isGuarded(rollout) || isPastAbort(rollout) || status.phase === "closed") return;
+  const release = currentRelease(rollout);
+  const approved = bareRevision(release.approved);
+  const [template, generation] = policy.spec.overrideRules?.[0]?.overriders?.plaintext ?? [];
+  const isHeld = isDeepStrictEqual(template?.value, adapterOf(workload).template.write(approved.template));
+  if (!isHeld || typeof generation?.value !== "number") return;
+  // Earlier verdicts are lost, so what Karmada had when this was asked for must not pass for a new release.
+  const outdated = wasHeld(release) ? undefined : release.inKarmada;
+  parsed.set(policy, {
+    format: GUARD_FORMAT,
+    app,
+    workload,
+    approved,
+    generation: generation.value,
+    rejected: [],
+    outdated,
+  });
 }
 
 export function guardOf(plane: ControlPlane, workload: Workload): Guard | undefined {

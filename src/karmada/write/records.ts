@@ -1,14 +1,14 @@
 // Each policy of the bot's carries its rollout's record, so that Karmada alone is enough to continue or undo it.
 import { pathOf } from "../../kube/kinds.js";
 import type { List, Metadata } from "../../kube/types.js";
-import { parseRollout } from "../../planner/model/formats.js";
 import type { Labels } from "../../planner/model/labels.js";
 import { type Rollout, totalSequence } from "../../planner/model/rollout.js";
 import { sum } from "../../planner/model/targets.js";
 import { workloadsIn } from "../../planner/model/workloads.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import { namesOf, NAMESPACE_ANNOTATION, RECORD_ANNOTATION, ROLLOUT_LABEL } from "../names.js";
-import { pack, unpack } from "../packing.js";
+import { pack } from "../packing.js";
+import { unpackRollout } from "../record-shapes.js";
 
 /** All annotations of an object share 256 KiB. */
 const LARGEST_ANNOTATION = 250 * 1024;
@@ -52,7 +52,7 @@ export async function recordsIn(
     const home = metadata.namespace ?? metadata.annotations?.[NAMESPACE_ANNOTATION];
     if (!encoded || metadata.name === except || (namespace && home !== namespace)) continue;
     try {
-      const rollout = parseRollout(unpack(encoded));
+      const rollout = unpackRollout(encoded);
       // A policy speaks only for the namespace and the workload that it is named after.
       const isOwn =
         rollout.workload.namespace === home &&

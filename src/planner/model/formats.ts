@@ -6,15 +6,31 @@ import type { Target } from "./targets.js";
 
 type Json = Record<string, unknown>;
 
+/** No release wrote it so. The cause never quotes a value of the record. */
+export class DamagedRecord extends Error {
+  constructor(cause: string) {
+    super(`a stored record is damaged: ${cause}`);
+  }
+}
+
+function orDamaged<T>(cause: string, read: () => T): T {
+  try {
+    return read();
+  } catch {
+    throw new DamagedRecord(cause);
+  }
+}
+
 export function parseRecord<T extends { format: number }>(json: string, format: T["format"]): T {
-  const record = JSON.parse(json) as T;
+  const record = orDamaged("it is not JSON", () => JSON.parse(json) as T | null);
+  if (!record || !Number.isInteger(record.format)) throw new DamagedRecord("it names no format");
   if (record.format <= format) return record;
   throw new Error(`a stored record has format ${record.format}, and this release reads ${format}: upgrade the bot`);
 }
 
 export function parseRollout(json: string): Rollout {
   const record = parseRecord<{ format: number }>(json, ROLLOUT_FORMAT);
-  return record.format === 1 ? fromFormat1(json) : (record as Rollout);
+  return record.format === 1 ? orDamaged("it is not of format 1", () => fromFormat1(json)) : (record as Rollout);
 }
 
 /** Format 1's names for the fields of the record, and of each object in it. */

@@ -97,6 +97,8 @@ const MESSAGES = {
 export function explain(reason: Reason | undefined): string {
   if (!reason) return "";
   const { code, clusters = [], cause, name = "", amount = 0, to = STABLE, text = "" } = reason;
+  // A record on a policy may name any.
+  if (!Object.hasOwn(MESSAGES, code)) return code;
   return MESSAGES[code]({ clusters, names: listOf(clusters), cause: explain(cause), name, amount, to, text });
 }
 

@@ -37,6 +37,7 @@ export function link(url: string | undefined, label: string): string {
 
 /** Shown in each reader's own time zone. */
 export function time(at: number, format = "{date_short_pretty} {time}"): string {
+  if (Number.isNaN(new Date(at).getTime())) return "an unknown time";
   return `<!date^${Math.floor(at / 1000)}^${format}|${new Date(at).toISOString().slice(0, 19).replace("T", " ")} UTC>`;
 }
 
