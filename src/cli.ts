@@ -27,6 +27,7 @@ program
   .description("run the bot against local stand-ins, with a page to try it on")
   .option("--kubeconfig <file>", "drive this real Karmada instead of the stand-in")
   .option("--config <file>", "take the apps from this file")
+  .option("--route", "give the sample app a route, and draw its requests")
   .option("--port <number>", "the page's port (default: any free one)", Number)
   .action(async (options) => {
     if (!existsSync(new URL("sandbox", import.meta.url)))

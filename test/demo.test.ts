@@ -77,6 +77,15 @@ test.skipIf(!executablePath)(`the demo page takes a canary to promotion, and Ctr
   expect(readdirSync(temp)).toEqual([]);
 });
 
+test.skipIf(!executablePath)(`the demo draws the requests of an app with a route${needs}`, async () => {
+  const { type, errors, cluster } = await openPage((await startDemo("--route")).url);
+  const shares = (name: string) => cluster(name).locator(".requests li").allTextContents();
+  await expect.poll(() => shares("member1")).toEqual(["100%"]);
+  await type("/rollout canary member1 --weight 1 --tag v2");
+  await expect.poll(() => shares("member1")).toEqual(["99%", "1%"]);
+  expect([await shares("member2"), errors]).toEqual([["100%"], []]);
+});
+
 async function openPage(url: string) {
   const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
   onTestFinished(() => browser.close());

@@ -25,6 +25,8 @@ interface DemoOptions {
   kubeconfig?: string;
   /** Take the apps from this file. */
   config?: string;
+  /** Give the sample app a route. */
+  route?: boolean;
   /** Default: any free port. */
   port?: number;
 }
@@ -52,7 +54,7 @@ async function start(options: DemoOptions, folder: string, defer: Defer): Promis
     defer(() => client.close());
     return client;
   };
-  const sample = isReal ? undefined : await seedSampleApp(connect());
+  const sample = isReal ? undefined : await seedSampleApp(connect(), options.route);
   const { config, users } = forStandIn(given ?? sample ?? (await discoverConfig(connect())));
   const configPath = join(folder, "rollout.yaml");
   await writeFile(configPath, dump(config, { noRefs: true }));
@@ -82,8 +84,8 @@ async function start(options: DemoOptions, folder: string, defer: Defer): Promis
 
   const pods = new Map<string, PodReader>();
   const servers = new Set<string>();
-  for (const { name, workload, workloads } of loadApps(configPath).values()) {
-    pods.set(name, new PodReader(connect(workload.context), workloads));
+  for (const { name, workload, workloads, route } of loadApps(configPath).values()) {
+    pods.set(name, new PodReader(connect(workload.context), workloads, route));
     servers.add(loadKubeconfig(kubeconfig, workload.context).server);
   }
   const push = sample && pods.has(SAMPLE_APP) ? pipelineTo(connect()) : undefined;

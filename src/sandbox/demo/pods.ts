@@ -5,6 +5,7 @@ import { isClusterScoped, pathOf } from "../../kube/kinds.js";
 import type { Condition, Metadata, ResourceBinding, WorkloadObject } from "../../kube/types.js";
 import { type LabelSelector, labelsMatch } from "../../planner/model/labels.js";
 import type { Workload } from "../../planner/model/rollout.js";
+import { readRequests } from "./requests.js";
 import type { FleetPicture, PodPicture } from "./protocol.js";
 
 const MEMBER_TIMEOUT_MS = 2000;
@@ -47,6 +48,7 @@ export class PodReader {
   constructor(
     private readonly client: KarmadaClient,
     private readonly workloads: Workload[],
+    private readonly route?: string,
   ) {}
 
   async read(): Promise<FleetPicture> {
@@ -56,7 +58,8 @@ export class PodReader {
       names.sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
       const clusters = names.map((name) => {
         const own = parts.filter((part) => part.name === name);
-        return { name, pods: own.flatMap(({ pods }) => pods), error: own.find(({ error }) => error)?.error };
+        const { requests } = own.find((part) => part.requests?.length) ?? {};
+        return { name, pods: own.flatMap(({ pods }) => pods), requests, error: own.find(({ error }) => error)?.error };
       });
       return { clusters };
     } catch (error) {
@@ -102,7 +105,10 @@ export class PodReader {
         .sort((a, b) => age(a).localeCompare(age(b)));
       const place = `${name}/${workload.name}`;
       if (pods[0] && !this.firstSeen.has(place)) this.firstSeen.set(place, traitsOf(pods[0]));
-      return { name, pods: pods.map((pod) => this.picture(pod, place)) };
+      const pictures = pods.map((pod) => this.picture(pod, place));
+      const labelled = pictures.map((picture, index) => ({ ...picture, labels: pods[index]?.metadata.labels }));
+      const where = this.route && { cluster: name, namespace: workload.namespace, route: this.route };
+      return { name, pods: pictures, requests: where ? await readRequests(this.client, where, labelled) : undefined };
     } catch (error) {
       const timedOut = (error as Error).name === "AbortError";
       return { name, pods: [], error: timedOut ? "The cluster does not answer." : (error as Error).message };

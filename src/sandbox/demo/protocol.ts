@@ -31,8 +31,11 @@ export interface PodPicture {
   isCanary: boolean;
 }
 
+/** The share of a cluster's requests that each version gets. */
+export type RequestsPicture = { version: string; percent: number }[];
+
 export interface FleetPicture {
-  clusters: { name: string; pods: PodPicture[]; error?: string }[];
+  clusters: { name: string; pods: PodPicture[]; requests?: RequestsPicture; error?: string }[];
   error?: string;
 }
 

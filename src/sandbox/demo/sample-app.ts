@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { guardName } from "../../karmada/names.js";
 import type { KarmadaClient } from "../../kube/client.js";
-import { pathOf } from "../../kube/kinds.js";
+import { pathOf, typeOf } from "../../kube/kinds.js";
 import type { DemoConfig } from "./apps.js";
 import type { Setup } from "./protocol.js";
 
@@ -36,6 +36,12 @@ function deployment(tag: string): object {
 
 const service = { apiVersion: "v1", kind: "Service", metadata, spec: { selector: labels, ports: [{ port: 8080 }] } };
 
+const route = {
+  ...typeOf("HTTPRoute"),
+  metadata,
+  spec: { parentRefs: [{ name: "gateway" }], rules: [{ backendRefs: [{ name: SAMPLE_APP, port: 8080 }] }] },
+};
+
 const policy = {
   apiVersion: "policy.karmada.io/v1alpha1",
   kind: "PropagationPolicy",
@@ -44,6 +50,7 @@ const policy = {
     resourceSelectors: [
       { apiVersion: "apps/v1", kind: "Deployment", name: SAMPLE_APP },
       { apiVersion: "v1", kind: "Service", name: SAMPLE_APP },
+      { ...typeOf("HTTPRoute"), name: SAMPLE_APP },
     ],
     placement: {
       clusterAffinity: { clusterNames: ["member1", "member2", "member3"] },
@@ -66,14 +73,16 @@ export const SAMPLE_SUGGESTIONS: Setup["suggestions"] = [
 ];
 
 /** Runs v1 in three clusters. */
-export async function seedSampleApp(client: KarmadaClient): Promise<DemoConfig> {
+export async function seedSampleApp(client: KarmadaClient, isRouted = false): Promise<DemoConfig> {
   const objects = {
     [DEPLOYMENTS]: deployment("v1"),
     "/api/v1/namespaces/default/services": service,
+    ...(isRouted && { [pathOf("HTTPRoute", "default")]: route }),
     "/apis/policy.karmada.io/v1alpha1/namespaces/default/propagationpolicies": policy,
   };
   for (const [path, body] of Object.entries(objects)) await client.request({ method: "POST", path, body });
-  return { apps: { [SAMPLE_APP]: { namespace: "default", guard: true, steps: STEPS } } };
+  const routing = isRouted && { route: SAMPLE_APP, routeDelay: "500ms" };
+  return { apps: { [SAMPLE_APP]: { namespace: "default", guard: true, steps: STEPS, ...routing } } };
 }
 
 /** A push that came sooner would reach every cluster at once. */

@@ -176,6 +176,8 @@ export const KINDS = {
   AdvancedDaemonSet: { apiVersion: KRUISE, plural: "daemonsets" },
   SidecarSet: { apiVersion: KRUISE, plural: "sidecarsets", clusterScoped: true },
   BroadcastJob: { apiVersion: KRUISE, plural: "broadcastjobs" },
+  EndpointSlice: { apiVersion: "discovery.k8s.io/v1", plural: "endpointslices" },
+  Gateway: { apiVersion: "gateway.networking.k8s.io/v1", plural: "gateways" },
   HTTPRoute: { apiVersion: "gateway.networking.k8s.io/v1", plural: "httproutes" },
   Ingress: { apiVersion: "networking.k8s.io/v1", plural: "ingresses" },
   HorizontalPodAutoscaler: { apiVersion: "autoscaling/v2", plural: "horizontalpodautoscalers" },

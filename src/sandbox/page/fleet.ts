@@ -1,4 +1,4 @@
-import type { FleetPicture, PodPicture } from "../demo/protocol.js";
+import type { FleetPicture, PodPicture, RequestsPicture } from "../demo/protocol.js";
 import { byId, el, sync } from "./dom.js";
 
 type Cluster = FleetPicture["clusters"][number];
@@ -19,6 +19,12 @@ function drawPod({ name, tag, version, state, reason, isCanary }: PodPicture): H
   return coloured(el("li", { className: `pod ${state}`, title }, el("span", "tag", tag), mark), version);
 }
 
+function drawShare({ version, percent }: RequestsPicture[number]): HTMLElement {
+  const share = el("li", { title: `${version} gets ${percent}% of the requests` }, `${percent}%`);
+  share.style.flexGrow = String(percent);
+  return coloured(share, version);
+}
+
 function summary({ pods, error }: Cluster): string {
   if (error) return "unknown";
   const count = (state: PodPicture["state"]): string[] => {
@@ -30,7 +36,14 @@ function summary({ pods, error }: Cluster): string {
 
 function drawCluster(name: string): HTMLElement {
   const header = el("header", {}, el("h3", {}, name), el("span", "summary"));
-  return el("section", { className: "cluster", ariaLabel: name }, header, el("ul", "pods"), el("p", "trouble"));
+  return el(
+    "section",
+    { className: "cluster", ariaLabel: name },
+    header,
+    el("ul", "pods"),
+    el("ul", { className: "requests", ariaLabel: "Requests" }),
+    el("p", "trouble"),
+  );
 }
 
 export function showFleet({ clusters, error }: FleetPicture): void {
@@ -43,6 +56,7 @@ export function showFleet({ clusters, error }: FleetPicture): void {
     part(".summary").textContent = summary(cluster);
     part(".trouble").textContent = cluster.error ?? [...reasons].join(", ");
     sync(part(".pods"), cluster.pods, drawPod);
+    sync(part(".requests"), cluster.requests ?? [], drawShare);
   });
   const pods = clusters.flatMap((cluster) => cluster.pods);
   const legend = versions.flatMap((version) => {

@@ -3,6 +3,7 @@ import { Clock } from "../clock.js";
 import type { Labels } from "../kinds.js";
 import { runDeployments } from "../member/deployments.js";
 import { runKubelet, type PodTiming } from "../member/kubelet.js";
+import { runNetwork } from "../member/network.js";
 import { header, holds, withCondition } from "../objects.js";
 import { keyText, Store, type Key } from "../store.js";
 import { runAggregation } from "./aggregation.js";
@@ -67,6 +68,7 @@ export class ControlPlane {
       else store.remove("Namespace", namespace);
     };
     runDeployments(store, clock);
+    runNetwork(store, clock);
     runKubelet(name, store, clock, this.timing);
     const dispatch = runExecution(this.store, name, store, clock);
     this.members.set(name, { store, clock, dispatch, syncNamespace: clock.queue(mirror) });

@@ -91,7 +91,8 @@ function advance(store: Store, deployment: Deployment, sets: ReplicaSet[]): Repl
   const stored = all.map(({ set, size }) => {
     const scaled =
       size > 0 ? { [DESIRED]: String(limits.replicas), [MAX]: String(limits.replicas + limits.surge) } : {};
-    const annotations = set === current?.set ? { ...scaled, [REVISION]: revision } : scaled;
+    const annotations =
+      set === current?.set ? { ...deployment.metadata.annotations, ...scaled, [REVISION]: revision } : scaled;
     return store.put(stamped({ ...set, spec: { ...set.spec, replicas: size } }, {}, annotations));
   });
 
