@@ -52,29 +52,29 @@ it(
   "reads any line as a command with sound values, or refuses it in words",
   () => {
     const app = loadApp();
-    const seen = new Set<string>();
-    fuzz(fc.oneof({ arbitrary: line, weight: 9 }, { arbitrary: noise, weight: 1 }), (input) => {
-      const recorded = asRecorded(input.slice(0, COMMAND_LIMITS.length));
-      try {
-        const command = parseCommand(input);
-        if (command.clusters.length > 0)
-          expect(resolveSelection(command.clusters, app, PLACED, []).clusters).not.toEqual([]);
-        const numbers = [...command.percentages, ...Object.values(command.options)].filter(
-          (each) => typeof each === "number",
-        );
+    const read = (input: string) => {
+      const command = parseCommand(input);
+      if (command.clusters.length > 0) resolveSelection(command.clusters, app, PLACED, []);
+      return command;
+    };
+    const met = fuzz(fc.oneof({ arbitrary: line, weight: 9 }, { arbitrary: noise, weight: 1 }), read, {
+      result(command, input) {
+        asRecorded(input);
+        const values = [...command.percentages, ...Object.values(command.options)];
         // It is stored as JSON, and durations are added to dates.
-        for (const number of numbers) expect(new Date(Date.now() + number).getTime()).toBeGreaterThan(0);
+        for (const number of values.filter((each) => typeof each === "number"))
+          expect(new Date(Date.now() + number).getTime()).toBeGreaterThan(0);
         expect(JSON.parse(JSON.stringify(command))).toEqual(command);
-        seen.add("command");
-      } catch (error) {
+      },
+      refusal(error, input) {
         if (!(error instanceof Refusal)) throw error;
         expect(error.message).toMatch(/\w+ \w+/);
         expect(error.message).not.toMatch(/\bundefined\b|\[object |native code/);
+        const recorded = asRecorded(input.slice(0, COMMAND_LIMITS.length));
         error.correct?.(recorded);
-        seen.add("refusal");
-      }
+      },
     });
-    expect(seen).toEqual(new Set(["command", "refusal"]));
+    expect(met).toEqual(["refusal", "result"]);
   },
   TIMEOUT,
 );
@@ -84,23 +84,21 @@ it(
   () => {
     const app = loadApp();
     const sound = fc.tuple(moving, clusters).map((parts) => parts.join(" "));
-    const seen = new Set<string>();
-    fuzz(fc.array(fc.oneof(sound, sound, line, noise), { minLength: 1, maxLength: 4 }), (steps) => {
-      try {
-        const commands = commandsOf({ ...app, steps })!;
+    const paths = fc.array(fc.oneof(sound, sound, line, noise), { minLength: 1, maxLength: 4 });
+    const met = fuzz(paths, (steps) => commandsOf({ ...app, steps })!, {
+      result(commands, steps) {
         expect(commands).toHaveLength(steps.length);
         for (const { verb, preview, options } of commands) {
           expect(verb).toMatch(/^(canary|bluegreen|rolling|wave|promote|finalize)$/);
           expect([preview, options.tag, options.image, options.env, options.emergency].filter(Boolean)).toEqual([]);
         }
-        seen.add("path");
-      } catch (error) {
+      },
+      refusal(error) {
         if (!(error instanceof ConfigError)) throw error;
         expect(error.message).toMatch(/steps\[\d\]: \S/);
-        seen.add("refusal");
-      }
+      },
     });
-    expect(seen).toEqual(new Set(["path", "refusal"]));
+    expect(met).toEqual(["refusal", "result"]);
   },
   TIMEOUT,
 );

@@ -22,7 +22,9 @@ const zipped = (text: string | Uint8Array) => gzipSync(text, { level: 1 }).toStr
 const written = Object.values(SCENARIOS).flatMap(({ script, ...setup }) => {
   const world = new World(setup);
   const records = new Set<string>();
-  world.bot.onPlan = ({ rollout, writes }) => void (writes.length > 0 && records.add(encodeRecord(rollout)));
+  world.bot.onPlan = ({ rollout, writes }) => {
+    if (writes.length > 0) records.add(encodeRecord(rollout));
+  };
   world.play(...script);
   return [...records];
 });
@@ -61,21 +63,7 @@ function spoiled(records: string[]) {
   return fc.oneof({ arbitrary: edited, weight: 5 }, { arbitrary: garbage, weight: 1 });
 }
 
-function fuzzReader<T>(records: string[], read: (packed: string) => T, use: (record: T) => void) {
-  const seen = new Set<string>();
-  fuzz(spoiled(records), (packed) => {
-    let record: T;
-    try {
-      record = read(packed);
-    } catch (error) {
-      expect((error as Error).message).toMatch(REFUSAL);
-      return void seen.add("refusal");
-    }
-    use(record);
-    seen.add("record");
-  });
-  expect(seen).toEqual(new Set(["record", "refusal"]));
-}
+const refusal = ({ message }: Error) => expect(message).toMatch(REFUSAL);
 
 it("reads every record that this release and the last one write", () => {
   for (const packed of written) expect(unpackRollout(packed)).toEqual(JSON.parse(unpack(packed)));
@@ -84,26 +72,36 @@ it("reads every record that this release and the last one write", () => {
 
 it(
   "refuses a spoiled rollout in words, or else can abort it, recover it and draw its card",
-  () =>
-    fuzzReader([...written, ...released], unpackRollout, (rollout) => {
-      expect(progress(rollout)).toBeGreaterThanOrEqual(0);
-      namesOf(rollout);
-      for (const act of [recover, (draft: ReturnType<typeof draftOf>) => abortOffline(draft, "someone")]) {
-        const draft = draftOf(rollout, Date.now());
-        act(draft);
-        card(draft.rollout, undefined, draft.now);
-      }
-    }),
+  () => {
+    const met = fuzz(spoiled([...written, ...released]), unpackRollout, {
+      refusal,
+      result(rollout) {
+        expect(progress(rollout)).toBeGreaterThanOrEqual(0);
+        namesOf(rollout);
+        for (const act of [recover, (draft: ReturnType<typeof draftOf>) => abortOffline(draft, "someone")]) {
+          const draft = draftOf(rollout, Date.now());
+          act(draft);
+          card(draft.rollout, undefined, draft.now);
+        }
+      },
+    });
+    expect(met).toEqual(["refusal", "result"]);
+  },
   TIMEOUT,
 );
 
 it(
   "refuses a spoiled guard in words, or else can judge a revision by it and write it again",
-  () =>
-    fuzzReader([guard], unpackGuard, (record) => {
-      standingOf(record, "abc");
-      guardSpec(record);
-    }),
+  () => {
+    const met = fuzz(spoiled([guard]), unpackGuard, {
+      refusal,
+      result(record) {
+        standingOf(record, "abc");
+        guardSpec(record);
+      },
+    });
+    expect(met).toEqual(["refusal", "result"]);
+  },
   TIMEOUT,
 );
 

@@ -18,10 +18,30 @@ export function capped(run: () => void) {
   if (memory > MOST_MEMORY_MB) throw new Error(`the process grew to ${memory} MB`);
 }
 
-/** Stops after so many runs or seconds, whichever comes first. */
-export function fuzz<T>(inputs: fc.Arbitrary<T>, check: (input: T) => void) {
+/**
+ * Reads each input, and hands what comes of it to `result` or `refusal`. Returns which of the two it met. It stops after
+ * so many runs or seconds, whichever comes first.
+ */
+export function fuzz<Input, Result>(
+  inputs: fc.Arbitrary<Input>,
+  read: (input: Input) => Result,
+  judge: { result(result: Result, input: Input): void; refusal(error: Error, input: Input): void },
+) {
+  const met = new Set<string>();
+  const check = (input: Input) => {
+    let result: Result;
+    try {
+      result = read(input);
+    } catch (error) {
+      met.add("refusal");
+      return judge.refusal(error as Error, input);
+    }
+    met.add("result");
+    judge.result(result, input);
+  };
   fc.assert(
     fc.property(inputs, (input) => capped(() => check(input))),
     { numRuns: RUNS, seed: SEED, interruptAfterTimeLimit: SECONDS * 1000, includeErrorInReport: true },
   );
+  return [...met].sort();
 }
