@@ -18,12 +18,17 @@ export function envelope(type: Envelope["type"], payload: Args): Envelope {
   return { type, envelope_id: randomUUID(), payload, retry_attempt: 0 };
 }
 
+interface Waiter {
+  id: string;
+  resolve?: (body: Args) => void;
+}
+
 /** Carries payloads to the app, over Socket Mode or as signed HTTP requests, and times the acknowledgement. */
 export class Delivery {
   requestUrl: string | undefined;
   private readonly sockets: WebSocketServer;
   /** Who waits for which envelope. A redelivery may wait beside the first. */
-  private readonly waiting = new Set<{ id: string; resolve(body: Args): void }>();
+  private readonly waiting = new Set<Waiter>();
   private readonly pinger: NodeJS.Timeout;
   private turn = 0;
 
@@ -81,7 +86,7 @@ export class Delivery {
     socket.on("message", (data: Buffer) => {
       try {
         const ack = JSON.parse(data.toString()) as { envelope_id: string; payload?: Args };
-        for (const waiter of this.waiting) if (waiter.id === ack.envelope_id) waiter.resolve(ack.payload ?? {});
+        for (const waiter of this.waiting) if (waiter.id === ack.envelope_id) waiter.resolve?.(ack.payload ?? {});
       } catch {
         this.workspace.violations.push("socket: a frame that is no acknowledgement");
       }
@@ -95,7 +100,7 @@ export class Delivery {
     const socket = open[this.turn++ % open.length];
     if (!socket) throw new Error("dispatch_failed: the app is not connected");
     socket.send(JSON.stringify({ ...sent, accepts_response_payload: sent.type !== "events_api" }));
-    const waiter = { id: sent.envelope_id, resolve(_body: Args): void {} };
+    const waiter: Waiter = { id: sent.envelope_id };
     this.waiting.add(waiter);
     return new Promise<Args>((resolve, reject) => {
       waiter.resolve = resolve;
