@@ -53,7 +53,13 @@ export async function adopt(services: Services, app: App, id: string, before: St
 async function reportOrphans({ redis, queues }: Services, app: App, id: string): Promise<void> {
   const jobs = kindsOf(app).filter((kind) => kind === "Job" || kind === "BroadcastJob");
   // What has pods goes before the policy that places it.
-  const kinds = new Set([KIND_OF.canary, ...jobs, KIND_OF.placement, kindOf("stableOverride", app.workload)]);
+  const kinds = new Set([
+    KIND_OF.canary,
+    ...jobs,
+    ...(app.route ? [KIND_OF.canaryService] : []),
+    KIND_OF.placement,
+    kindOf("stableOverride", app.workload),
+  ]);
   const removal = `kubectl delete ${[...kinds].join().toLowerCase()} -n ${app.workload.namespace} -l ${ROLLOUT_LABEL}=${id}`;
   const text = `Karmada holds objects of rollout ${id}, which Redis does not know, and no record of it that the bot can read. It leaves them alone, and starts no rollout until they are gone: \`${removal}\``;
   const outbox = channelOutbox(app.channel);

@@ -44,6 +44,7 @@ export function shareWords({ weight, header }: Share): string {
 /** One of the bot's overrides in one cluster. */
 export interface Override {
   generation: number;
+  sentAt: number;
   /** When the member was seen to have it. */
   seenAt?: number;
 }

@@ -2,8 +2,8 @@
 import { stop } from "../actions/pause.js";
 import { activeClusters, type PlanContext } from "../context.js";
 import { hasRequests } from "../model/traffic.js";
-import { nextGeneration } from "../replicas/desired.js";
 import { forEachWorkload } from "../workloads.js";
+import { overrideAfter, sentShare } from "./overrides.js";
 
 /** Their edit takes effect with the weights as they stand, and a person decides whether the rollout goes on. */
 export function followRoute(context: PlanContext): void {
@@ -22,8 +22,8 @@ function takeEdits(context: PlanContext): boolean {
     if (!traffic || !source || source === (traffic.source ??= source)) continue;
     traffic.source = source;
     wasEdited ||= spec.target.kind !== "stable";
-    const { generation, share } = traffic.route ?? {};
-    if (share && hasRequests(share)) traffic.route = { generation: nextGeneration(context, generation), share };
+    const share = sentShare(traffic);
+    if (hasRequests(share)) traffic.route = { ...overrideAfter(context, traffic.route), share };
   }
   return wasEdited;
 }

@@ -1,6 +1,14 @@
 // The bot's overrides of the Service and of the route in one cluster, and when each is in force.
 import { type PlanContext, waitUntil } from "../context.js";
-import { isSameShare, NO_SHARE, type ObservedTraffic, type Route, type Share, type Traffic } from "../model/traffic.js";
+import {
+  isSameShare,
+  NO_SHARE,
+  type ObservedTraffic,
+  type Override,
+  type Route,
+  type Share,
+  type Traffic,
+} from "../model/traffic.js";
 import { isRolling, nextGeneration, update } from "../replicas/desired.js";
 import type { Workloads } from "../replicas/goal.js";
 
@@ -8,6 +16,22 @@ export interface Routed extends Workloads {
   route: Route;
   traffic: Traffic;
   seen: ObservedTraffic;
+}
+
+/** After this long, the card says what a change is waiting for. */
+const PATIENCE = 10_000;
+
+export function overrideAfter(context: PlanContext, before: Override | undefined): Override {
+  return { generation: nextGeneration(context, before?.generation), sentAt: context.now };
+}
+
+export function whatIsLate(context: PlanContext, { route, traffic, seen }: Routed): string | undefined {
+  const isLate = (override: Override | undefined): boolean =>
+    override !== undefined && override.seenAt === undefined && waitUntil(context, override.sentAt + PATIENCE);
+  if (seen.error) return seen.error;
+  if (isLate(traffic.route))
+    return `its gateway has not reported on the new weights of ${route.kind} \`${route.name}\``;
+  return isLate(traffic.service) ? `the new selector of Service \`${route.service}\` has not arrived` : undefined;
 }
 
 export function noteArrivals(context: PlanContext, { route, traffic, seen }: Routed): void {
@@ -23,8 +47,7 @@ export function sentShare({ route }: Traffic): Share {
 }
 
 export function sendShare(context: PlanContext, traffic: Traffic, share: Share): void {
-  if (!isSameShare(share, sentShare(traffic)))
-    traffic.route = { generation: nextGeneration(context, traffic.route?.generation), share };
+  if (!isSameShare(share, sentShare(traffic))) traffic.route = { ...overrideAfter(context, traffic.route), share };
 }
 
 /** Requests follow this share, and no other is on its way. */
@@ -42,8 +65,7 @@ export function isWide({ service }: Traffic): boolean {
 }
 
 function select(context: PlanContext, traffic: Traffic, hash: string | undefined): void {
-  if (hash !== traffic.service?.hash)
-    traffic.service = { generation: nextGeneration(context, traffic.service?.generation), hash };
+  if (hash !== traffic.service?.hash) traffic.service = { ...overrideAfter(context, traffic.service), hash };
 }
 
 /**
@@ -54,6 +76,7 @@ export function narrow(context: PlanContext, { stable, traffic, seen }: Routed):
   const { desired, observed } = stable;
   if (!observed || observed.observedGeneration !== desired.generation) return;
   const isMidRoll = traffic.service?.hash === undefined && (isRolling(stable) || observed.updated < observed.replicas);
+  if (isMidRoll) traffic.problem ??= "its requests are divided only once the Deployment has finished rolling";
   // A paused Deployment finishes no roll, and starts no pod where it is made anew.
   const isEmpty = observed.replicas === 0 && desired.replicas > 0;
   update(context, stable, { paused: isMidRoll || isEmpty ? undefined : true });

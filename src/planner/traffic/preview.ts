@@ -33,11 +33,11 @@ export function canaryPodsAfter(
 
 /** The hash is known only in the member. */
 export function trafficAt(target: Target, size: number): Traffic {
-  const [generation, share] = [FIRST_BOT_GENERATION, shareAt(target)];
+  const [sent, share] = [{ generation: FIRST_BOT_GENERATION, sentAt: 0 }, shareAt(target)];
   return {
     size,
     followed: share,
-    service: { generation, hash: "HASH-OF-THE-STABLE-PODS" },
-    route: { generation, share },
+    service: { ...sent, hash: "HASH-OF-THE-STABLE-PODS" },
+    route: { ...sent, share },
   };
 }

@@ -20,6 +20,7 @@ import {
   type Routed,
   sendShare,
   sentShare,
+  whatIsLate,
   widen,
 } from "./overrides.js";
 
@@ -59,9 +60,9 @@ function readyCanaryPods({ canary }: Routed): number {
 
 /** Requests do not go back to a stable workload that has lost every pod meanwhile, unless they fail anyway. */
 function mayReturn(routed: Routed): boolean {
-  const { cluster, status, stable } = routed;
+  const { cluster, spec, status, stable } = routed;
   const wasDown = (status.brokenBefore ?? 0) >= cluster.size;
-  return stable.observed?.available !== 0 || wasDown || readyCanaryPods(routed) === 0;
+  return stable.observed?.available !== 0 || wasDown || spec.skipped !== undefined || readyCanaryPods(routed) === 0;
 }
 
 /** A hotfix starts all of its pods before one that takes requests goes. */
@@ -79,7 +80,7 @@ function advance(context: PlanContext, routed: Routed): boolean {
   const { paused, releases } = context.rollout.spec;
   const [share, pods] = [shareAt(spec.target), canaryPodsAt(spec.target, traffic.size)];
   const holds = Boolean(paused ?? cluster.suspended);
-  traffic.problem = seen.obstacle ?? seen.rejection ?? seen.error;
+  traffic.problem = seen.obstacle ?? seen.rejection ?? whatIsLate(context, routed);
 
   if (!stable.desired.paused && isWide(traffic)) rollInPlace(context, routed, 0);
   if (!holds || traffic.service) narrow(context, routed);
@@ -105,11 +106,11 @@ function advance(context: PlanContext, routed: Routed): boolean {
 
 /** Returns true once the route and the Service are the user's again, and the canary workload has no pod. */
 function leave(context: PlanContext, routed: Routed): boolean {
-  const { spec, stable, canary, traffic, seen } = routed;
+  const { spec, stable, canary, traffic } = routed;
   const { outcome, rollbackOf, releases } = context.rollout.spec;
   const revision = spec.target.kind === "stable" ? 0 : releases.length;
   const handsOver = outcome?.kind === "finalized" && !rollbackOf && hasRequests(sentShare(traffic));
-  traffic.problem = seen.error;
+  traffic.problem = whatIsLate(context, routed);
 
   if (handsOver && readyCanaryPods(routed) > 0) {
     const hasRolled = stable.desired.revision === revision && !isRolling(stable);
@@ -121,6 +122,7 @@ function leave(context: PlanContext, routed: Routed): boolean {
     sendShare(context, traffic, NO_SHARE);
   } else if (hasRequests(sentShare(traffic))) {
     traffic.problem = "no old pod is ready, so requests stay with the release";
+    if (isNarrowed(traffic)) narrow(context, routed);
   }
 
   const isDrained = follows(context, routed, NO_SHARE);
