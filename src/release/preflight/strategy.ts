@@ -1,5 +1,4 @@
 import { Refusal } from "../../common/refusal.js";
-
 import { type PlacedApp, placedWorkloads } from "./placed.js";
 
 export async function checkStrategy(placed: PlacedApp, verb: string): Promise<void> {
