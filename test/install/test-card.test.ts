@@ -43,7 +43,9 @@ it("names the step that a workspace refuses, waits out a rate limit, and goes on
     expect(await refusing("chat.update", "edit_window_closed")).toMatch(/^fault .*edit its card.*edit_window_closed/);
     expect(await refusing("conversations.history", "missing_scope")).toMatch(/^fault .*find its card.*missing_scope/);
     expect(await refusing("conversations.replies", "missing_scope")).toMatch(/^warning .*cannot find its reply/);
-    expect(await check([CHANNEL], ({ args }) => (args.metadata = undefined))).toMatch(/^fault .*no message with its/);
+    expect(await check([CHANNEL], ({ args }) => void Reflect.deleteProperty(args, "metadata"))).toMatch(
+      /^fault .*no message with its/,
+    );
     let calls = 0;
     expect(await check([CHANNEL], () => (calls++ === 0 ? { status: 429 } : undefined))).toMatch(/^ok /);
     await expect(check(["#deploys"])).rejects.toThrow("expected a channel id");
