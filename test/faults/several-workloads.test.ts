@@ -89,6 +89,24 @@ it.for([
   reads.expectSound();
 });
 
+it.for([
+  ["a template", writesWorker],
+  ["the ConfigMap", (request: KarmadaRequest) => isWrite(request) && request.path.endsWith("/configmaps/settings")],
+] as const)("takes its own write-back for no release when Karmada refuses %s", async ([, matches]) => {
+  const files = { "shop.yaml": yamlOf(shop({ tag: "v2", mode: "wild" }).slice(2)) };
+  const world = await openGuarded(
+    { ...WEB_AND_WORKER, manifest: "shop.yaml", autoStart: true },
+    { objects: shop(), files },
+  );
+  world.fleet.sandbox!.intercept((request) => (matches(request) ? { status: 403 } : undefined));
+  await world.type("rolling all --wait 0");
+  await world.click(/Finalize/);
+  await world.shows(/Karmada refused|: finalized/);
+  await expect.poll(() => world.ask("status"), { interval: 600 }).toContain("It lacks the last release");
+  expect(world.cards()).toHaveLength(1);
+  expect(world.fleetPods()).toEqual(everywhere({ v2: 3 }));
+});
+
 it("aborts several workloads from the command line, and finds them again after Redis is lost", async () => {
   const world = await openFastWorld({ objects: shop(), config: WEB_AND_WORKER });
   const reads = await watchReads(world);

@@ -54,7 +54,20 @@ export function appGuardOf(plane: ControlPlane, app: Workloads): AppGuard | unde
     });
   if (!live) return undefined;
   const record = combinedGuard(guards, approved, live.fingerprint);
+  if (isHalfWritten(guards, live)) record.outdated = live.fingerprint;
   return { record, live, standing: standingOf(record, live.fingerprint) };
+}
+
+/** The bot writes a release back object by object. What Karmada has in between is nobody's revision. */
+function isHalfWritten(guards: Guard[], live: Revision): boolean {
+  const isBots = ({ workload, approved, overwrites }: Guard): boolean => {
+    const own = revisionIn(live, workload);
+    const lacksOnlyConfigMaps =
+      overwrites !== undefined &&
+      isDeepStrictEqual([writtenTemplate(own), own.overrides], [writtenTemplate(approved), approved.overrides]);
+    return own.fingerprint === approved.fingerprint || own.fingerprint === overwrites || lacksOnlyConfigMaps;
+  };
+  return guards.some(({ overwrites }) => overwrites) && guards.every(isBots);
 }
 
 /** Of what Karmada has, as a guard would take it. */
