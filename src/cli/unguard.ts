@@ -93,9 +93,7 @@ async function lift(
     throw new Error("another revision was written meanwhile, so the guard stays. Run this again");
   for (const workload of workloads) {
     // First, or the new pods would start with the content that was held.
-    await Promise.all(
-      keptBy(plane, workload).map((kept) => (isCopy(kept) ? undefined : removeHold(plane, workload, kept))),
-    );
+    for (const kept of keptBy(plane, workload)) if (!isCopy(kept)) await removeHold(plane, workload, kept);
     const policy = guardPolicyOf(plane, workload);
     if (policy) await removeGuard(plane, workload, policy.metadata);
   }

@@ -205,7 +205,7 @@ describe("a release from options", () => {
 
   it("keeps to the allowed repositories, however they are spelled", () => {
     const images = appFields.shape.images.parse(["nginx", "a.example:5000/shop/*"]);
-    const check = (image: string) => () => requireAllowedImages({ name: "web", images }, pod("web:1"), pod(image));
+    const check = (image: string) => () => requireAllowedImages({ name: "web", images }, ["web:1"], [image]);
     for (const image of ["docker.io/library/nginx:2", "a.example:5000/shop/x/y:1"]) expect(check(image)).not.toThrow();
     for (const image of ["nginx-x:2", "a.example:5000/shopping/x:1", "a.example/shop/x:1", "web:2"])
       expect(check(image)).toThrow("may not run images from");

@@ -3,7 +3,7 @@ import { Agent, get } from "node:http";
 import { text } from "node:stream/consumers";
 
 /** From GATEWAY_PORTS, as in `member1=16441,member2=16442`. Each gateway is on loopback. */
-export const GATEWAYS: Record<string, number> = Object.fromEntries(
+const GATEWAYS: Record<string, number> = Object.fromEntries(
   (process.env.GATEWAY_PORTS?.split(",") ?? []).map((entry) => [entry.split("=")[0], Number(entry.split("=")[1])]),
 );
 
