@@ -149,18 +149,25 @@ it(
 );
 
 it(
-  "takes a guarded app through its steps, holds later writes, and pauses for an edit of the route",
+  "takes a guarded app through an abort and through its steps, and pauses for an edit of the route",
   { timeout: LONG },
   async () => {
     const steps = ["canary member1 --weight 10", "bluegreen member2 --wait 0", "wave all 50,100 --wait 0", "finalize"];
     const world = await openRouted({ config: { guard: true, steps } });
     await expectGuarded(world);
     const loads = await Promise.all(CLUSTERS.map((member) => world.load(member)));
-    await world.ns.apply(routedApp({ clusters: CLUSTERS, maxSurge: 2, image: imageOf("v2") }));
-    await offerOf(world, "v2");
-    await world.type("start");
-    await world.offered(/preview in member2/);
-    await expectShare(loads[0]!, "v2", 10);
+    async function startCanary(tag: string) {
+      await world.ns.apply(routedApp({ clusters: CLUSTERS, maxSurge: 2, image: imageOf(tag) }));
+      await offerOf(world, tag);
+      await world.type("start");
+      await world.offered(/preview in member2/);
+      await expectShare(loads[0]!, tag, 10);
+    }
+    await startCanary("rejected");
+    await world.type("abort");
+    await world.ends("aborted");
+    await expectShare(loads[0]!, "v1", 100);
+    await startCanary("v2");
 
     const route = routeFor(world.ns.name);
     route.spec.rules.unshift({

@@ -3,6 +3,7 @@ import { expect, it } from "vitest";
 import { parseCommand } from "../../src/commands/parse/command.js";
 import { commandsOf } from "../../src/commands/steps.js";
 import { openFastWorld, recordWrites } from "../faults/support.js";
+import { unlistedCalls } from "../install/support.js";
 import { pathOf } from "../support/fleet-api.js";
 import { APP } from "../support/fleet-objects.js";
 import { probeApp } from "../support/probe-app.js";
@@ -62,6 +63,9 @@ it("shifts one cluster's requests by steps that come to the same pods, and hands
   await world.type("finalize --wait 0");
   await world.ends("finalized");
   expect([await backendsIn(world, "member1"), world.pods("member1")]).toEqual([["stable 1"], { v2: 4 }]);
+  const { requests, watches } = world.fleet.sandbox!;
+  const ofRoutes = [...requests, ...watches].filter(({ path }) => /proxy|-rollout-/.test(path));
+  expect(unlistedCalls(ofRoutes, ["base", "Deployment", "proxy", "route"])).toEqual([]);
 });
 
 it("divides the requests of one workload among several, and the pods of the others", async () => {

@@ -87,7 +87,6 @@ function advance(context: PlanContext, routed: Routed): boolean {
 
   const { replicas } = canary.desired;
   const mayRun = isNarrowed(traffic) && cluster.dependenciesArrived;
-
   const takesRelease = holds ? paused?.allowsReplacement && isSent(canary) : true;
   // With no pod yet, it brings the release's dependencies and places the canary Service. Pods that take requests stay.
   if (takesRelease && (mayRun || replicas === 0))
