@@ -29,7 +29,10 @@ describe("steps", () => {
     [["wave all 50,25"], "Steps are rising"],
     [["canary member1 --wiat 1m"], "--wait"],
   ])("%j are refused as the configuration loads", (steps, cause) => {
-    expect(() => commandsOf({ name: "a", steps, workload: { kind: "Deployment" } } as any)).toThrow(cause);
+    const workload = { kind: "Deployment" };
+    expect(() => commandsOf({ name: "a", steps, inherited: [], workload, workloads: [workload] } as any)).toThrow(
+      cause,
+    );
   });
 
   it("keep the bot from starting when one is wrong", async () => {
