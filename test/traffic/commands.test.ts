@@ -64,7 +64,9 @@ it("shifts one cluster's requests by steps that come to the same pods, and hands
   await world.ends("finalized");
   expect([await backendsIn(world, "member1"), world.pods("member1")]).toEqual([["stable 1"], { v2: 4 }]);
   const { requests, watches } = world.fleet.sandbox!;
-  const ofRoutes = [...requests, ...watches].filter(({ path }) => /proxy|-rollout-/.test(path));
+  const ofRoutes = [...requests, ...watches.map(({ path }) => ({ method: "WATCH", path }))].filter(({ path }) =>
+    /proxy|-rollout-/.test(path),
+  );
   expect(unlistedCalls(ofRoutes, ["base", "Deployment", "proxy", "route"])).toEqual([]);
 });
 
