@@ -11,6 +11,7 @@ import { publishedKind } from "../planner/model/words.js";
 import { workloadsIn } from "../planner/model/workloads.js";
 import { plan } from "../planner/plan.js";
 import type { Services } from "../services.js";
+import { isSuperseded } from "../store/configuration.js";
 import { freezesOf } from "../store/freezes.js";
 import type { Stored } from "../store/rollouts.js";
 import { type Input, runLoop } from "./loop.js";
@@ -26,8 +27,12 @@ const COUNTS_MS = 500;
 
 export async function reconcile(services: Services, name: string): Promise<void> {
   const { apps, planes, rollouts, deliveries, queues } = services;
+  // A replica whose file is older may see nothing to do, so the job goes round until one with the newer has it.
+  const passOn = async (): Promise<void> => {
+    if (await isSuperseded(services.redis, services.configDigest)) queues.reconcile.addAfter(name);
+  };
   const app = apps.get(name);
-  if (!app) return;
+  if (!app) return passOn();
   const plane = planes.of(app);
   // A plan from a broken watch would count Karmada's silence against the release. Another replica may see better.
   if (plane.problemFor(...app.workloads)) return queues.reconcile.addAfter(name);
@@ -49,7 +54,7 @@ export async function reconcile(services: Services, name: string): Promise<void>
     }
   }
   // Last, so that nothing of it holds up an abort.
-  await watchApp(services, app, open?.rollout);
+  await Promise.all([watchApp(services, app, open?.rollout), open ? undefined : passOn()]);
   const finalized = open ? undefined : await rollouts.lastFinalized(name, Date.now() - WATCH_FOR);
   if (
     finalized &&

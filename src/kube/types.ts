@@ -181,7 +181,14 @@ export interface OverridePolicy {
 export interface ResourceBinding {
   metadata: Metadata;
   spec: {
-    resource: { apiVersion: string; kind: string; name: string; namespace?: string; uid?: string };
+    resource: {
+      apiVersion: string;
+      kind: string;
+      name: string;
+      namespace?: string;
+      uid?: string;
+      resourceVersion?: string;
+    };
     propagateDeps?: boolean;
     placement?: { clusterAffinity?: ClusterAffinity; clusterAffinities?: ClusterAffinity[] };
     clusters?: { name: string; replicas?: number }[];

@@ -5,8 +5,11 @@ import { parseYaml, readYaml } from "../../src/common/yaml.js";
 import { fileWith } from "./files.js";
 
 const WEB = { kind: "Deployment", name: "web", namespace: "shop" };
-const read = (documents: unknown[], workload = WEB) =>
-  manifestFrom(documents, "web.yaml", workload, { spec: { containers: [] } });
+function read(documents: unknown[], workload = WEB) {
+  const running = new Map([[workload.name, { spec: { containers: [] } }]]);
+  const { templates, rest } = manifestFrom(documents, "web.yaml", [workload], running, false);
+  return { template: templates.get(workload.name)!, rest };
+}
 
 // The expected values are those of `kubectl patch --local -o json`.
 describe("a manifest, as kubectl reads it", () => {

@@ -29,7 +29,7 @@ scenario(["StatefulSet", "SidecarSet"], "is found and drawn by the demo", async 
   onTestFinished(() => client.close());
 
   const { apps } = await discoverConfig(client);
-  const { clusters } = await new PodReader(client, { kind, namespace: world.ns.name, name: world.name }).read();
+  const { clusters } = await new PodReader(client, [{ kind, namespace: world.ns.name, name: world.name }]).read();
 
   expect(Object.values(apps).map(({ workload }) => workload)).toContain(`${kind.toLowerCase()}/${world.name}`);
   expect(clusters.map(({ pods }) => pods.filter(({ state }) => state === "ready").length)).toEqual([4, 4]);

@@ -78,7 +78,8 @@ export async function watchReads({ fleet, ns }: Pick<World, "fleet" | "ns">) {
     for (const { type, object } of events) {
       const { name, uid, deletionTimestamp } = object.metadata;
       const [table, key] = object.kind === "Pod" ? [pods, uid] : [objects, `${object.kind}/${name}`];
-      if (type === "DELETED" || deletionTimestamp) table.delete(key);
+      const isOfJob = object.metadata.labels?.["job-name"] !== undefined;
+      if (type === "DELETED" || deletionTimestamp || isOfJob) table.delete(key);
       else table.set(key, object);
       for (const [podUid, pod] of pods) {
         const [configMap = "", ...others] = referencesOf(pod);

@@ -51,6 +51,8 @@ export interface CachedJob {
 export interface CachedBinding {
   /** Of the object that it binds. */
   uid?: string;
+  /** Of that too, unless it is a workload. */
+  resourceVersion?: string;
   /** By name. */
   clusters: { name: string; replicas: number }[];
   scheduled: boolean;
@@ -156,6 +158,7 @@ export function transformBinding({ metadata, spec, status = {} }: ResourceBindin
       unhealthy: reason === "ApplicationFailure",
     })),
     uid: spec.resource.uid,
+    resourceVersion: isWorkload ? undefined : spec.resource.resourceVersion,
     clusters: (spec.clusters ?? [])
       .map(({ name, replicas = 0 }) => ({ name, replicas }))
       .sort((a, b) => byName.compare(a.name, b.name)),

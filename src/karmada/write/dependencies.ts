@@ -10,7 +10,6 @@ import type { ConfigMapContent, Dependency } from "../../planner/model/revision.
 import type { Rollout, Workload } from "../../planner/model/rollout.js";
 import { viewOf } from "../../planner/model/workloads.js";
 import type { ControlPlane } from "../cache/control-plane.js";
-import type { CachedBinding } from "../cache/transforms.js";
 import { namedByPods } from "../members/readers.js";
 import { bindingName, ROLLOUT_LABEL } from "../names.js";
 import {
@@ -64,15 +63,15 @@ function keeping(plane: ControlPlane, workload: Workload, need: Need, affinity: 
   const { kind, name, content } = need;
   const keeper = keeperName(workload, need);
   const withFinalizer = !isCopy(need) && guardPolicyOf(plane, workload) !== undefined;
-  const binding = (): CachedBinding | undefined => plane.bindings.get(namespace, bindingName(kind, name));
-  // An object that was deleted, or made anew, has to be seen to again.
+  const found = plane.bindings.get(namespace, bindingName(kind, name));
+  // An object that was deleted, or replaced without its finalizer, has to be seen to again.
   const digest = (): string =>
     fingerprintOf([
       affinity,
       need.isLocal,
       withFinalizer,
       content?.hash,
-      binding()?.uid,
+      found?.resourceVersion,
       plane.overrides.get(namespace, keeper)?.metadata.uid,
     ]);
   const known = plane.placements.get(namespace, keeper)?.metadata;
@@ -103,7 +102,7 @@ function keeping(plane: ControlPlane, workload: Workload, need: Need, affinity: 
     if (content && (!isCopy(need) || content.overrides?.length)) await hold(plane, workload, need, content);
     else if (!isCopy(need)) await removeHold(plane, workload, need);
     if (!isCopy(need)) await setFinalizer(plane, workload, need, withFinalizer);
-    else if (content && !binding()) await createCopy(plane, namespace, name, content);
+    else if (content && !found) await createCopy(plane, namespace, name, content);
     await writeKeeper(digest());
   };
   return { run };
