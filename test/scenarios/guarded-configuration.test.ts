@@ -131,7 +131,7 @@ it("sends a Secret only where its readers run, and lets `unguard` ship a held Co
   const reads = await watchReads(world);
   await expect.poll(reads.running).toEqual([at("v2 wild"), { "web v2 wild": 2 }, { "web v2 wild": 2 }]);
   await expect
-    .poll(async () => (await world.ns.list("PropagationPolicy")).map(({ metadata }) => metadata.name).sort())
+    .poll(async () => (await world.ns.list("PropagationPolicy")).map(({ metadata }) => metadata.name as string).sort())
     .toEqual(["web", "worker"]);
 });
 
