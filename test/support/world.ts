@@ -11,6 +11,7 @@ import { buttonsOf, type Message, startSlackSandbox, textOf } from "../../src/sa
 import { readAudit } from "../../src/store/audit.js";
 import { openFleet } from "./fleet.js";
 import { APP } from "./fleet-objects.js";
+import type { TestPod } from "./fleet-pods.js";
 import { probeApp } from "./probe-app.js";
 import { startRedis } from "./programs.js";
 
@@ -155,9 +156,13 @@ export async function openWorld(options: WorldOptions = {}) {
   }
 
   /** Ready pods by tag, or by `pick`; the others are counted as "TAG unready". */
-  function pods(member: string, pick = (pod: ReturnType<typeof ns.pods>[0]) => pod.image.split(":").at(-1)) {
+  function pods(
+    member: string,
+    pick = (pod: TestPod) => pod.image.split(":").at(-1),
+    isCounted = (_: TestPod) => true,
+  ) {
     const counts: Record<string, number> = {};
-    for (const pod of ns.pods(member)) {
+    for (const pod of ns.pods(member).filter(isCounted)) {
       const version = `${pick(pod)}${pod.ready ? "" : " unready"}`;
       counts[version] = (counts[version] ?? 0) + 1;
     }

@@ -74,7 +74,7 @@ export interface Run {
   container: string;
   image: string;
   args: string[];
-  /** Its member's, at that time. */
+  /** The others in its member, at that time. */
   pods: object;
 }
 
@@ -90,7 +90,9 @@ export async function runJobs(world: World, kind: "Job" | "BroadcastJob", outcom
     const { uid, name } = metadata;
     if (!runs.some((run) => run.uid === uid)) {
       const { name: container, image, args } = spec.template.spec.containers[0];
-      runs.push({ member: member.name, uid, name, container, image, args, pods: world.pods(member.name) });
+      // A real controller may have made the Job's own pod already.
+      const pods = world.pods(member.name, undefined, (pod) => pod.labels["batch.kubernetes.io/job-name"] !== name);
+      runs.push({ member: member.name, uid, name, container, image, args, pods });
     }
     if (!isReal && !status?.startTime) return member.report(kind, job, { startTime: timestamp() });
     const type = outcome(runs.find((run) => run.uid === uid)!);
