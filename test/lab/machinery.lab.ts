@@ -1,7 +1,6 @@
 // Karmada's own machinery, which the stand-in does not have.
 import { randomBytes } from "node:crypto";
 import { describe, expect, it } from "vitest";
-import { clicked, prompted } from "../commands/support.js";
 import { openFastWorld } from "../faults/support.js";
 import { pathOf } from "../support/fleet-api.js";
 import { APP, bindingOf, override, replace } from "../support/fleet-objects.js";
@@ -165,14 +164,13 @@ it("the canary workload gets what the user's overrides give the stable one, and 
   }
 });
 
-it("an abort gets through when the rollout's record has outgrown an annotation", async () => {
+it("a replacement that would outgrow the record's annotation is refused, and abort gets through", async () => {
   const objects = sixEach({ replicas: 1, clusters: ["member1"] });
   objects[0].spec.template.spec.containers[0].env.push({ name: "BULK", value: randomBytes(70_000).toString("base64") });
   const world = await openFastWorld({ objects });
   await world.type("rolling member1 --tag v2");
   await world.offered(/Finalize/);
-  await clicked(world, await prompted(world, "rolling member1 --tag v3"), /Replace/);
-  await expect.poll(world.thread).toContain("is replaced");
+  expect(await world.ask("rolling member1 --tag v3")).toMatch(/can hold 200 KiB.*End the open rollout first/);
   await world.type("abort");
   await world.ends("aborted");
   expect(world.pods("member1")).toEqual({ v1: 1 });
