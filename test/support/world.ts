@@ -159,7 +159,7 @@ export async function openWorld(options: WorldOptions = {}) {
   function pods(
     member: string,
     pick = (pod: TestPod) => pod.image.split(":").at(-1),
-    isCounted = (_: TestPod) => true,
+    isCounted: (pod: TestPod) => boolean = () => true,
   ) {
     const counts: Record<string, number> = {};
     for (const pod of ns.pods(member).filter(isCounted)) {
