@@ -1,30 +1,18 @@
 // Writes to a guarded app, on real Karmada.
-import { dirname, join } from "node:path";
-import { readYaml } from "../src/common/yaml.js";
 import { textOf } from "../src/sandbox/slack/index.js";
-import { openFleet } from "../test/support/fleet.js";
-import { APP } from "../test/support/fleet-objects.js";
 import { median, type Row, seconds, timed, until } from "./figures.js";
-import { startRig } from "./rig.js";
+import { APP, withTutorial } from "./tutorial.js";
 
 const STEPS = ["wave all 25,50,100 --wait 0 --surge 100%", "finalize"];
 
-export async function guardedWrites(script: string, runs: number): Promise<Row[]> {
-  process.env.REAL_KARMADA = "true";
-  const fleet = await openFleet();
-  const ns = await fleet.namespace();
-  const objects = readYaml(join(dirname(script), "wave", "http-probe-app-wave-base.yaml")) as any[];
-  await ns.apply(objects);
-  await until("the app to run", ns.isSettled, { every: 100 });
-  const app = { namespace: ns.name, guard: true, steps: STEPS };
-  const rig = await startRig(fleet.kubeconfig, { [APP]: app });
-  const said = (words: string) =>
-    until(words, () => rig.slack.messages(rig.channelOf(APP)).findLast((message) => textOf(message).includes(words)));
-  const [offers, rollouts]: [number[], number[]] = [[], []];
-  try {
+export function guardedWrites(script: string, runs: number): Promise<Row[]> {
+  return withTutorial(script, { guard: true, steps: STEPS }, async ({ rig, ns, base }) => {
+    const said = (words: string) =>
+      until(words, () => rig.slack.messages(rig.channelOf(APP)).findLast((message) => textOf(message).includes(words)));
+    const [offers, rollouts]: [number[], number[]] = [[], []];
     await said("is guarded");
     for (let run = 1; run <= runs; run++) {
-      const [deployment] = structuredClone(objects);
+      const [deployment] = structuredClone(base);
       deployment.spec.template.spec.containers[0].env.find(({ name }: any) => name === "ROLLOUT_LABEL").value =
         `g${run}`;
       offers.push(await timed(() => ns.apply(deployment).then(() => said(`→ \`g${run}\``))));
@@ -41,8 +29,5 @@ export async function guardedWrites(script: string, runs: number): Promise<Row[]
       ["A write to a guarded app, to its offer", "under 2 s", range(offers)],
       ["Its Start, to finalized, with `--surge 100%`", "as without a guard", range(rollouts)],
     ];
-  } finally {
-    await rig.stop();
-    await fleet.close();
-  }
+  });
 }

@@ -4,7 +4,7 @@ import { parseArgs } from "node:util";
 import { commandTimes } from "./commands.js";
 import { printTable, type Row } from "./figures.js";
 import { guardedWrites } from "./guard.js";
-import { againstScript } from "./lab.js";
+import { againstScript, waveAgainstScript } from "./lab.js";
 import { acknowledgements, manyOpenRollouts, underSlackLimits, unrelatedObjects, writesPerStep } from "./scale.js";
 import { throughGateways } from "./traffic.js";
 
@@ -24,6 +24,7 @@ const PARTS: Record<string, () => Promise<Row[]>> = {
     console.error("Left out: the comparison on real Karmada. Give the path of the tutorial's wave-rollout.sh for it.");
     return [];
   },
+  wave: () => (script && values.only ? waveAgainstScript(resolve(script), Number(values.pairs)) : Promise.resolve([])),
   guard: () => (script ? guardedWrites(resolve(script), Number(values.pairs)) : Promise.resolve([])),
   async traffic() {
     if (process.env.POD_TARGETS) return throughGateways(process.env.POD_TARGETS, Number(values.pairs));

@@ -56,16 +56,17 @@ export async function startRig(kubeconfig: string, apps: Record<string, { namesp
   };
   await writeFile(env.ROLLOUT_CONFIG, dump({ apps: config }));
   const flags = process.env.BOT_NODE_FLAGS?.split(" ") ?? [];
-  const bot = spawn(process.execPath, [...flags, "dist/cli.js", "start"], { env, stdio: "inherit" });
-  await until(
-    "the bot",
-    () =>
-      fetch(`${url}/readyz`).then(
-        ({ ok }) => ok,
-        () => false,
-      ),
-    { every: 50 },
-  );
+  const isReady = () =>
+    fetch(`${url}/readyz`).then(
+      ({ ok }) => ok,
+      () => false,
+    );
+  async function startBot() {
+    const child = spawn(process.execPath, [...flags, "dist/cli.js", "start"], { env, stdio: "inherit" });
+    await until("the bot", isReady, { every: 50 });
+    return child;
+  }
+  let bot = await startBot();
 
   let turn = 0;
   const someone = () => USERS[turn++ % USERS.length]!;
@@ -119,6 +120,10 @@ export async function startRig(kubeconfig: string, apps: Record<string, { namesp
         const edge = (share: number) => counts.find(([, count]) => count >= total * share)![0];
         return `p50 ≤ ${edge(0.5)} ms, p99 ≤ ${edge(0.99)} ms (${total} samples)`;
       };
+    },
+    async restart() {
+      await end(bot, "SIGTERM");
+      bot = await startBot();
     },
     async stop() {
       await end(bot, "SIGTERM");
