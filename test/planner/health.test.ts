@@ -7,7 +7,10 @@ const DAY = 24 * 3600;
 
 describe("capacity", () => {
   test("a wave of six stays between 6 ready and 7 pods, and starts 9", () => {
-    const { judge } = new World({ sizes: [6] }).play("wave all 25,50,100 --wait 0", "finalize");
+    const { judge } = new World({ sizes: [6], allow: ["overlappingSteps"] }).play(
+      "wave all 25,50,100 --wait 0",
+      "finalize",
+    );
     expect([judge.capacity.fewestReady, judge.capacity.mostPods, judge.podStarts]).toEqual(
       [6, 7, 9].map((member1) => ({ member1 })),
     );
@@ -30,7 +33,7 @@ describe("capacity", () => {
   });
 
   test("a hotfix gets in where the base and the copy are both down and take all the surge", () => {
-    const world = new World({ sizes: [4], rules: { onFailure: "pause" } });
+    const world = new World({ sizes: [4], rules: { onFailure: "pause" }, allow: ["overlappingSteps"] });
     world.play("wave all 50,100 --wait 0", "crash &", "sleep 60", "replace");
     expect(running(world)).toEqual(["2222"]);
   });

@@ -43,7 +43,11 @@ describe("someone else's change to the template", () => {
   });
 
   test("right after finalize is not hidden while the release settles", () => {
-    const world = new World({ sizes: [6] }).play("wave all 50,100 --wait 0", "finalize &", "sleep 0.5");
+    const world = new World({ sizes: [6], allow: ["overlappingSteps"] }).play(
+      "wave all 50,100 --wait 0",
+      "finalize &",
+      "sleep 0.5",
+    );
     world.play("crash &", "template 0");
     expect([world.rollout.status.phase, world.rollout.spec.outcome?.kind, running(world)]).toEqual([
       "closed",

@@ -13,13 +13,13 @@ const QUARTERS = { surge: "25%", unavailable: "25%" };
 
 export const RACES: Record<string, Story> = {
   "a scale-up overtakes the first order to the base": story(
-    { allow: ["scaling"], seed: 1092916392, sizes: [1, 4] },
+    { allow: ["scaling", "overlappingSteps"], seed: 1092916392, sizes: [1, 4] },
     "finalize",
     "wave all 50,100 --wait 0 +2.5",
     "scale 5 5 +2.5",
   ),
   "an undo is scaled down and up again before the copy has gone": story(
-    { allow: ["scaling"], seed: 2067412978, sizes: [1, 0] },
+    { allow: ["scaling", "overlappingSteps"], seed: 2067412978, sizes: [1, 0] },
     "abort",
     "canary member1",
     "scale 4 4",
@@ -63,7 +63,7 @@ export const RACES: Record<string, Story> = {
     "scale 2 3 +0.3",
   ),
   "the scheduler cuts a base that is being undone": story(
-    { allow: ["scaling"], seed: 1593413667, sizes: [3, 0], surge: "100%" },
+    { allow: ["scaling", "overlappingSteps"], seed: 1593413667, sizes: [3, 0], surge: "100%" },
     "abort",
     "wave member1 50,100 --wait 0",
     "rolling member1 --wait 1 +2.5",
@@ -72,7 +72,7 @@ export const RACES: Record<string, Story> = {
   ),
   "a stuck roll loses its room and is replaced": story(
     {
-      allow: ["scaling"],
+      allow: ["scaling", "overlappingSteps"],
       seed: 970895595,
       sizes: [3, 3],
       rules: { onFailure: "pause" },
@@ -132,5 +132,11 @@ export const RACES: Record<string, Story> = {
     "finalize --wait 0 +0",
     "until committing +0",
     "push new",
+  ),
+  "a share of the fleet comes to fewer pods in a cluster than it has": story(
+    { allow: ["canaryTakenOver", "overlappingSteps"], seed: 37639000, sizes: [1, 0, 2, 1], proxy: false },
+    "abort",
+    "wave all 25,50,100 +0",
+    "wave all 20,60,100 --across-fleet --wait 0",
   ),
 };

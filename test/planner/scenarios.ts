@@ -9,6 +9,7 @@ export interface Scenario extends Setup {
 const finalized = (setup: Setup, ...script: string[]): Scenario => ({ ...setup, script, outcome: "finalized" });
 const aborted = (setup: Setup, ...script: string[]): Scenario => ({ ...setup, script, outcome: "aborted" });
 const SIX = { sizes: [6] };
+const HURRIED: Setup = { ...SIX, allow: ["overlappingSteps"] };
 const THREE_STAGES = ["canary member1", "wave member2 50", "rolling member3"];
 
 export const SCENARIOS: Record<string, Scenario> = {
@@ -27,11 +28,11 @@ export const SCENARIOS: Record<string, Scenario> = {
   ),
   "tutorial-wave-one-cluster": finalized({ sizes: [6, 6, 6] }, "wave member1", "promote", "promote", "finalize"),
   "tutorial-wave-aborted": aborted({ sizes: [6, 6, 6] }, "wave all 25,50,100", "promote", "abort"),
-  "wave-within-surge-1": finalized(SIX, "wave all 25,50,100 --wait 0", "finalize"),
-  "wave-with-full-surge": finalized(SIX, "wave all 25,50,100 --wait 0 --surge 100%", "finalize"),
-  "wave-without-surge": finalized({ ...SIX, surge: 0, unavailable: 1 }, "wave all 50,100 --wait 0", "finalize"),
+  "wave-within-surge-1": finalized(HURRIED, "wave all 25,50,100 --wait 0", "finalize"),
+  "wave-with-full-surge": finalized(HURRIED, "wave all 25,50,100 --wait 0 --surge 100%", "finalize"),
+  "wave-without-surge": finalized({ ...HURRIED, surge: 0, unavailable: 1 }, "wave all 50,100 --wait 0", "finalize"),
   "wave-with-percentage-limits": aborted(
-    { sizes: [10], surge: "25%", unavailable: "25%" },
+    { ...HURRIED, sizes: [10], surge: "25%", unavailable: "25%" },
     "wave all 30,70,100 --wait 0",
     "abort",
   ),
@@ -106,7 +107,7 @@ export const SCENARIOS: Record<string, Scenario> = {
     "reconnect member2",
   ),
   "rolled-back-while-finalizing": finalized(
-    { ...SIX, allow: ["lostPods"] },
+    { ...SIX, allow: ["lostPods", "overlappingSteps"] },
     "wave all 50,100 --wait 0",
     "finalize &",
     "until settling &",

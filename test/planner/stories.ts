@@ -347,7 +347,7 @@ export function storiesOf({ starts = STARTS, preludes, lines, setups, faulty, al
         sizes: sizes.flat(),
         ...limits,
         ...extra,
-        allow: [...allow, ...(extra.allow ?? []), ...mayMixVersions(rest)],
+        allow: [...allow, ...(extra.allow ?? []), ...mayMixVersions(rest), ...mayOverlap([first, ...rest])],
       },
       lines: [...prelude.map((text): Story["lines"][0] => [text, undefined]), first, ...rest],
       ending,
@@ -356,6 +356,9 @@ export function storiesOf({ starts = STARTS, preludes, lines, setups, faulty, al
 
 const mayMixVersions = (lines: Story["lines"]): Allowance[] =>
   lines.some(([line]) => /^(replace|template|override)/.test(line)) ? ["threeVersions"] : [];
+
+const mayOverlap = (lines: Story["lines"]): Allowance[] =>
+  lines.some(([line]) => /^wave .*--wait 0/.test(line)) ? ["overlappingSteps"] : [];
 
 export function tell({ setup, lines, ending }: Story, world = new World(setup)) {
   for (const [index, [line, seconds]] of lines.entries()) {

@@ -56,6 +56,7 @@ export interface CachedBinding {
   /** By name. */
   clusters: { name: string; replicas: number }[];
   scheduled: boolean;
+  terminating?: boolean;
   propagateDeps: boolean;
   requiredBy: string[];
   /** The PropagationPolicy that claims the object. */
@@ -163,6 +164,7 @@ export function transformBinding({ metadata, spec, status = {} }: ResourceBindin
       .map(({ name, replicas = 0 }) => ({ name, replicas }))
       .sort((a, b) => byName.compare(a.name, b.name)),
     scheduled: status.conditions?.some(({ type, status }) => type === "Scheduled" && status === "True") ?? false,
+    terminating: metadata.deletionTimestamp ? true : undefined,
     propagateDeps: spec.propagateDeps === true,
     requiredBy: (spec.requiredBy ?? []).map(({ name }) => name),
     policy: metadata.annotations?.["propagationpolicy.karmada.io/name"],

@@ -254,9 +254,11 @@ function observeWorkload(plane: ControlPlane, rollout: Rollout, gitops: boolean 
     evictions: evictionsOf(plane, rollout.workload),
     canaries,
     objects,
+    terminating: objectsOf(rollout).filter((object) => metadata[object]?.deletionTimestamp),
     canaryBinding: canaryBinding && {
       clusters: canaryBinding.clusters.map((c) => c.name),
       scheduled: canaryBinding.scheduled,
+      terminating: canaryBinding.terminating,
     },
     claimedByOtherPolicy: canaryBinding !== undefined && canaryBinding.policy !== names.placement,
     dependenciesHandedOver: dependencies.every((binding) => binding?.requiredBy.includes(bindingName(kind, name))),

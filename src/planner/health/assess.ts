@@ -23,7 +23,7 @@ import {
 export function restartClock(status: ClusterStatus, now: number): void {
   status.since = now;
   status.reachedAt = status.healthyAt = status.readyWhenReached = status.terminalSince = status.alerted = undefined;
-  status.firstReachedAt = undefined;
+  status.firstReachedAt = status.newPodsReadyAt = undefined;
   if (status.probe) status.probe.problem = undefined;
 }
 
@@ -51,6 +51,8 @@ export function assess(context: PlanContext, member: ActiveCluster, progress: Pr
   );
   if (isSplit && !rollout.spec.outcome) return { code: "PartitionUnderFailover" };
   const isQuiet = waitUntil(context, quietAfter(status));
+  const isAhead = progress.newPodsReady && !progress.reached;
+  status.newPodsReadyAt = isAhead ? (status.newPodsReadyAt ?? now) : undefined;
   if (progress.reached && (isQuiet || progress.wanted === 0)) return assessReached(context, member, progress);
 
   noteSetback(context, member, progress);
@@ -137,6 +139,7 @@ function trackReachability(context: PlanContext, { cluster, status }: ActiveClus
     if (status.healthyAt !== undefined) status.since = now;
     status.unreachableSince = now;
     status.reachedAt = status.healthyAt = status.readyWhenReached = status.terminalSince = undefined;
+    status.newPodsReadyAt = undefined;
     const consequence = "Its deadline is stopped; the rollout holds until it returns or is skipped.";
     tell(context, "alert", `${cluster.name} is unreachable. ${consequence}`);
   }

@@ -128,6 +128,8 @@ export interface ClusterStatus {
   since: number;
   /** Since when every wanted pod has been there. */
   reachedAt?: number;
+  /** Since when a wave's new pods have all been ready, while old ones have yet to go. */
+  newPodsReadyAt?: number;
   /** The checks' delays run from here. Unlike `reachedAt`, scaling does not move it. */
   firstReachedAt?: number;
   /** Since when the checks have held as well. */

@@ -68,9 +68,11 @@ export interface Fleet {
   canaries: Record<string, ObservedWorkload>;
   /** The sequence number that each of the bot's objects carries. */
   objects: Partial<Record<BotObject, number>>;
+  /** Those of them that have been deleted, and wait for a finalizer. */
+  terminating?: BotObject[];
   /** Objects that checks have made. The rollout does not close while there are any. */
   checkObjects?: number;
-  canaryBinding?: { clusters: string[]; scheduled: boolean };
+  canaryBinding?: { clusters: string[]; scheduled: boolean; terminating?: boolean };
   /** Somebody else's policy has claimed the canary workload. */
   claimedByOtherPolicy: boolean;
   /** The stable workload's own binding now keeps what the canary workload carried. */

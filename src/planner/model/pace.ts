@@ -3,7 +3,7 @@ import { resolveAmount } from "./amounts.js";
 import type { FleetCluster } from "./fleet.js";
 import type { Rollout } from "./rollout.js";
 import { groupOf, inGroup, type Rules } from "./rules.js";
-import type { Step } from "./spec.js";
+import type { ClusterSpec, Step } from "./spec.js";
 
 const DEFAULT_SOAK = 30_000;
 const DEFAULT_DEADLINE = 600_000;
@@ -62,6 +62,13 @@ export function soakOf({ spec }: Rollout, { strategy }: Rules, { wait }: Pick<St
   if (spec.rollbackOf) return wait ?? 0;
   const configured = strategy?.minSuccessTime;
   return unasked ? Math.max(wait ?? configured ?? DEFAULT_SOAK, configured ?? 0) : (configured ?? 0);
+}
+
+/** For how long a cluster has to have been healthy, before a step goes on. */
+export function soakBefore(rollout: Rollout, rules: Rules, step: Step, cluster: ClusterSpec): number {
+  const isOwn = cluster.step === step.id;
+  const wait = isOwn ? step.wait : (step.after ?? step.wait);
+  return soakOf(rollout, rules, { wait }, step.unasked === true || isOwn);
 }
 
 export function deadlineOf({ spec }: Rollout, { strategy }: Rules): number {

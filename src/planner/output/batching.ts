@@ -5,6 +5,8 @@ import type { ObservedWorkload } from "../model/fleet.js";
 import { statusesIn } from "../model/workloads.js";
 
 const LONGEST_HOLD = 1000;
+/** Karmada works through its changes at a fixed rate, so one write ends an undo sooner than one for each cluster. */
+const LONGEST_HOLD_OF_UNDO = 500;
 
 function hasNews({ stable, canary }: ClusterStatus): boolean {
   return stable?.unwritten === true || canary?.unwritten === true;
@@ -19,17 +21,19 @@ function isInFlight({ fleet }: PlanContext, { cluster, spec, status }: ActiveClu
   return !hasNews(status) || isStarting(stable, cluster.stable) || isStarting(canary, fleet.canaries[cluster.name]);
 }
 
-/** Returns true while the writes are held. An undo, a new decision and old pods that come back never wait. */
+/** Returns true while the writes are held. A new decision and old pods that come back never wait. */
 export function holdForBatch(context: PlanContext): boolean {
   const { status } = context.rollout;
   // Several workloads are never all at rest together, so each would only wait for the others.
   if (context.urgent || context.rollout.workloads || status.lastDecision.at > (status.writtenAt ?? 0)) return false;
   const members = activeClusters(context);
   const ahead = members.filter((member) => hasNews(member.status));
-  if (ahead.some(({ spec }) => spec.target.kind === "stable")) return false;
   const steps = new Set(ahead.map(({ spec }) => spec.step));
-  if (!members.some((member) => steps.has(member.spec.step) && isInFlight(context, member))) return false;
-  return !waitUntil(context, (status.batchingSince ??= context.now) + LONGEST_HOLD);
+  // The next step follows the probes at once.
+  const isProbing = status.waiting?.code === "Rechecking" && ahead.some((member) => member.status.newPodsReadyAt);
+  if (!isProbing && !members.some((member) => steps.has(member.spec.step) && isInFlight(context, member))) return false;
+  const longest = ahead.some(({ spec }) => spec.target.kind === "stable") ? LONGEST_HOLD_OF_UNDO : LONGEST_HOLD;
+  return !waitUntil(context, (status.batchingSince ??= context.now) + longest);
 }
 
 export function markWritten({ rollout: { status }, now }: PlanContext): void {

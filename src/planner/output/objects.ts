@@ -53,8 +53,10 @@ export function desiredObjects(context: PlanContext): DesiredObject[] {
   const isRestored = generationIsRestored(rollout);
   // Pods outlive a deleted PropagationPolicy, so the canary workload goes first.
   const isBound = fleet.canaryBinding !== undefined;
-  const canaryRemains =
-    fleet.objects.canary !== undefined || isBound || Object.values(rollout.status.clusters).some((each) => each.canary);
+  // Karmada takes the Works of a terminating binding away, whatever becomes of its policies.
+  const isGoing = fleet.canaryBinding?.terminating === true && rollout.spec.outcome?.kind === "finalized";
+  const hasPods = isBound || Object.values(rollout.status.clusters).some((each) => each.canary);
+  const canaryRemains = fleet.objects.canary !== undefined || (hasPods && !isGoing);
   return [
     {
       key: "placement",

@@ -52,7 +52,8 @@ function actionFor({ rollout, fleet }: PlanContext, object: DesiredObject): "cre
     return content !== undefined && createAfter.every(isCurrent) && !blocked.includes("create") ? "create" : undefined;
   // This record is out of date.
   if (found > sequenceOf(rollout, key)) return undefined;
-  if (content === undefined && !blocked.includes("delete")) return "delete";
+  if (content === undefined && !blocked.includes("delete"))
+    return fleet.terminating?.includes(key) ? undefined : "delete";
   return isCurrent(key) || blocked.includes("update") ? undefined : "update";
 }
 

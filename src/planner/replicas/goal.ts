@@ -82,6 +82,22 @@ export function isReached(
   if (!isStableDone && !isUntouched) return false;
   if (goal.canaryPods + extra === 0)
     return isRidOfCanary(context.rollout, status) || (keeps && canary.maxReplicas === 0);
+  return isCanaryReady(context, canary, goal, extra);
+}
+
+/** Every new pod of a wave is available, and all that is left to do is to remove old ones. */
+export function areNewPodsReady(context: PlanContext, { cluster, stable, canary }: Workloads, goal: Split): boolean {
+  return (
+    goal.canaryPods > 0 &&
+    goal.stableRevision === 0 &&
+    stable.desired.revision === 0 &&
+    !isRolling(stable) &&
+    stable.ready >= cluster.size - goal.canaryPods &&
+    isCanaryReady(context, canary, goal, 0)
+  );
+}
+
+function isCanaryReady(context: PlanContext, canary: WorkloadState, goal: Split, extra: number): boolean {
   return (
     canary.settled &&
     canary.desired.revision === context.rollout.spec.releases.length &&
@@ -94,6 +110,8 @@ export function isReached(
 export interface Progress {
   /** Every pod that the target calls for is there and available, and no other. */
   reached: boolean;
+  /** The same, but for old pods that have yet to go. */
+  newPodsReady?: boolean;
   /** Pods of the release that the target calls for, and that are available. */
   wanted: number;
   ready: number;

@@ -10,6 +10,7 @@ import { budgetOf, isSent, track, unmanaged, update, withdraw, type WorkloadStat
 import {
   extraPods,
   isReached,
+  areNewPodsReady,
   keepsDependencies,
   type Progress,
   splitFor,
@@ -33,6 +34,7 @@ export function reconcileCluster(context: PlanContext, member: ActiveCluster): P
   const forward = all.filter(({ isForward }) => isForward);
   return {
     reached: all.every(({ reached }) => reached),
+    newPodsReady: all.every(({ reached, newPodsReady }) => reached || newPodsReady),
     wanted: sum(all.map(({ wanted }) => wanted)),
     ready: sum(all.map(({ ready }) => ready)),
     // A workload whose share here is no pod is sent nothing.
@@ -129,6 +131,7 @@ function reconcileSplit(context: PlanContext, workloads: Workloads): Omit<Progre
   status.canary = isSent(canary) ? canary.desired : undefined;
   return {
     reached: isReached(context, workloads, goal, extra, keeps),
+    newPodsReady: areNewPodsReady(context, workloads, goal),
     wanted: newPods(spec.target, cluster, context.fleet.clusters),
     ready: (canary.observed?.available ?? 0) + (stable.desired.revision > 0 ? (stable.observed?.available ?? 0) : 0),
   };

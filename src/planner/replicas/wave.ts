@@ -7,8 +7,7 @@
 //   stable 4, canary 2  Target, once both new pods are ready
 import { type PlanContext, type Scaling, waitUntil } from "../context.js";
 import { resolveAmount } from "../model/amounts.js";
-import { isFinalizing } from "../model/rollout.js";
-import { budgetOf, isRolling, noteScaling, update, type WorkloadState } from "./desired.js";
+import { type Budget, budgetOf, isRolling, noteScaling, update, type WorkloadState } from "./desired.js";
 import type { Split, Workloads } from "./goal.js";
 
 const TIME_TO_START = 10_000;
@@ -78,10 +77,13 @@ function rollStable(context: PlanContext, wave: Wave): void {
 }
 
 /** Someone else's change must not roll by limits that were this workload's share of one roll. */
-function dropStableLimits(context: PlanContext, { stable }: Wave): void {
-  // A finalize that is about to hand the canary workload's pods back saves the round trip.
-  const isResizedNext = context.rollout.status.waiting?.kind === "pods" && isFinalizing(context.rollout);
-  if (!isRolling(stable) && !isResizedNext) update(context, stable, { limits: undefined });
+function dropStableLimits(context: PlanContext, { cluster, stable }: Wave): void {
+  const { limits, unwritten } = stable.desired;
+  const allowed = budgetOf(context.rollout, cluster);
+  const isWider = (key: keyof Budget): boolean => resolveAmount(limits?.[key] ?? 0, cluster.size) > allowed[key];
+  // Those within the cluster's own can wait for its next change, which saves a round trip.
+  if (!isRolling(stable) && (unwritten || isWider("surge") || isWider("unavailable")))
+    update(context, stable, { limits: undefined });
 }
 
 type Wanted = [replicas: number, reason: Scaling["reason"]];

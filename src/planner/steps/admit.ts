@@ -1,6 +1,7 @@
 // Lets a step's next clusters in, as the pace and the gates allow.
 import { setTarget } from "../actions/targets.js";
 import { type ActiveCluster, clusterNames, type PlanContext, tell } from "../context.js";
+import { isHealthy } from "../health/assess.js";
 import type { FleetCluster } from "../model/fleet.js";
 import { batchesOf } from "../model/pace.js";
 import type { Reason } from "../model/reasons.js";
@@ -64,9 +65,10 @@ export function admit(
   const waiting = jobGate(context, currentRelease(rollout), allowed, () => verifyAlive(context, step, succeeded));
   if (waiting) return waiting;
 
+  const state = succeeded.every(isHealthy) ? "checked and healthy" : "checked, with every new pod ready";
+  const because = succeeded.length > 0 ? `: ${listOf(clusterNames(succeeded))} ${state}` : "";
   for (const cluster of allowed) enter(context, step, cluster);
   rollout.status.activeAt = context.now;
-  const because = succeeded.length > 0 ? `: ${listOf(clusterNames(succeeded))} checked and healthy` : "";
   tell(context, "decision", `${stepName({ to: step.to, clusters: namesIn(allowed) })}${because}.`);
   return STARTING;
 }

@@ -7,7 +7,7 @@ import type { Reason } from "../model/reasons.js";
 import { failedClusters, isSkipped, sequenceOf, targetOf } from "../model/rollout.js";
 import type { Step } from "../model/spec.js";
 import type { Waiting } from "../model/status.js";
-import { isAllNew, isBehind, newPods } from "../model/targets.js";
+import { isAllNew, isBehind, isFurther, isRouted, newPods } from "../model/targets.js";
 import { changeWords, listOf, namesIn } from "../model/words.js";
 import { placementOf } from "../output/objects.js";
 import { workloadContexts } from "../workloads.js";
@@ -17,6 +17,7 @@ import { freezeGate } from "./gates/freeze.js";
 import { gatingClusters, podsGate, successGate, troubleGate } from "./gates/health.js";
 import { jobGate, warnOfSkippedJobs } from "./gates/jobs.js";
 import { verifyAlive } from "./gates/liveness.js";
+import { isReadyFor } from "./gates/overlap.js";
 
 export function advanceQueue(context: PlanContext): void {
   const { spec, status } = context.rollout;
@@ -69,13 +70,17 @@ function takeStep(context: PlanContext, step: Step): Waiting | undefined {
   const trouble = troubleGate(gating);
   if (trouble) return trouble;
   if (pending.length > 0) return admit(context, step, clusters, pending, gating);
-  return step.kind === "finalize" ? finalize(context, step, gating) : podsGate(gating);
+  if (step.kind === "finalize") return finalize(context, step, gating);
+  return podsGate(gating.filter((member) => !isReadyFor(context, rollout.spec.queue[1], member)));
 }
 
 function isPending({ rollout, fleet }: PlanContext, step: Step, cluster: FleetCluster): boolean {
   const target = targetOf(rollout, cluster.name);
   if (isSkipped(rollout, cluster.name) || rollout.status.clusters[cluster.name]?.failure) return false;
-  return step.kind === "finalize" ? !isAllNew(target, cluster, fleet.clusters) : isBehind(target, step.to);
+  if (step.kind === "finalize") return !isAllNew(target, cluster, fleet.clusters);
+  // A higher percentage of the fleet can come to fewer pods here than a lower one of the cluster.
+  const isAhead = target.kind === "wave" && !isRouted(step.to) && isFurther(target, step.to, cluster, fleet.clusters);
+  return isBehind(target, step.to) && !isAhead;
 }
 
 function takePick(context: PlanContext, step: Step): boolean {

@@ -9,7 +9,8 @@ export const ALLOWANCES = {
     "Someone's change to the template or their overrides rolls by the workload's own limits, beside the bot's.",
   removedObject: "When someone removes an object of the bot's, pods move with no order from it.",
   threeVersions: "Status counts the newest pods alone, so of three versions the card may mix up the two older ones.",
-
+  overlappingSteps:
+    "A wave with no soak and no check takes its next percentage on ready new pods, before the old ones have gone.",
   skippedCluster: "A skipped cluster gets its last orders at once, unwatched.",
 };
 

@@ -113,6 +113,10 @@ export class Gates {
 
       const isOfThisStep = was.step === step.id;
       const greenSince = this.greenSince.get(member);
+      if (!isOfThisStep && this.mayOverlap(before, step, ask, member)) {
+        this.requireVouching(member, before, true);
+        continue;
+      }
       // One that was green only within this very plan has no record of it left.
       const hasSoaked =
         clock.now >=
@@ -139,7 +143,17 @@ export class Gates {
     );
   }
 
-  private requireVouching(member: Member, rollout: Rollout) {
+  private mayOverlap(before: Rollout, step: Step, ask: Ask, member: Member) {
+    const { judge, rules } = this.world;
+    const staysWithinWave =
+      step.to.kind === "wave" &&
+      step.clusters.includes(member.name) &&
+      step.clusters.every((name) => targetOf(before, name).kind === "wave");
+    const isUnwatched = this.soakOf({ ...ask, unasked: true }, false) === 0 && rules.checkInterval === undefined;
+    return judge.allows("overlappingSteps") && staysWithinWave && isUnwatched;
+  }
+
+  private requireVouching(member: Member, rollout: Rollout, mayHaveOldPods = false) {
     const { clock, verdicts, rules, judge } = this.world;
     if (member.cutAt !== undefined && member.cutAt < clock.now - STALE_AFTER)
       throw new Violation("no false green", member, "vouched for the release while it was dead");
@@ -147,7 +161,7 @@ export class Gates {
     const isChecked = rules.checkInterval !== undefined && !judge.ledger.isRollback;
     if (isChecked && verdict !== "pass" && since < clock.now - STALE_AFTER)
       throw new Violation("verdict", member, `vouched for the release although its check says ${verdict}`);
-    judge.truth.requireGreen(member, rollout);
+    judge.truth.requireGreen(member, rollout, mayHaveOldPods);
   }
 
   private soakOf({ wait: own, after, unasked }: Ask, isOfThisStep: boolean) {

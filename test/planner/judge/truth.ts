@@ -28,7 +28,7 @@ export class Truth {
     this.templates.set(track, new Set([...(this.templates.get(track) ?? []), ...pods.map(templateOf)]));
   }
 
-  requireGreen(member: Member, rollout: Rollout) {
+  requireGreen(member: Member, rollout: Rollout, mayHaveOldPods = false) {
     const target = targetOf(rollout, member.name);
     const hasNews = target.kind === "wave" && target.across ? this.news.size > 0 : this.news.has(member);
     const version = this.world.versionOf(rollout);
@@ -50,7 +50,8 @@ export class Truth {
     const othersWanted = isOnTop ? others : keepsSize ? member.size : Math.max(0, member.size - wanted);
     if (keepsSize && !target.across) requireShare(member, target.percent, fresh.length);
     const running = this.world.setup.partitioned ? Math.min(wanted, member.size) : wanted;
-    if (fresh.length !== running || readyOf(fresh) !== running || (wanted > 0 && others !== othersWanted))
+    const areOthersRight = others === othersWanted || (mayHaveOldPods && others > othersWanted);
+    if (fresh.length !== running || readyOf(fresh) !== running || (wanted > 0 && !areOthersRight))
       throw new Violation(
         "no false green",
         member,

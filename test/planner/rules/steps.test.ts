@@ -302,3 +302,55 @@ describe("the queue", () => {
     ]);
   });
 });
+
+describe("a wave's next percentage, while old pods are leaving,", () => {
+  const wave = (percent: number): Target => ({ kind: "wave", percent });
+  const NEXT = { kind: "wave", to: wave(75), wait: 0, unasked: true } as const;
+  const READY = { target: wave(25), newPodsReadyAt: NOW - 1, probe: { at: NOW, reach: "ok" as const } };
+  const ready = (more = {}) => ({ members: { a: { ...READY, ...more } } });
+  const soaking = { strategy: { ...ALL.strategy, minSuccessTime: 1 } };
+
+  test.each<[string, Partial<Step>, Given, string]>([
+    ["starts once the new pods are ready and probed", {}, ready(), "StartingStep"],
+    ["waits for a probe from since then", {}, ready({ probe: { at: NOW - 2, reach: "ok" } }), "Rechecking"],
+    ["waits for the new pods", {}, ready({ newPodsReadyAt: undefined }), "PodsNotReady"],
+    ["waits where there is no proxy", {}, ready({ probe: { at: NOW, reach: "denied" } }), "PodsNotReady"],
+    ["waits where a pod has been failing", {}, ready({ terminalSince: 0 }), "PodsNotReady"],
+    ["waits where one has restarted", {}, ready({ restarts: { count: 1, forgiven: 0, at: 1 } }), "PodsNotReady"],
+    ["waits where one was lost", {}, ready({ lostPod: true }), "PodsNotReady"],
+    ["waits for a cluster that is being scaled", {}, ready({ healthyAt: 1 }), "PodsNotReady"],
+    ["waits if there is a soak", { wait: 1 }, ready(), "PodsNotReady"],
+    ["waits if one is configured", {}, { ...ready(), rules: soaking }, "PodsNotReady"],
+    ["waits if there are checks", {}, { ...ready(), rules: { checkInterval: 1 } }, "PodsNotReady"],
+    ["waits if a person has asked for it", { unasked: false }, ready(), "PodsNotReady"],
+    ["waits if it is a promotion", { kind: "promote", to: PROMOTED }, ready(), "PodsNotReady"],
+    ["waits if it brings the release to a cluster", {}, { members: { a: READY, b: IDLE } }, "PodsNotReady"],
+    [
+      "waits for a cluster that it does not name",
+      { clusters: ["a"] },
+      { members: { a: READY, b: READY } },
+      "PodsNotReady",
+    ],
+    [
+      "waits for a cluster that has taken it",
+      {},
+      {
+        members: { a: { ...READY, step: 7, target: wave(75) }, b: READY },
+        rules: { strategy: { ...ALL.strategy, type: "Progressive", maxConcurrency: 1 } },
+      },
+      "PodsNotReady",
+    ],
+  ])("%s", (_, more, made, code) => {
+    expect(advanced({ ...NEXT, ...more }, made).code).toBe(code);
+  });
+
+  test("follows its own step at once, and says that the clusters are not healthy yet", () => {
+    const queue = [step({ ...NEXT, id: 1, to: wave(25) }), step(NEXT)].map((each) => ({ ...each, clusters: ["a"] }));
+    for (const each of queue) each.selfApproved = true;
+    const { context, entered } = advanced({}, { ...ready(), spec: { queue } });
+    expect([entered, context.events.map(({ text }) => text)]).toEqual([
+      "a",
+      ["Shift a to 75%: a checked, with every new pod ready."],
+    ]);
+  });
+});

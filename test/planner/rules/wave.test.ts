@@ -5,7 +5,7 @@ import type { Limits } from "../../../src/planner/model/spec.js";
 import { track, unmanaged, type WorkloadState } from "../../../src/planner/replicas/desired.js";
 import type { Split } from "../../../src/planner/replicas/goal.js";
 import { reconcileWave } from "../../../src/planner/replicas/wave.js";
-import { cluster, given, NOW, step } from "./context.js";
+import { cluster, given, NOW } from "./context.js";
 
 type Given = NonNullable<Parameters<typeof given>[0]>;
 
@@ -279,18 +279,14 @@ describe("a wave rolls", () => {
     ]);
   });
 
-  test("and drops the stable workload's limits afterwards, unless a finalize is about to resize it", () => {
-    const limits = (made: Given) =>
-      waved(workload(2, 2, { ...NEW, limits: SURGE }), workload(2, 2, NEW), to(2, 1), made).stable.limits;
-    const [spec, status] = [
-      { queue: [step({ kind: "finalize" })] },
-      { waiting: { kind: "pods", code: "PodsNotReady" } as const },
-    ];
-    expect([limits({}), limits({ spec }), limits({ status }), limits({ spec, status })]).toEqual([
-      undefined,
-      undefined,
-      undefined,
-      SURGE,
-    ]);
+  test("and drops the stable workload's limits afterwards, at once if they are wider than the cluster's", () => {
+    const after = (limits: Limits, more = {}) =>
+      waved(workload(2, 2, { ...NEW, limits, ...more }), workload(2, 2, NEW), to(2, 1)).stable.limits;
+    expect([
+      after(SURGE),
+      after(SURGE, { unwritten: true }),
+      after({ surge: 2, unavailable: 0 }),
+      after({ surge: 0, unavailable: 1 }),
+    ]).toEqual([SURGE, undefined, undefined, undefined]);
   });
 });

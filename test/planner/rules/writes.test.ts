@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import type { Fleet } from "../../../src/planner/model/fleet.js";
 import type { Guard } from "../../../src/planner/model/guard.js";
 import type { Phase } from "../../../src/planner/model/status.js";
+import { PROMOTED, STABLE, type Target } from "../../../src/planner/model/targets.js";
 import { templateWrites } from "../../../src/planner/output/template.js";
 import { planWrites } from "../../../src/planner/output/writes.js";
 import { unmanaged } from "../../../src/planner/replicas/desired.js";
@@ -38,6 +39,19 @@ describe("the bot's objects", () => {
     expect(left(ALL)).toEqual(["update canaryOverride", "delete canary"]);
     expect(left({ placement: 1, canaryOverride: 2 }, BOUND)).toEqual([]);
     expect(left({ placement: 1, canaryOverride: 2 })).toEqual(["delete placement", "delete canaryOverride"]);
+  });
+
+  test("are deleted once, and at a finalize their policies go while the canary workload's binding does", () => {
+    const going = { canaryBinding: { ...BOUND.canaryBinding, terminating: true } };
+    const left = (kind: "finalized" | "aborted", fleet: Partial<Fleet>) =>
+      writes({
+        spec: { outcome: { kind } },
+        status: written(CANARY),
+        fleet: { objects: { placement: 1, canaryOverride: 2 }, ...fleet },
+      });
+    expect(left("finalized", going)).toEqual(["delete placement", "delete canaryOverride"]);
+    expect(left("finalized", { ...going, terminating: ["placement"] })).toEqual(["delete canaryOverride"]);
+    expect([left("finalized", BOUND), left("aborted", going)]).toEqual([[], []]);
   });
 
   test("keep the workload's override until the members have let go of it", () => {
@@ -111,6 +125,15 @@ describe("a write", () => {
       "commit template",
     ]);
   });
+});
+
+test("the writes of an undo wait half a second for each other, and those of a step a whole one", () => {
+  const isHeld = (target: Target, waited: number) => {
+    const members = { a: { target, stable: desired({ unwritten: true }) }, b: { target, stable: desired() } };
+    return writes({ members, status: { writtenAt: 1, batchingSince: NOW - waited } }).length === 0;
+  };
+  expect([isHeld(STABLE, 499), isHeld(STABLE, 500)]).toEqual([true, false]);
+  expect([isHeld(PROMOTED, 999), isHeld(PROMOTED, 1000)]).toEqual([true, false]);
 });
 
 describe("what is owed to the template and the guard", () => {

@@ -2,11 +2,12 @@
 import { type ActiveCluster, activeClusters, clusterNames, type PlanContext } from "../../context.js";
 import { isHealthy, isSuspended } from "../../health/assess.js";
 import { failingCheck, inconclusiveCheck } from "../../health/checks.js";
-import { soakOf } from "../../model/pace.js";
+import { soakBefore } from "../../model/pace.js";
 import type { Reason } from "../../model/reasons.js";
 import type { Step } from "../../model/spec.js";
 import type { Waiting } from "../../model/status.js";
 import { newPods } from "../../model/targets.js";
+import { isReadyFor } from "./overlap.js";
 
 const TROUBLES: [Reason["code"], (member: ActiveCluster) => unknown][] = [
   ["Unreachable", ({ status }) => status.unreachableSince !== undefined],
@@ -46,14 +47,14 @@ export function podsGate(members: ActiveCluster[]): Waiting | undefined {
   return unhealthy.length > 0 ? { kind: "pods", code, clusters: clusterNames(unhealthy) } : undefined;
 }
 
-export function soakEnd({ rollout, rules }: PlanContext, step: Step, { spec, status }: ActiveCluster): number {
-  const isOwn = spec.step === step.id;
-  const wait = isOwn ? step.wait : (step.after ?? step.wait);
-  return (status.healthyAt ?? Infinity) + soakOf(rollout, rules, { wait }, step.unasked === true || isOwn);
+export function soakEnd(context: PlanContext, step: Step, member: ActiveCluster): number {
+  const { healthyAt = Infinity, newPodsReadyAt = Infinity } = member.status;
+  if (isReadyFor(context, step, member)) return newPodsReadyAt;
+  return healthyAt + soakBefore(context.rollout, context.rules, step, member.spec);
 }
 
 export function hasSucceeded(context: PlanContext, step: Step, member: ActiveCluster): boolean {
-  return isHealthy(member) && context.now >= soakEnd(context, step, member);
+  return (isHealthy(member) || isReadyFor(context, step, member)) && context.now >= soakEnd(context, step, member);
 }
 
 export function successGate(context: PlanContext, step: Step, members: ActiveCluster[]): Waiting | undefined {
