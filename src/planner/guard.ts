@@ -20,6 +20,8 @@ export interface GuardInput {
   clusters: { name: string; runsLive: boolean; isUnaffected: boolean }[];
   /** A policy could not hold the revision in Karmada. */
   isTooLarge?: boolean;
+  /** Why no release could be seen to arrive. */
+  unproven?: string;
   /** For how long Karmada has had this revision. */
   age: number;
 }
@@ -69,7 +71,11 @@ export function planGuard(input: GuardInput): GuardPlan {
     : `\`guard\` is off for ${app}, but the guard stays while Karmada has a revision that is not approved. Roll that out or revert it, or run \`rollout-bot unguard\`.`;
   const changed = (["generation", "outdated", "overwrites"] as const).some((key) => next[key] !== guard[key]);
   const isNew = changed || next.approved.fingerprint !== guard.approved.fingerprint;
-  return { next: isNew ? next : undefined, notice: wanted || (isApproved && !readsCopy) ? undefined : { text } };
+  const notice = wanted || (isApproved && !readsCopy) ? undefined : { text };
+  const warning = input.unproven && {
+    text: `The guard of ${app} stays, but no release can pass it. ${input.unproven}`,
+  };
+  return { next: isNew ? next : undefined, notice: warning || notice };
 }
 
 /** The guards of all of an app's workloads. They are set one by one, but lifted together, and the app has one notice. */
@@ -98,6 +104,7 @@ export function planGuards(inputs: GuardInput[]): { next: GuardPlan["next"][] } 
 
 function planAdoption(input: GuardInput): GuardPlan {
   const { app, live, clusters, age } = input;
+  if (input.unproven) return { notice: { text: `${app} is not guarded. ${input.unproven}` } };
   if (input.isTooLarge)
     return {
       notice: {

@@ -1,4 +1,5 @@
 import { guardIn, guardPolicyOf, hasRevision, liveRevision } from "../../karmada/observe/guard.js";
+import { missingEcho } from "../../karmada/observe/proof.js";
 import { guardSpec } from "../../karmada/write/guard.js";
 import { fingerprintOf } from "../../kube/pod-template.js";
 import type { OverridePolicy } from "../../kube/types.js";
@@ -9,6 +10,8 @@ import { nameOf, type PlacedApp } from "../../release/preflight/placed.js";
 import { fault, type Finding, ok, warning } from "./finding.js";
 
 export function* checkGuard({ plane, app, targetClusters }: PlacedApp): Generator<Finding> {
+  // Preflight reports that.
+  if (missingEcho(plane, app.workload)) return;
   const policy = guardPolicyOf(plane, app.workload);
   const live = liveRevision(plane, app.workload);
   if (!policy || !live) {

@@ -46,7 +46,7 @@ export async function* checkKarmada(kubeconfig: string | undefined, apps: App[])
 /** Karmada's API does not tell its release, so the newest field that the bot writes has to. */
 async function checkVersion(client: KarmadaClient, kubernetes: string): Promise<Finding> {
   const schemas = await client.text({ path: POLICY_SCHEMAS }).catch(() => undefined);
-  const fix = "Run a Karmada whose PropagationPolicy has `suspension`. The bot is tested on 1.18.";
+  const fix = "Run a Karmada whose PropagationPolicy has `suspension`. The bot is tested on 1.16 and 1.18.";
   if (schemas === undefined) return warning(`Karmada, on Kubernetes ${kubernetes}, does not publish its schemas.`, fix);
   return schemas.includes('"suspension"')
     ? ok(`Karmada, on Kubernetes ${kubernetes}, has the policy fields that the bot uses.`)

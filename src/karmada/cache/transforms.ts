@@ -31,6 +31,8 @@ export interface CachedWork extends Omit<ObservedWorkload, "intact"> {
   size?: number;
   /** What it lacks to prove a success. */
   unproven?: string[];
+  /** Karmada does not say which spec its status is about. */
+  lacksEcho?: boolean;
   /** A CronJob has Jobs running. */
   hasJobs?: boolean;
 }
@@ -187,6 +189,17 @@ function isPartitioned({ partition }: Adapter, manifest: WorkloadObject): boolea
   return partition !== undefined && !isZero(valueAt(manifest, partition.split("/").slice(1)) as Amount | undefined);
 }
 
+/** As on Karmada before v1.11, or where an interpreter of the user's reflects the status without these fields. */
+function lacksEcho(adapter: Adapter, manifest: WorkloadObject, status: Status, hasReported: boolean): boolean {
+  // These are read in the member, for which the annotation on the manifest is enough.
+  if (adapter.podless || adapter.unreflected) return generationOf(manifest) === 0;
+  if (!hasReported) return false;
+  // A custom kind's controller may have yet to write its observed generation, and Karmada drops a StatefulSet's.
+  const needsObserved = !adapter.observedGeneration && adapter.kind !== "StatefulSet";
+  const { resourceTemplateGeneration, generation, observedGeneration } = status;
+  return [resourceTemplateGeneration, generation, needsObserved ? observedGeneration : 0].includes(undefined);
+}
+
 export function transformWork(adapter: Adapter, work: Work, manifest: WorkloadObject): CachedWork {
   const { health, status = {} } = work.status?.manifestStatuses?.[0] ?? {};
   const counts = adapter.counts(status, manifest.spec);
@@ -203,15 +216,17 @@ export function transformWork(adapter: Adapter, work: Work, manifest: WorkloadOb
     healthy: true,
     hasJobs: Boolean(status.active),
   };
+  const isSilent = lacksEcho(adapter, manifest, status, health === "Healthy" || replicas > 0);
   return {
     ...counts,
     dispatchedGeneration: generationOf(manifest),
     template: fingerprintOf(adapter.template.read(manifest.spec)),
-    observedGeneration: isObserved ? Math.abs(status.resourceTemplateGeneration ?? 0) : 0,
+    observedGeneration: isObserved && !isSilent ? Math.abs(status.resourceTemplateGeneration ?? 0) : 0,
     // Karmada calls a workload unhealthy for as long as a partition keeps a pod old.
     healthy: health === "Healthy" || (isPartitioned(adapter, manifest) && updated < replicas),
     error: rejectionOf(work),
     unproven: adapter.unproven?.(status, manifest.spec, health),
+    lacksEcho: isSilent,
     ...podless,
   };
 }

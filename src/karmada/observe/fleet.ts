@@ -153,8 +153,11 @@ function observeWorkload(plane: ControlPlane, rollout: Rollout, gitops: boolean 
   const awaited = [...dependencies, ...bindingsOf(copiesIn(release))];
 
   const hide = redactorOf(plane, rollout.workload, rollout.spec.releases);
+  const isAborted = rollout.spec.outcome?.kind === "aborted";
   const observed = (work: CachedWork, intact?: boolean): ObservedWorkload => ({
     ...observedWorkload(work, intact),
+    // An abort has to end even so, and goes by the counts alone. The planner then calls the cluster unverified.
+    ...(work.lacksEcho && isAborted && { observedGeneration: work.dispatchedGeneration }),
     error: work.error && hide(work.error).slice(0, 300),
   });
   const memo = new Map<string, string | undefined>();
@@ -212,6 +215,7 @@ function observeWorkload(plane: ControlPlane, rollout: Rollout, gitops: boolean 
       cluster.size = state?.stable?.replicas ?? 0;
     if (stable) cluster.stable = observed(stable, isIntact(stable, state?.stable, target, false));
     if (canary) canaries[cluster.name] = observed(canary, isIntact(canary, state?.canary, target, true));
+    cluster.lacksEcho = stable?.lacksEcho || canary?.lacksEcho;
     cluster.conflict =
       target.userOverrides.problem ?? once(cluster.overrides, () => conflictOf(release.approved, release, target));
     cluster.dependenciesArrived = isKept && awaited.every((binding) => binding?.applied.includes(cluster.name));

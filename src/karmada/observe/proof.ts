@@ -1,9 +1,11 @@
-// Whether the success of a rollout could be proven for a custom resource.
+// Whether the success of a rollout could be proven.
 import { hasStatus } from "../../kube/client.js";
 import { type Kind, pathOf } from "../../kube/kinds.js";
 import type { List } from "../../kube/types.js";
 import type { CustomKind } from "../../planner/model/custom-kind.js";
 import type { Workload } from "../../planner/model/rollout.js";
+import { byName } from "../../planner/model/targets.js";
+import { listOf } from "../../planner/model/words.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 
 /** Of the interpreters that are compiled into Karmada, and so cannot be listed, those that reflect all that is needed. */
@@ -17,7 +19,18 @@ interface Webhooks {
   webhooks: { rules?: Record<"operations" | "apiGroups" | "apiVersions" | "kinds", string[]>[] }[];
 }
 
-/** What is missing for that. */
+/** Why no change of the workload could be seen to arrive, and what to do about it. */
+export function missingEcho(plane: ControlPlane, { namespace, name }: Workload): string | undefined {
+  const works = plane.works.entries(`${namespace}/${name}`);
+  // A cluster that is away cannot report anew, and can be skipped.
+  const clusters = works.flatMap(([cluster, work]) =>
+    "lacksEcho" in work && work.lacksEcho && plane.clusters.get("", cluster)?.ready ? [cluster] : [],
+  );
+  if (clusters.length === 0) return undefined;
+  return `In ${listOf(clusters.toSorted(byName.compare))}, Karmada reflects the status of ${name} without \`resourceTemplateGeneration\`, \`generation\` or \`observedGeneration\`, so nothing would prove that a change has arrived. Upgrade Karmada and its agents, or mend the ResourceInterpreterCustomization or webhook that reflects this kind's status. Then annotate the workload, to have it reflected anew.`;
+}
+
+/** What a custom resource lacks. */
 export async function proofGaps(plane: ControlPlane, workload: Workload): Promise<string[]> {
   if (!workload.custom) return [];
   const works = plane.clusters.entries("").flatMap(([cluster]) => plane.workOf(workload, cluster) ?? []);

@@ -38,6 +38,13 @@ export function isSuspended({ cluster, spec, status }: ActiveCluster): boolean {
   return cluster.suspended === true && status.reachedAt === undefined && !needsNoDispatch;
 }
 
+/** It waits for a change whose arrival nothing will prove. */
+export function isUnproven(member: ActiveCluster): boolean {
+  return activeWorkloads(member).some(
+    ({ cluster, status: { stable, canary } }) => cluster.lacksEcho && (stable ?? (canary && !canary.leaving)),
+  );
+}
+
 /** Returns the reason if the cluster has failed. */
 export function assess(context: PlanContext, member: ActiveCluster, progress: Progress): Reason | void {
   const { cluster, status } = member;
@@ -162,7 +169,8 @@ function enforceDeadline(context: PlanContext, { cluster, spec, status }: Active
     ? undefined
     : "a ConfigMap or Secret of the release has not arrived";
   const error = observed.find((each) => each?.error)?.error;
-  const text = status.probe?.problem?.text ?? error ?? trafficIn(status)?.problem ?? lacking;
+  const unproven = placedIn(cluster).some(({ lacksEcho }) => lacksEcho) ? explain({ code: "Unproven" }) : undefined;
+  const text = unproven ?? status.probe?.problem?.text ?? error ?? trafficIn(status)?.problem ?? lacking;
   const reason: Reason = { code: "ProgressDeadlineExceeded", amount, text };
   if (status.healthyAt === undefined) return reason;
   // Scaling fails no cluster, but people must hear of one that never catches up.

@@ -40,6 +40,8 @@ export interface FleetCluster extends Sized {
   overrides: string;
   /** Why the release cannot run here as it is. */
   conflict?: string;
+  /** Karmada does not say which spec the status of the stable or the canary workload is about. */
+  lacksEcho?: boolean;
   /** The user's policy suspends dispatching to it. */
   suspended?: boolean;
   /** Karmada's application failover evicts the workload once it has been unhealthy for so long. */

@@ -50,6 +50,8 @@ const MESSAGES = {
   ChecksInconclusive: () => "inconclusive checks",
   DispatchSuspended: () =>
     "its PropagationPolicy suspends dispatching, so no change arrives. Take the cluster out of `spec.suspension` there",
+  Unproven: () =>
+    "Karmada reflects no generation with the status, so nothing proves that a change has arrived. Mend the interpreter that reflects it, or upgrade Karmada",
 
   ClusterFailed: (f) => `${f.names} failed: ${f.cause}.`,
   PodsFailing: (f) => f.text,

@@ -1,6 +1,6 @@
 // What the card shows, kept in the record so that it can be drawn without asking Karmada.
 import { type ActiveCluster, activeClusters, type PlanContext } from "../context.js";
-import { isHealthy, isSuspended } from "../health/assess.js";
+import { isHealthy, isSuspended, isUnproven } from "../health/assess.js";
 import { failingCheck, inconclusiveCheck } from "../health/checks.js";
 import { ageOf, observedRevision, podsIn } from "../health/running.js";
 import type { FleetCluster } from "../model/fleet.js";
@@ -95,6 +95,7 @@ function conditionOf(member: ActiveCluster | undefined, ready: boolean): [Cluste
   if (unreachableSince !== undefined) return ["unreachable"];
   if (failure) return ["failed", failure.reason];
   if (isSuspended(member)) return ["held", { code: "DispatchSuspended" }];
+  if (isUnproven(member)) return ["held", { code: "Unproven" }];
   const unsure = inconclusiveCheck(member);
   if (unsure) return ["held", { code: "CheckInconclusive", name: unsure.name, text: unsure.detail }];
   const failing = failingCheck(member);

@@ -1,6 +1,7 @@
 import { deactivate } from "../actions/targets.js";
-import { activeClusters, type PlanContext } from "../context.js";
-import { assess } from "../health/assess.js";
+import { type ActiveCluster, activeClusters, type PlanContext, tell } from "../context.js";
+import { assess, isUnproven } from "../health/assess.js";
+import { explain } from "../model/reasons.js";
 import { generationIsRestored } from "../model/rollout.js";
 import { statusesIn } from "../model/workloads.js";
 import { reconcileCluster } from "../replicas/reconcile.js";
@@ -10,6 +11,7 @@ export function assessClusters(context: PlanContext): void {
   for (const member of generationIsRestored(context.rollout) ? [] : activeClusters(context)) {
     const { cluster, spec, status } = member;
     const progress = reconcileCluster(context, member);
+    skipUnprovenUndo(context, member);
     const isBack =
       spec.target.kind === "stable" && statusesIn(status).every(({ stable, canary }) => !stable && !canary);
     if (spec.skipped !== undefined || (isBack && status.healthyAt !== undefined)) continue;
@@ -17,6 +19,15 @@ export function assessClusters(context: PlanContext): void {
     if (failure) handleFailure(context, member, failure);
     else if (isBack && !status.failure && status.healthyAt !== undefined) deactivate(context, cluster.name);
   }
+}
+
+/** An abort waits for no proof that cannot come. A skip takes canary pods at once, so they go within the limits first. */
+function skipUnprovenUndo(context: PlanContext, member: ActiveCluster): void {
+  const { cluster, spec, status } = member;
+  if (context.rollout.spec.outcome?.kind !== "aborted" || spec.skipped !== undefined || !isUnproven(member)) return;
+  if (statusesIn(status).some(({ canary }) => canary?.replicas)) return;
+  spec.skipped = "its undo cannot be proven";
+  tell(context, "alert", `${cluster.name} gets the old version, but is skipped: ${explain({ code: "Unproven" })}.`);
 }
 
 /** Once more, for the targets that this plan has set. */

@@ -82,7 +82,8 @@ function changeWords({ changes }: Pick<HistoryRow, "changes">): string {
   return changeLines(changes, 2).join(", ");
 }
 
-function guardLines({ guard, shown }: AppStatus): string[] {
+function guardLines({ guard, shown, unproven }: AppStatus): string[] {
+  if (unproven) return [`⚠️ ${escape(unproven)}`];
   if (!guard) return [];
   const differs = "The template in Karmada differs from what the clusters are to run";
   const isOpen = shown && !shown.rollout.spec.outcome && wasHeld(latestRelease(shown.rollout));

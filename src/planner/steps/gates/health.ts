@@ -1,6 +1,6 @@
 // A gate returns what it is waiting for, or nothing when it is open. It changes nothing.
 import { type ActiveCluster, activeClusters, clusterNames, type PlanContext } from "../../context.js";
-import { isHealthy, isSuspended } from "../../health/assess.js";
+import { isHealthy, isSuspended, isUnproven } from "../../health/assess.js";
 import { failingCheck, inconclusiveCheck } from "../../health/checks.js";
 import { soakBefore } from "../../model/pace.js";
 import type { Reason } from "../../model/reasons.js";
@@ -13,6 +13,7 @@ const TROUBLES: [Reason["code"], (member: ActiveCluster) => unknown][] = [
   ["Unreachable", ({ status }) => status.unreachableSince !== undefined],
   ["DispatchSuspended", isSuspended],
   ["Failed", ({ spec, status }) => status.failure && spec.target.kind !== "stable"],
+  ["Unproven", isUnproven],
   ["ChecksInconclusive", inconclusiveCheck],
   ["Stuck", ({ status }) => status.alerted],
 ];
