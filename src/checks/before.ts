@@ -1,5 +1,6 @@
 // Runs the Jobs of `before` as the planner has recorded them, and reports what Karmada and the member say.
 import { setTimeout as sleep } from "node:timers/promises";
+import { z } from "zod";
 import { type Redactor, redactorFor } from "../common/redact.js";
 import { Refusal } from "../common/refusal.js";
 import type { BeforeManifest } from "../config/before.js";
@@ -33,6 +34,7 @@ import { runId, withQueuedRelease } from "../planner/model/jobs.js";
 import { latestRelease, type Rollout } from "../planner/model/rollout.js";
 import { workloadsIn, workloadsOf } from "../planner/model/workloads.js";
 import { withReleaseImages } from "../release/images.js";
+import { annotationOf, placedBy } from "./job-policy.js";
 import { fillManifest } from "./placeholders.js";
 import type { CheckContext } from "./provider.js";
 
@@ -42,7 +44,8 @@ const STARTED_ANNOTATION = "rollout-bot/started";
 const ARRIVAL = { patience: 2000, pause: 25 };
 
 type Policy = KubeObject & { spec: { suspension?: object } };
-type Purpose = Pick<JobRun, "name" | "cluster">;
+const purposeSchema = z.object({ name: z.string(), cluster: z.string() });
+type Purpose = z.output<typeof purposeSchema>;
 
 function placed(
   jobs: Pick<PlacedJob, "plane" | "record">,
@@ -203,8 +206,16 @@ function manifestFor(given: BeforeManifest, run: JobRun, context: CheckContext):
 }
 
 function purposeIn(policy: Metadata | undefined): Purpose | undefined {
-  const json = policy?.annotations?.[BEFORE_ANNOTATION];
-  return json === undefined ? undefined : (JSON.parse(json) as Purpose);
+  return annotationOf(policy, BEFORE_ANNOTATION, purposeSchema);
+}
+
+function runOf(rollout: Rollout, policy: Metadata): JobRun | undefined {
+  return rollout.status.jobs?.find((run) => nameOfRun(rollout, run) === policy.name);
+}
+
+/** Either sign is enough, since a Job of `before` that was taken for a check's would be ended early. */
+export function isBeforePolicy(rollout: Rollout, policy: Metadata): boolean {
+  return policy.annotations?.[BEFORE_ANNOTATION] !== undefined || runOf(rollout, policy) !== undefined;
 }
 
 /** The name of the latest Job that was let start in this cluster, if it has not succeeded. */
@@ -222,10 +233,11 @@ export async function sweepBefore(
   rollout: Rollout,
   policy: Metadata,
 ): Promise<void> {
+  const state = runOf(rollout, policy)?.state;
+  const hasEnded = rollout.spec.outcome && state !== "running";
+  if (!hasEnded && state !== "stopped") return;
+  const { name } = policy;
   const purpose = purposeIn(policy);
-  if (!purpose) return;
-  const job = placed(jobs, rollout, policy.name, purpose);
-  const state = rollout.status.jobs?.find((run) => nameOfRun(rollout, run) === policy.name)?.state;
-  if (rollout.spec.outcome && state !== "running") await removeJob(job, policy);
-  else if (state === "stopped") await deleteJob(job);
+  const job = purpose ? placed(jobs, rollout, name, purpose) : await placedBy({ ...jobs, rollout, name });
+  if (job) await (hasEnded ? removeJob(job, policy) : deleteJob(job));
 }

@@ -1,4 +1,5 @@
 // A check that is a Job: run once for a cluster and its target, in that cluster alone, and removed afterwards.
+import { z } from "zod";
 import { redactorFor } from "../common/redact.js";
 import type { Check } from "../config/checks.js";
 import type { JobManifest } from "../config/job.js";
@@ -10,18 +11,16 @@ import type { Metadata } from "../kube/types.js";
 import { isSkipped, type Rollout, targetOf } from "../planner/model/rollout.js";
 import { STABLE } from "../planner/model/targets.js";
 import { publishedKind } from "../planner/model/words.js";
-import { sweepBefore } from "./before.js";
+import { isBeforePolicy, sweepBefore } from "./before.js";
+import { annotationOf, jobKind, placedBy } from "./job-policy.js";
 import { fillManifest } from "./placeholders.js";
 import type { CheckContext, Judgement } from "./provider.js";
 
 /** On a check's PropagationPolicy: what it is for. */
 const RUN_ANNOTATION = "rollout-bot/check";
 
-interface Run {
-  check: string;
-  cluster: string;
-  kind: JobManifest["kind"];
-}
+const runSchema = z.object({ check: z.string(), cluster: z.string(), kind: jobKind });
+type Run = z.output<typeof runSchema>;
 
 function jobName(rollout: Rollout, { check, cluster }: Run): string {
   const { target = STABLE, step } = rollout.spec.clusters[cluster] ?? {};
@@ -78,12 +77,15 @@ export async function checkJob({ name: check, manifest: template }: Check, conte
 /** Removes each Job that has been judged or is no longer wanted, those of `before` too. */
 export async function sweepJobs(plane: ControlPlane, rollout: Rollout, record: Recorder): Promise<void> {
   const sweep = async (policy: Metadata): Promise<void> => {
-    const { name, annotations, deletionTimestamp } = policy;
+    const { name, deletionTimestamp } = policy;
     if (deletionTimestamp) return;
-    if (!annotations?.[RUN_ANNOTATION]) return sweepBefore({ plane, record }, rollout, policy);
-    const run = JSON.parse(annotations[RUN_ANNOTATION]) as Run;
-    if (!isWanted(rollout, run, name))
-      await removeJob({ ...run, plane, rollout, record, name, purpose: `check ${run.check}` }, policy);
+    if (isBeforePolicy(rollout, policy)) return sweepBefore({ plane, record }, rollout, policy);
+    const run = annotationOf(policy, RUN_ANNOTATION, runSchema);
+    if (run && isWanted(rollout, run, name)) return;
+    // One with a damaged annotation goes too. If its check still wants it, that makes it anew.
+    const own = { plane, rollout, record, name };
+    const job = run ? { ...run, ...own, purpose: `check ${run.check}` } : await placedBy(own);
+    if (job) await removeJob(job, policy);
   };
   if (!rollout.status.recovered) await Promise.all(checkPolicies(plane, rollout).map(sweep));
 }

@@ -159,3 +159,23 @@ it("reads the ConfigMap of its own release, a replacement's too, under a guard o
   await world.ends("aborted");
   expect(world.ran()).toEqual(["migrate member1 v1", "migrate member1 v1"]);
 });
+
+it("run once, and go with an abort, when their policies' annotations are damaged", async () => {
+  const world = await openWithJobs({ migrate: "one", seed: "one" }, { objects: small });
+  async function damage(index: number, value: string | null) {
+    await expect.poll(() => world.runs).toHaveLength(index + 1);
+    const path = pathOf("PropagationPolicy", world.ns.name, world.runs[index]!.name);
+    const patch = { metadata: { annotations: { "rollout-bot/before": value } } };
+    expect((await world.fleet.request("PATCH", path, patch)).status).toBe(200);
+  }
+  await world.type("canary member1 --tag v2");
+  await damage(0, '{"name":');
+  world.outcomes.migrate = "Complete";
+  await damage(1, null);
+
+  await world.type("abort");
+
+  await world.ends("aborted");
+  await expect.poll(world.jobs).toEqual([]);
+  expect(world.ran()).toEqual(["migrate member1 v2", "seed member1 v2"]);
+});

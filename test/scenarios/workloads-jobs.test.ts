@@ -126,3 +126,26 @@ scenario(["Job"], "that is still running is removed by `rollout-bot abort`", asy
   expect(await world.leftovers()).toEqual([expect.stringMatching(/-aborted$/)]);
   await expect.poll(world.jobs).toEqual([]);
 });
+
+/** As an edit by hand might. */
+async function damage({ fleet, ns, runs }: Awaited<ReturnType<typeof withCheck>>, value: string) {
+  const patch = { metadata: { annotations: { "rollout-bot/check": value } } };
+  const { status } = await fleet.request("PATCH", pathOf("PropagationPolicy", ns.name, runs.at(-1)!.name), patch);
+  expect(status).toBe(200);
+}
+
+scenario(["Job"], "whose policy has a damaged annotation is run anew, and holds up no abort", async () => {
+  const world = await withCheck("Job");
+  await world.type("canary member1 --tag v2");
+  await expect.poll(() => world.runs).toHaveLength(1);
+  await damage(world, '{"check":"smoke","cluster":7,"kind":"Pod"}');
+  await expect.poll(() => world.runs).toHaveLength(2);
+  await world.bot.stop();
+  await damage(world, '{"check":');
+
+  const { code, output } = await cli(["abort", "--app", APP], { env: { KUBECONFIG: world.env.KUBECONFIG } }).done;
+
+  expect(code, output).toBe(0);
+  expect(await world.leftovers()).toEqual([expect.stringMatching(/-aborted$/)]);
+  await expect.poll(world.jobs).toEqual([]);
+});
