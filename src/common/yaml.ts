@@ -37,6 +37,9 @@ export function parseYaml(text: string, schema = KUBECTL_SCHEMA): unknown[] {
     if (Array.isArray(value)) return value.map((item) => unfold(item, depth + 1));
     const entries = Object.entries(value).flatMap(([key, item]): [string, unknown][] => {
       left.characters -= key.length;
+      // To YAML it is no indentation, so the key would land at another level.
+      if (key.startsWith("\u00A0"))
+        throw new Error(`\`${key.trim()}\` is indented with non-breaking spaces; type plain ones`);
       return key === "<<" ? merged(unfold(item, depth + 1)) : [[key, unfold(item, depth + 1)]];
     });
     return Object.fromEntries(entries);
@@ -44,13 +47,22 @@ export function parseYaml(text: string, schema = KUBECTL_SCHEMA): unknown[] {
   return documents.map((document) => unfold(document, 0));
 }
 
+/** What comes along when text is pasted from a page or a chat. The parser's own message names none of them. */
+const PASTED: [RegExp, string][] = [
+  [/^[ -]*\u00A0|:\u00A0/, "has a non-breaking space; type a plain one"],
+  [/^```/, "is a Markdown fence; take it out"],
+  [/^\/\//, "is a comment with //; YAML's begin with #"],
+];
+
 function load(text: string, schema: typeof KUBECTL_SCHEMA): unknown[] {
   try {
     return loadAll(text, { schema, maxDepth: YAML_LIMITS.depth });
   } catch (error) {
-    // Text that is pasted from a page or a chat has them, and they cannot be seen.
-    const line = text.split("\n").findIndex((each) => /^[ -]*\u00A0|:\u00A0/.test(each)) + 1;
-    throw line > 0 ? new Error(`line ${line} has a non-breaking space; type a plain one`, { cause: error }) : error;
+    for (const [pattern, cause] of PASTED) {
+      const line = text.split("\n").findIndex((each) => pattern.test(each)) + 1;
+      if (line > 0) throw new Error(`line ${line} ${cause}`, { cause: error });
+    }
+    throw error;
   }
 }
 

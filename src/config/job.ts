@@ -4,11 +4,15 @@ import { isOfKind } from "../kube/kinds.js";
 import type { Metadata } from "../kube/types.js";
 
 const strings = z.record(z.string(), z.string()).optional();
-const manifest = z.object({
+// Only the spec goes to Karmada as it is written, so a key that has slipped out of it must not be dropped here.
+const manifest = z.strictObject({
   apiVersion: z.string(),
   kind: z.enum(["Job", "BroadcastJob"]),
   metadata: z.object({ labels: strings, annotations: strings }).optional(),
+  status: z.unknown().optional(),
   spec: z.looseObject({
+    backoffLimit: z.int().min(0).nullish(),
+    activeDeadlineSeconds: z.int().positive().nullish(),
     template: z.looseObject({ spec: z.looseObject({ containers: z.array(z.unknown()).min(1) }) }),
     ttlSecondsAfterFinished: z.unknown().optional(),
     completionPolicy: z
@@ -23,7 +27,9 @@ const manifest = z.object({
 export function parsedBy<T>(schema: z.ZodType<T>, document: unknown): T {
   const { data, error } = schema.safeParse(document);
   if (error)
-    throw new Error(error.issues.map(({ path, message }) => `${z.core.toDotPath(path)}: ${message}`).join("; "));
+    throw new Error(
+      error.issues.map(({ path, message }) => `${z.core.toDotPath(path) || "the Job"}: ${message}`).join("; "),
+    );
   return data;
 }
 

@@ -25,7 +25,7 @@ const TYPES: Record<string, string> = {
   record: "keys with values",
   boolean: "true or false",
   string: "text; put it in quotes if it looks like a number",
-  number: "a number",
+  number: "a number, without quotes",
   int: "a whole number",
 };
 

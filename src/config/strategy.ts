@@ -4,21 +4,24 @@ import { amount, didYouMean, duration, parseSelector } from "../common/values.js
 import type { Group, Strategy } from "../planner/model/rules.js";
 import { namesIn } from "../planner/model/words.js";
 
-const selectorText = z.string().transform((text, context) => {
-  const selector = parseSelector(text);
-  if (!selector) context.addIssue({ code: "custom", message: "expected a selector such as region=eu,tier!=dev" });
-  return selector ?? z.NEVER;
-});
+// A label that no cluster can have would silently exempt it from the group's approval.
+const LABEL_NAME = /[a-z\d]([\w.-]{0,61}[a-z\d])?/.source;
+const labelKey = z
+  .string()
+  .regex(new RegExp(`^([a-z\\d.-]+/)?${LABEL_NAME}$`, "i"), "expected the key of a label, such as region");
+const labelValue = z
+  .string()
+  .regex(new RegExp(`^(${LABEL_NAME})?$`, "i"), "expected one value of a label, such as eu-west");
 
 const selectorObject = z.strictObject({
-  matchLabels: z.record(z.string(), z.string()).optional(),
+  matchLabels: z.record(labelKey, labelValue).optional(),
   matchExpressions: z
     .array(
       z
         .strictObject({
-          key: z.string(),
+          key: labelKey,
           operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]),
-          values: z.array(z.string()).optional(),
+          values: z.array(labelValue).optional(),
         })
         .refine(
           ({ operator, values = [] }) => operator.endsWith("In") === values.length > 0,
@@ -26,6 +29,12 @@ const selectorObject = z.strictObject({
         ),
     )
     .optional(),
+});
+
+const selectorText = z.string().transform((text, context) => {
+  const { data: selector } = selectorObject.safeParse(parseSelector(text));
+  if (!selector) context.addIssue({ code: "custom", message: "expected a selector such as region=eu,tier!=dev" });
+  return selector ?? z.NEVER;
 });
 
 export const group = z

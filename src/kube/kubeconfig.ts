@@ -37,7 +37,8 @@ export function loadKubeconfig(paths: string | undefined, context?: string): Cre
   const cluster = files.flatMap(({ config }) => config.clusters).find((each) => each.name === chosen?.cluster);
   if (!chosen || !cluster) {
     const known = contexts.map((each) => each.name).join(", ");
-    throw new Error(`${listed.join(", ")} has no context "${name}" with a cluster; it has: ${known}`);
+    const lack = name ? `context "${name}" with a cluster` : "current-context";
+    throw new Error(`${listed.join(", ")} has no ${lack}; it has: ${known || "no context at all"}`);
   }
   const home = files.find(({ config }) => config.getUser(chosen.user));
   if (chosen.user && !home) throw new Error(`${listed.join(", ")} has no user "${chosen.user}" for context "${name}"`);

@@ -22,8 +22,8 @@ const SERVERS_OWN =
 const HOLDS_QUANTITY = /\.(requests|limits|hard|target|minAllowed|maxAllowed)\.|\.sizeLimit$/;
 
 const kubeObject = z.looseObject({
-  apiVersion: z.string().regex(/^[\w.-]+(\/\w+)?$/),
-  kind: z.string().regex(/^\w+$/),
+  apiVersion: z.string().regex(/^[\w.-]+(\/\w+)?$/, "expected one such as apps/v1"),
+  kind: z.string().regex(/^\w+$/, "expected a kind such as Deployment"),
   metadata: z.looseObject({
     name: z.string(),
     namespace: z
@@ -95,12 +95,13 @@ export function manifestFrom(
   const find = (type: { apiVersion: string; kind: string }, name: string, title: string): Document | undefined => {
     const matches = objects.filter(
       ({ apiVersion, kind, metadata }) =>
-        kind === type.kind &&
+        kind.toLowerCase() === type.kind.toLowerCase() &&
         apiVersion.includes("kruise") === type.apiVersion.includes("kruise") &&
         metadata.name === name &&
         (isClusterScoped(kind) || (metadata.namespace || namespace) === namespace),
     );
-    if (matches.length > 1) throw unexpected(title);
+    // kubectl refuses `kind: configmap` too. Passing over it would release the rest without it.
+    if (matches.length > 1 || matches.some(({ kind }) => kind !== type.kind)) throw unexpected(title);
     return matches[0];
   };
 

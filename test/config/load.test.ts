@@ -59,6 +59,16 @@ describe("the configuration", () => {
     ["groups: [{name: a}]", "groups[0]: a group needs either"],
     ['groups: [{name: a, clusters: ["b, c"]}]', "groups[0].clusters[0]: expected one cluster name"],
     ["groups: [{name: a, selector: eu}]", "groups[0].selector: expected a selector"],
+    ["groups: [{name: a, selector: region=eu.}]", "groups[0].selector: expected a selector"],
+    [
+      'groups: [{name: a, selector: {matchLabels: {region: "eu, us"}}}]',
+      "groups[0].selector.matchLabels.region: expected one value",
+    ],
+    ['groups: [{name: a, selector: {matchLabels: {"region ": eu}}}]', "groups[0].selector"],
+    [
+      "groups: [{name: a, selector: {matchExpressions: [{key: a, operator: In, values: [ｅｕ]}]}}]",
+      "groups[0].selector.matchExpressions[0].values[0]: expected one value",
+    ],
     ["groups: [{name: a, selector: {matchExpressions: [{key: a, operator: In}]}}]", "groups[0].selector"],
     ["rolloutStrategy: {type: All, progressive: {}}", "rolloutStrategy.progressive: type All reads `all`"],
     ["rolloutStrategy: {type: All, all: {progressDeadline: 0}}", "rolloutStrategy.all.progressDeadline: expected at"],
@@ -89,10 +99,29 @@ describe("the configuration", () => {
     [`${withKeys("")}---\napps: {}`, "expected one YAML document, found 2"],
     [withKeys("") + withKeys("workload: deployment/web").replace("apps:\n  web", "  b"), "apps.b: it names the same"],
     [withKeys("").replace("channel: ", "channel:\u00A0"), "line 4 has a non-breaking space"],
+    [`${withKeys("")}\u00A0\u00A0guard: true`, "`guard` is indented with non-breaking spaces"],
+    [`\`\`\`yaml\n${withKeys("")}\`\`\``, "line 1 is a Markdown fence"],
+    ['// exported\n{\n  "apps": {}\n}', "line 1 is a comment with //"],
     [Buffer.from("apps: é", "latin1"), "it is not UTF-8"],
   ])("says what is wrong with the file as a whole (%#)", (content, message) => {
     const path = fileWith(content);
     expect(() => loadApps(path)).toThrow(`${path}: ${message}`);
+  });
+
+  it("takes every form of label in a group's selector", () => {
+    const matchLabels = { "topology.kubernetes.io/region": "EU_west-1.a", spot: "" };
+    const groups = JSON.stringify([{ name: "a", selector: { matchLabels } }]);
+    expect(loadApps(fileWith(withKeys(`groups: ${groups}`))).get("web")!.groups[0]!.selector).toEqual({ matchLabels });
+  });
+
+  const job = (more: string) =>
+    `apiVersion: batch/v1\nkind: Job\nspec:\n  template: {spec: {containers: [{name: a, image: b}]}}\n${more}`;
+  it.each([
+    [job("backoffLimit: 0"), 'the Job: Unrecognized key: "backoffLimit"'],
+    [job('  activeDeadlineSeconds: "60"'), "spec.activeDeadlineSeconds: Invalid input: expected number"],
+  ])("names the mistake in a check's Job before any rollout meets it (%#)", (content, message) => {
+    const path = fileWith(withKeys(`checks: [{name: a, job: ${fileWith(content, "job.yaml")}}]`));
+    expect(() => loadApps(path)).toThrow(`job.yaml: ${message}`);
   });
 
   it("names a bad variable and never its value", () => {

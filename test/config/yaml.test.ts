@@ -1,5 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { describe, expect, it } from "vitest";
+import { loadKubeconfig } from "../../src/kube/kubeconfig.js";
 import { manifestFrom } from "../../src/release/manifest.js";
 import { parseYaml, readYaml } from "../../src/common/yaml.js";
 import { fileWith } from "./files.js";
@@ -40,6 +41,15 @@ describe("a manifest, as kubectl reads it", () => {
     expect(rest.map(({ kind }) => kind)).toEqual(["ConfigMap", "Deployment"]);
   });
 
+  it("is refused when a ConfigMap that the pods read has its kind in another case", () => {
+    const container = { name: "web", image: "web", envFrom: [{ configMapRef: { name: "settings" } }] };
+    const running = new Map([["web", { spec: { containers: [container] } }]]);
+    const documents = parseYaml("{apiVersion: v1, kind: Configmap, metadata: {name: settings}}");
+    expect(() => manifestFrom(documents, "web.yaml", [WEB], running, true)).toThrow(
+      "Expected one ConfigMap `settings` of namespace shop in web.yaml, which has Configmap settings",
+    );
+  });
+
   it("is refused with the cause when the workload is absent, doubled or broken", () => {
     const documents = readYaml("test/fixtures/web.yaml");
     expect(() => read(documents, { ...WEB, name: "api" })).toThrow("which has ConfigMap web-v2, Deployment web");
@@ -66,4 +76,9 @@ describe("under a memory cap, the start refuses", () => {
     });
     expect(child.stdout).toContain(cause);
   });
+});
+
+it("says that a kubeconfig has no current context, and which it has", () => {
+  const path = fileWith("contexts: [{name: karmada, context: {cluster: karmada}}]");
+  expect(() => loadKubeconfig(path)).toThrow("has no current-context; it has: karmada");
 });
