@@ -86,6 +86,13 @@ test.skipIf(!executablePath)(`the demo draws the requests of an app with a route
   expect([await shares("member2"), errors]).toEqual([["100%"], []]);
 });
 
+test.skipIf(!executablePath)(`the demo's clusters can be chosen by region, as in the README${needs}`, async () => {
+  const { type, readyPods } = await openPage((await startDemo()).url);
+  await type("/rollout canary region=eu --tag v2");
+  const withCanary = [...six("v1"), "v2"];
+  await expect.poll(() => Promise.all(MEMBERS.map(readyPods))).toEqual([withCanary, withCanary, six("v1")]);
+});
+
 async function openPage(url: string) {
   const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
   onTestFinished(() => browser.close());

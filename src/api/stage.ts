@@ -33,7 +33,7 @@ export async function stage(services: Services, app: App, by: string, request: S
     const others = proposal.leftOut.length > 0 ? ` Not rolled out by the bot: ${listOf(proposal.leftOut, 12)}.` : "";
     throw new Refusal(
       "idle",
-      `That changes nothing: ${app.name} has it in Karmada already. If the tag has moved, name the image by digest.${others}`,
+      `That changes nothing: ${app.name} is on that version already. If the tag has moved, name the image by digest.${others}`,
     );
   }
   await requireUpstream({ ...services, app }, proposal.release);

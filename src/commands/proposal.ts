@@ -71,7 +71,7 @@ export async function proposalFor(
     const advice = open
       ? "To go back to it, abort the open rollout."
       : "If the tag has moved, name the image by digest: `--tag sha256:…`.";
-    throw new Refusal("release", `That changes nothing: ${app.name} has it in Karmada already. ${advice}`);
+    throw new Refusal("release", `That changes nothing: ${app.name} is on that version already. ${advice}`);
   }
   return undefined;
 }

@@ -35,13 +35,16 @@ interface DemoOptions {
 const POD_START_MS = 1200;
 /** Well within the soak of the sample app's canary. */
 const CRASH_AFTER_MS = 2000;
+/** So that a command can choose clusters by label. */
+const REGIONS = { member1: "eu", member2: "eu", member3: "us" };
 
 // Nothing that changes a real cluster is one click away.
 const REAL_SUGGESTIONS = ["clusters", "status", "help"].map((verb) => ({ label: verb, command: `/rollout ${verb}` }));
 
 async function startStandInKarmada(folder: string, defer: Defer): Promise<string> {
-  const karmada = await startKarmadaSandbox({ podStartMs: POD_START_MS, crashAfterMs: CRASH_AFTER_MS });
+  const karmada = await startKarmadaSandbox({ members: 0, podStartMs: POD_START_MS, crashAfterMs: CRASH_AFTER_MS });
   defer(() => karmada.close());
+  for (const [name, region] of Object.entries(REGIONS)) karmada.addCluster(name, { region });
   return (await karmada.writeKubeconfigs(folder)).karmada;
 }
 
