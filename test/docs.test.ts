@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { dump, load } from "js-yaml";
 import { expect, it } from "vitest";
 import { parseCommand } from "../src/commands/parse/command.js";
-import { loadApps } from "../src/config/load.js";
+import { loadConfig } from "../src/commands/steps.js";
 import { appFields } from "../src/config/schema.js";
 import { tempFolder } from "./install/support.js";
 
@@ -17,18 +17,33 @@ it("has commands in the README that parse", () => {
   expect(verbs.map((text) => parseCommand(text).verb)).toEqual(expect.arrayContaining(["canary", "wave", "rollback"]));
 });
 
-it("has examples of configuration that load", () => {
+it("has examples of configuration that load, with their steps", () => {
   const file = join(tempFolder(), "rollout.yaml");
   const app = { namespace: "default", channel: "C0123456789", deployers: ["U0123456789"] };
   const texts = PAGES.flatMap((page) => found(page, /^```yaml\n([^]*?)^```/gm));
   const isJob = (text: string) => /^# \w+\.yaml\napiVersion: batch/.test(text);
   for (const job of texts.filter(isJob)) writeFileSync(join(dirname(file), job.slice(2, job.indexOf("\n"))), job);
-  const examples = texts.filter((text) => !isJob(text)).map((text) => load(text) as any);
+  const examples = texts.map((text) => load(text) as any).filter(({ apiVersion }) => !apiVersion);
   expect(examples.length).toBeGreaterThan(4);
   for (const example of examples) {
     writeFileSync(file, dump(example.config ?? (example.apps ? example : { apps: { web: { ...app, ...example } } })));
-    expect(loadApps(file).size).toBeGreaterThan(0);
+    expect(loadConfig(file).size).toBeGreaterThan(0);
   }
+});
+
+it("has a guide whose configuration guards the workload that its policy places", () => {
+  const [policy, config] = found("docs/guide.md", /^```yaml\n([^]*?)^```/gm);
+  const { resourceSelectors, placement } = (load(policy!) as any).spec;
+  const file = join(tempFolder(), "rollout.yaml");
+  writeFileSync(file, config!);
+  const { guard, workload, steps } = loadConfig(file).get("web")!;
+  expect(guard).toBe(true);
+  expect(resourceSelectors).toContainEqual({ apiVersion: "apps/v1", kind: workload.kind, name: workload.name });
+  expect(placement.clusterAffinity.clusterNames).toContain(parseCommand(steps![0]!).clusters[0]);
+});
+
+it("lists every page in the README", () => {
+  expect(PAGES.slice(1).filter((page) => !read("README.md").includes(`](${page}) `))).toEqual([]);
 });
 
 it("names every key of an app", () => {
