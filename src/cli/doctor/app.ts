@@ -13,6 +13,7 @@ import { hasStatus } from "../../kube/client.js";
 import { pathOf } from "../../kube/kinds.js";
 import { gitOpsOwner, helmRelease } from "../../kube/owners.js";
 import type { FleetCluster } from "../../planner/model/fleet.js";
+import { inGroup } from "../../planner/model/rules.js";
 import { listOf } from "../../planner/model/words.js";
 import { preflight } from "../../release/preflight/index.js";
 import { type PlacedApp, workloadApps } from "../../release/preflight/placed.js";
@@ -81,6 +82,12 @@ async function* checkWhole(plane: ControlPlane, app: App): AsyncGenerator<Findin
   const clusters = clustersOfApp(plane, app);
   if (clusters.length === 0) return;
   yield* checkSteps(plane, app, clusters);
+  for (const group of app.groups)
+    if (group.approval && !clusters.some((cluster) => inGroup(group, cluster)))
+      yield warning(
+        `group ${group.name} has none of its clusters, so its approval is never asked for.`,
+        "Compare it with the clusters' names and labels, letter case included.",
+      );
   const origin = manifestOrigin(app);
   if (!origin) return;
   const { release } = await propose(plane, app, origin, "doctor");
@@ -131,7 +138,7 @@ function* checkOwners({ app, workload }: PlacedApp): Generator<Finding> {
   else if (helm && !app.guard)
     yield warning(
       `Helm release ${helm} manages it, and its next upgrade undoes a finalized release.`,
-      "Carry each release into its values, or set `gitops: true`.",
+      "Set `guard: true` and release through Helm, or carry each release into its values, or set `gitops: true`.",
     );
 }
 
