@@ -14,7 +14,7 @@ import { approvalGate } from "./gates/approval.js";
 import { freezeGate } from "./gates/freeze.js";
 import { hasSucceeded, heldBy, successGate } from "./gates/health.js";
 import { jobGate } from "./gates/jobs.js";
-import { verifyAlive } from "./gates/liveness.js";
+import { toVerify, verifyAlive } from "./gates/liveness.js";
 
 export const STARTING: Waiting = { kind: "pods", code: "StartingStep" };
 
@@ -62,11 +62,12 @@ export function admit(
   const allowed = next.filter((_, index) => !approvals[index]);
   if (allowed.length === 0) return approvals[0] ?? STARTING;
   const succeeded = gating.filter((member) => !unfinished.includes(member));
-  const waiting = jobGate(context, currentRelease(rollout), allowed, () => verifyAlive(context, step, succeeded));
+  const probed = toVerify(context, step, succeeded, allowed);
+  const waiting = jobGate(context, currentRelease(rollout), allowed, () => verifyAlive(context, step, probed));
   if (waiting) return waiting;
 
-  const state = succeeded.every(isHealthy) ? "checked and healthy" : "checked, with every new pod ready";
-  const because = succeeded.length > 0 ? `: ${listOf(clusterNames(succeeded))} ${state}` : "";
+  const state = probed.every(isHealthy) ? "checked and healthy" : "checked, with every new pod ready";
+  const because = probed.length > 0 ? `: ${listOf(clusterNames(probed))} ${state}` : "";
   for (const cluster of allowed) enter(context, step, cluster);
   rollout.status.activeAt = context.now;
   tell(context, "decision", `${stepName({ to: step.to, clusters: namesIn(allowed) })}${because}.`);

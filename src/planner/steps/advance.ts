@@ -16,7 +16,7 @@ import { approvalGate } from "./gates/approval.js";
 import { freezeGate } from "./gates/freeze.js";
 import { gatingClusters, podsGate, successGate, troubleGate } from "./gates/health.js";
 import { jobGate, warnOfSkippedJobs } from "./gates/jobs.js";
-import { verifyAlive } from "./gates/liveness.js";
+import { probeAhead, verifyAlive } from "./gates/liveness.js";
 import { isReadyFor } from "./gates/overlap.js";
 
 export function advanceQueue(context: PlanContext): void {
@@ -49,7 +49,9 @@ function waitingAtRest(context: PlanContext): Waiting {
   if (status.awaitsGit) return { kind: "git", code: "WaitingForGit" };
   const clusters = failedClusters(context.rollout);
   if (gating.length === 0) return { kind: "person", code: "NoClusterRunsRelease", clusters, stuck: clusters };
-  return podsGate(gating) ?? freezeGate(context) ?? { kind: "click", code: "Healthy", clusters };
+  const unhealthy = podsGate(gating);
+  if (!unhealthy) probeAhead(context, gating);
+  return unhealthy ?? freezeGate(context) ?? { kind: "click", code: "Healthy", clusters };
 }
 
 function takeStep(context: PlanContext, step: Step): Waiting | undefined {

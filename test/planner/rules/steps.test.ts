@@ -354,3 +354,51 @@ describe("a wave's next percentage, while old pods are leaving,", () => {
     ]);
   });
 });
+
+describe("in a large fleet, a step probes", () => {
+  const names = Array.from({ length: 30 }, (_, index) => `c${index + 10}`);
+  const answered = (at: number, more = {}) => ({ probe: { at, reach: "ok" as const, ...more } });
+  const CANARY: Target = { kind: "canary", replicas: 1 };
+  const fleet = (own: Record<string, object> = {}, target = CANARY) =>
+    Object.fromEntries(
+      names.map((name, at) => [name, { target, reachedAt: at, healthyAt: at, ...answered(at), ...own[name] }]),
+    );
+  const probed = (first: Partial<Step>, made: Given) => [
+    ...advanced({ askedAt: NOW, ...first }, made).context.probes.keys(),
+  ];
+  const beyondLatest = (own: object, rules = {}, others = {}) => {
+    const members = { ...fleet(Object.fromEntries(names.map((name) => [name, others]))) };
+    Object.assign(members.c12, own);
+    return probed({ clusters: ["c10"] }, { members, rules }).slice(0, -10);
+  };
+
+  test("the clusters that it moves, and the ten that succeeded last", () => {
+    expect(probed({ clusters: ["c10"] }, { members: fleet() })).toEqual(["c10", ...names.slice(-10)]);
+  });
+
+  test("any other that has not answered well since it succeeded", () => {
+    const problem = { text: "", terminal: false };
+    for (const own of [{ probe: undefined }, answered(1), answered(2, { problem }), answered(2, { reach: "denied" })])
+      expect(beyondLatest(own)).toEqual(["c10", "c12"]);
+  });
+
+  test("or whose checks have not run to their end since", () => {
+    const checks = (more = {}) => ({ checks: { at: 50, results: [], trends: {}, inconclusiveRuns: 0, ...more } });
+    const checked = (own: object) => beyondLatest(own, { checkInterval: 1000 }, checks());
+    expect(checked(checks({ at: 2 }))).toEqual(["c10"]);
+    for (const own of [checks({ at: 1 }), checks({ pendingSince: 1 }), { checks: undefined }])
+      expect(checked(own)).toEqual(["c10", "c12"]);
+  });
+
+  test("all of them before it finalizes", () => {
+    expect(probed({ kind: "finalize" }, { members: fleet({}, PROMOTED) })).toEqual(names);
+  });
+
+  test("ahead of a click, those that have not answered since, unless there are only ten or one is not healthy", () => {
+    const ahead = (members: object) => probed({}, { members: members as any, spec: { queue: [] } });
+    const members = fleet({ c11: answered(0), c12: { probe: undefined }, c13: answered(0, { reach: "denied" }) });
+    expect(ahead(members)).toEqual(["c11", "c12"]);
+    expect(ahead(Object.fromEntries(Object.entries(members).slice(0, 10)))).toEqual([]);
+    expect(ahead({ ...members, c39: { target: CANARY } })).toEqual([]);
+  });
+});

@@ -1,4 +1,5 @@
 import { type ActiveCluster, clusterNames, type PlanContext, requestProbe, waitUntil } from "../../context.js";
+import type { FleetCluster } from "../../model/fleet.js";
 import type { Step } from "../../model/spec.js";
 import type { Waiting } from "../../model/status.js";
 import { resend } from "../../replicas/desired.js";
@@ -8,6 +9,40 @@ import { soakEnd } from "./health.js";
 /** A probe is trusted for this long. */
 const FRESH_FOR = 10_000;
 const PROBE_AGAIN = 500;
+const LATEST = 10;
+
+/**
+ * Those that have to answer before a step goes on in `moving`: these, any that has not answered since it succeeded, and
+ * the ten that succeeded last. So a step costs no more for the clusters that came before it. Finalize asks them all.
+ */
+export function toVerify(
+  context: PlanContext,
+  step: Step,
+  succeeded: ActiveCluster[],
+  moving: FleetCluster[],
+): ActiveCluster[] {
+  const healthyAt = ({ status }: ActiveCluster): number => status.healthyAt ?? context.now;
+  const latestFirst = succeeded.toSorted((a, b) => healthyAt(b) - healthyAt(a));
+  const latest = new Set(latestFirst.slice(0, LATEST));
+  return succeeded.filter(
+    (member) =>
+      latest.has(member) ||
+      moving.includes(member.cluster) ||
+      !hasAnswered(context, member, soakEnd(context, step, member)),
+  );
+}
+
+/** While the rollout waits for a click, so that the click finds it done. */
+export function probeAhead(context: PlanContext, healthy: ActiveCluster[]): void {
+  for (const { cluster, status } of healthy.length > LATEST ? healthy : [])
+    if (status.probe?.reach !== "denied" && (status.probe?.at ?? 0) < (status.healthyAt ?? 0))
+      requestProbe(context, cluster.name);
+}
+
+function hasAnswered({ rules }: PlanContext, { status: { probe, checks } }: ActiveCluster, since: number): boolean {
+  const areChecksDone = rules.checkInterval === undefined || (checks && checks.at >= since && !checks.pendingSince);
+  return probe?.reach === "ok" && !probe.problem && probe.at >= since && areChecksDone === true;
+}
 
 /** Status says nothing of a member that has died since, so each must answer now. */
 export function verifyAlive(context: PlanContext, step: Step, members: ActiveCluster[]): Waiting | undefined {
