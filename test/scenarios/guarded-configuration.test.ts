@@ -107,6 +107,17 @@ it("keeps a renamed and pruned ConfigMap and Secret for as long as a pod names t
   reads.expectSound();
 });
 
+it("ships the whole of a large ConfigMap that is written before the workloads that name it", async () => {
+  const { world, reads } = await openShop();
+  const objects = shop({ configMap: "settings-b", mode: "wild" });
+  objects.find(({ kind }) => kind === "ConfigMap").data.filler = "x".repeat(20_000);
+  await world.ns.apply(objects);
+  expect(textOf(await notice(world, /holds a new revision/))).toMatch(/ConfigMap settings-b: filler/);
+  await ship(world);
+  expect(reads.running()).toEqual(everywhere(at("v1 wild")));
+  reads.expectSound();
+});
+
 it("sends a Secret only where its readers run, and lets `unguard` ship a held ConfigMap with its template", async () => {
   const objects = shop({ workerClusters: ["member1"] });
   objects.at(-1).spec.template.spec.containers[0].envFrom.push({ secretRef: { name: "ledger" } });

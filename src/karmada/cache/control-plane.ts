@@ -4,6 +4,7 @@ import type { KarmadaClient } from "../../kube/client.js";
 import { Informer, type Source } from "../../kube/informer.js";
 import { type AnyKind, isClusterScoped, isOfKind, type Kind, kindName, pathOf } from "../../kube/kinds.js";
 import { joined, type Lister } from "../../kube/lister.js";
+import { referencesOf } from "../../kube/pod-template.js";
 import type {
   Cluster,
   ConfigMap,
@@ -18,12 +19,16 @@ import { isBots, NAMESPACE_ANNOTATION, ROLLOUT_LABEL, stemOf } from "../names.js
 import type { Adapter } from "../workloads/adapter.js";
 import { adapterOf, adaptersOf } from "../workloads/index.js";
 import { Autoscalers } from "./autoscalers.js";
+import { ConfigMapFilter } from "./config-maps.js";
 import { MemberWatches } from "./member-watches.js";
+import { mentions } from "./mentions.js";
 import { RolloutWatches } from "./rollout-watches.js";
 import * as transforms from "./transforms.js";
 
 /** Without a name, anything in the namespace may be affected; without a namespace, anything at all. */
 export type ChangeListener = (namespace?: string, name?: string) => void;
+
+const BOTS_NAME = /-(rollout|guard)-\w{6}(-\w{4,7})?$/;
 
 type Indexing<Raw, Value> = Omit<Source<Raw, Value>, "path">;
 
@@ -45,6 +50,7 @@ export class ControlPlane {
   readonly clusters: Informer<Cluster, transforms.CachedCluster>;
   /** Watched only for a guard. Otherwise it has those that were read directly. */
   readonly configMaps: Informer<ConfigMap, transforms.CachedConfigMap>;
+  readonly configMapFilter: ConfigMapFilter;
   readonly autoscalers: Autoscalers;
   /** By kind, for those that Karmada does not reflect. */
   readonly members = new Map<string, MemberWatches>();
@@ -55,6 +61,7 @@ export class ControlPlane {
   /** The watches that only some kinds of workload need. */
   private readonly onlyFor = new Map<unknown, (workload: Workload) => boolean>();
   private readonly named: Map<string, Workload>;
+  private readonly usersByNamespace = new Map<string, OverridePolicy[]>();
   private readonly stop = new AbortController();
   private running: Promise<unknown> = Promise.resolve();
   private listener: ChangeListener = () => {};
@@ -82,8 +89,10 @@ export class ControlPlane {
     });
     const overrides = this.informer("OverridePolicy", {
       ...this.namespaced(transforms.transformPolicy),
-      onChange: (namespace, name) =>
-        this.changed(namespace, /-(rollout|guard)-\w{6}(-\w{4,7})?$/.test(name) ? name : undefined),
+      onChange: (namespace, name) => {
+        this.usersByNamespace.delete(namespace);
+        this.changed(namespace, BOTS_NAME.test(name) ? name : undefined);
+      },
     });
     this.clusterOverrides = this.informer("ClusterOverridePolicy", {
       transform: (policy: OverridePolicy) => {
@@ -112,9 +121,12 @@ export class ControlPlane {
       ),
     );
     const held = new Set(guarded.map(({ namespace, name }) => `${namespace}/${name}`));
-    const configMaps = {
-      ...this.namespaced(transforms.transformConfigMap),
-      onChange: (namespace: string) => this.changed(namespace),
+    this.configMapFilter = new ConfigMapFilter(client, () => this.configMaps, this.stop.signal);
+    const { transform } = this.namespaced(transforms.transformConfigMap);
+    const configMaps: Indexing<ConfigMap, transforms.CachedConfigMap> = {
+      transform: (raw) =>
+        namespaces.has(raw.metadata.namespace ?? "") && this.configMapFilter.admits(raw) ? transform(raw) : undefined,
+      onChange: (namespace, name) => this.dependencyChanged(namespace, name),
     };
     this.configMaps =
       held.size > 0
@@ -147,6 +159,15 @@ export class ControlPlane {
     return report ? { ...work, ...report } : work;
   }
 
+  /** The OverridePolicies that are not the bot's. */
+  userOverrides(namespace: string): OverridePolicy[] {
+    const policies =
+      this.usersByNamespace.get(namespace) ??
+      this.overrides.values(namespace).filter(({ metadata }) => !isBots(metadata));
+    this.usersByNamespace.set(namespace, policies);
+    return policies;
+  }
+
   /** Resolves once each watch is live or has failed; they keep trying either way. */
   async start(listener: ChangeListener): Promise<void> {
     this.listener = listener;
@@ -173,7 +194,22 @@ export class ControlPlane {
   }
 
   changed(namespace?: string, name?: string): void {
-    if (this.informers.every((informer) => informer.live || this.onlyFor.has(informer))) this.listener(namespace, name);
+    if (this.isListening) this.listener(namespace, name);
+  }
+
+  private get isListening(): boolean {
+    return this.informers.every((informer) => informer.live || this.onlyFor.has(informer));
+  }
+
+  /** It concerns the workloads that name it, in their template or in a policy of the bot's. A user's policy may be anyone's. */
+  private dependencyChanged(namespace: string, name: string): void {
+    if (!this.isListening) return;
+    const isNamedBy = (object: object): boolean => mentions(object, name);
+    if ([...this.userOverrides(namespace), ...this.clusterOverrides.values("")].some(isNamedBy))
+      return this.changed(namespace);
+    for (const lister of [this.workloads, this.overrides, this.placements])
+      for (const object of lister.values(namespace))
+        if (isNamedBy(object)) this.changed(namespace, object.metadata.name);
   }
 
   /** The workload that a name stands for: an app's own, or a canary workload or Job of the bot's. No other is kept. */
@@ -201,7 +237,12 @@ export class ControlPlane {
         if (workload.custom && object.kind !== workload.kind) return undefined;
         return { group: workload.namespace, key: workload.name, value: transforms.transformWorkload(adapter, object) };
       },
-      onChange: (namespace, name) => this.changed(namespace, name),
+      onChange: (namespace, name) => {
+        const template = this.workloads.get(namespace, name)?.spec.template;
+        for (const reference of template ? referencesOf(template).values() : [])
+          if (reference.kind === "ConfigMap") void this.configMapFilter.keep(namespace, reference.name);
+        this.changed(namespace, name);
+      },
     };
   }
 
@@ -209,7 +250,7 @@ export class ControlPlane {
     const custom = [...this.named.values()].flatMap(({ custom }) => custom?.kind.toLowerCase() ?? []);
     const suffixes = new Set(["deployment", "(stateful|daemon|clone|sidecar)set", "(broadcast|cron)?job", ...custom]);
     const ofWorkload = new RegExp(`^(.*)-(${[...suffixes].join("|")})$`);
-    const ofDependency = /-(service|configmap|secret|serviceaccount|persistentvolumeclaim)$/;
+    const ofDependency = /^(.*)-(service|configmap|secret|serviceaccount|persistentvolumeclaim)$/;
     return {
       transform: (binding) => {
         const { namespace, name: key } = binding.metadata;
@@ -219,8 +260,13 @@ export class ControlPlane {
         if (!this.namespaces.has(group) || !isNeeded) return undefined;
         return { group, key, value: transforms.transformBinding(binding, isWorkload) };
       },
-      // Any workload of the namespace may be waiting for a dependency.
-      onChange: (namespace, name) => this.changed(namespace, ofWorkload.exec(name)?.[1]),
+      onChange: (namespace, key) => {
+        const [, name = "", kind] = ofWorkload.exec(key) ?? ofDependency.exec(key) ?? [];
+        if (ofWorkload.test(key)) this.changed(namespace, name);
+        // No workload names its Service.
+        else if (kind === "service") this.changed(namespace);
+        else this.dependencyChanged(namespace, name);
+      },
     };
   }
 

@@ -9,7 +9,7 @@ import type { Revision } from "../../planner/model/revision.js";
 import type { Workload } from "../../planner/model/rollout.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import type { CachedCluster, CachedWorkload } from "../cache/transforms.js";
-import { bindingName, guardName, isBots } from "../names.js";
+import { bindingName, guardName } from "../names.js";
 import type { Adapter } from "../workloads/adapter.js";
 import { templateAt } from "../workloads/custom.js";
 import { adapterOf } from "../workloads/index.js";
@@ -41,12 +41,8 @@ export interface TargetCluster {
 }
 
 export function userRules(plane: ControlPlane, namespace: string, object: KubeObject): MatchedOverriders[] {
-  const inReach = isClusterScoped(object.kind) ? [] : plane.overrides.values(namespace);
-  return matchingOverriders(
-    object,
-    plane.clusterOverrides.values(""),
-    inReach.filter(({ metadata }) => !isBots(metadata)),
-  );
+  const inReach = isClusterScoped(object.kind) ? [] : plane.userOverrides(namespace);
+  return matchingOverriders(object, plane.clusterOverrides.values(""), inReach);
 }
 
 function insideOf({ kind, template }: Adapter, rules: MatchedOverriders[]): Replayed[] {

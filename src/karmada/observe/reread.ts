@@ -1,7 +1,7 @@
 // Reads single objects past the watches.
 import { type AnyKind, pathOf } from "../../kube/kinds.js";
 import type { Lister } from "../../kube/lister.js";
-import type { ConfigMap, Metadata, WorkloadObject } from "../../kube/types.js";
+import type { Metadata, WorkloadObject } from "../../kube/types.js";
 import type { Write } from "../../planner/context.js";
 import { currentRelease, isGuarded, type Rollout, type Workload } from "../../planner/model/rollout.js";
 import type { BotObject } from "../../planner/model/status.js";
@@ -49,16 +49,8 @@ export async function reread(
   return live?.metadata;
 }
 
-export async function rereadConfigMap(
-  plane: ControlPlane,
-  namespace: string,
-  name: string,
-): Promise<Metadata | undefined> {
-  const known = plane.configMaps.get(namespace, name);
-  const live = await plane.client.find<ConfigMap>({ path: pathOf("ConfigMap", namespace, name) });
-  if (live) plane.configMaps.put(live);
-  else plane.configMaps.forget(namespace, name, known);
-  return live?.metadata;
+export function rereadConfigMap(plane: ControlPlane, namespace: string, name: string): Promise<Metadata | undefined> {
+  return plane.configMapFilter.reread(namespace, name);
 }
 
 /** The templates, their guards, and the ConfigMaps that they name. */

@@ -5,7 +5,7 @@ import type { Labels } from "../../planner/model/labels.js";
 import type { Rollout } from "../../planner/model/rollout.js";
 import type { Route, Share } from "../../planner/model/traffic.js";
 import type { ControlPlane } from "../cache/control-plane.js";
-import { isBots, namesOf } from "../names.js";
+import { namesOf } from "../names.js";
 import { applyOverriders, clusterMatches, type MatchedOverriders, matchingOverriders } from "../observe/overrides.js";
 import { routerOf } from "./index.js";
 import type { RouteObject } from "./router.js";
@@ -53,7 +53,7 @@ export function localSources(
   route: Route,
   sources: Sources,
 ): SourcesIn {
-  const own = plane.overrides.values(rollout.workload.namespace).filter(({ metadata }) => !isBots(metadata));
+  const own = plane.userOverrides(rollout.workload.namespace);
   const objects = [sources.route, sources.service];
   const rules = objects.map((object) =>
     object ? matchingOverriders(object, plane.clusterOverrides.values(""), own) : [],
