@@ -4,8 +4,10 @@ import { once } from "node:events";
 import type { Redis } from "ioredis";
 import { AUDIT_FORMAT } from "../src/store/commit.js";
 import { key } from "../src/store/redis.js";
+import { Rollouts } from "../src/store/rollouts.js";
 import { median, ms, timed, until } from "./figures.js";
-import { peakMegabytes, type Rig } from "./rig.js";
+import { areGuarded, guarded } from "./fleet.js";
+import { APPROVER, peakMegabytes, type Rig } from "./rig.js";
 import { waitsForClick, withRig } from "./scale.js";
 
 const REPEATS = 7;
@@ -56,28 +58,84 @@ async function subcommand(rig: Rig, ...args: string[]) {
   return `${ms(time)}, ${peak.toFixed(0)} MB`;
 }
 
+function stopwatch(rig: Rig, redis: Redis) {
+  const samples = new Map<string, number[]>();
+  const sample = async (name: string, work: () => Promise<unknown>) =>
+    samples.set(name, [...(samples.get(name) ?? []), await timed(work)]);
+  return {
+    sample,
+    answered: (app: string, text: string, name = `\`${text.split(" ")[0]}\``, by?: string) =>
+      sample(name, async () => {
+        const answer = await rig.ask((user) => rig.type(app, text, user), by);
+        if (answer.startsWith("🚫")) throw new Error(`${text}: ${answer}`);
+      }),
+    carded: (app: string, text: string, name = `\`${text.split(" ")[0]}\``) => {
+      const before = rig.card(app)?.ts;
+      return sample(`${name}, to its card`, () =>
+        rig.type(app, text).then(() => until(`a card for ${text}`, () => rig.card(app)?.ts !== before, { every: 1 })),
+      );
+    },
+    closed: (app: string) =>
+      until(`${app} to close`, async () => !(await redis.hexists(key("open"), app)), { every: 50 }),
+    medians: () => new Map([...samples].map(([name, values]) => [name, ms(median(values))])),
+  };
+}
+
+/** Of apps with a guard, three workloads, a ConfigMap, a route and steps. */
+export function guardedCommandTimes({ apps, clusters }: Size): Promise<Map<string, string>> {
+  const config = (index: number) => ({
+    ...guarded(index),
+    ...(index < REPEATS && { route: `app-${index}`, routeDelay: 0, approvers: [APPROVER] }),
+    steps: ["canary member1 --weight 5", "finalize"],
+  });
+  const shape = { apps, clusters, replicas: 1, whole: { withConfiguration: REPEATS } };
+  return withRig(shape, config, async (rig, karmada, redis) => {
+    const { answered, carded, closed, medians } = stopwatch(rig, redis);
+    const waitsFor = (app: string, code: string) =>
+      until(
+        `${app}: ${code}`,
+        async () => (await new Rollouts(redis).open(app))?.rollout.status.waiting?.code === code,
+        { every: 50 },
+      );
+    await areGuarded(redis, karmada.names);
+    for (const app of karmada.names.slice(0, REPEATS)) {
+      await karmada.push(app, "v2");
+      await until("the offer", () =>
+        rig.slack.messages(rig.channelOf(app)).some(({ text }) => /holds a new/.test(text)),
+      );
+      await answered(app, "status", "Guarded: `status`");
+      await answered(app, "plan start", "Guarded: `plan start`");
+      await carded(app, "start", "Guarded: `start`");
+      await waitsForClick(redis, app);
+      await answered(app, "logs member1", "Guarded: `logs`");
+      await answered(app, "bluegreen member2 --header x-canary=1", "Guarded: `bluegreen`");
+      await answered(app, "wave member3 10", "Guarded: `wave`");
+      await waitsFor(app, "ApprovalNeeded");
+      await answered(app, "approve", "Guarded: `approve`", APPROVER);
+      await waitsForClick(redis, app);
+      await answered(app, "abort", "Guarded: `abort`");
+      await closed(app);
+    }
+    const times = medians();
+    times.set(
+      "`rollout-bot doctor --test-card`",
+      await subcommand(rig, "doctor", "--test-card", rig.channelOf("app-0")),
+    );
+    return times.set("`rollout-bot unguard`", await subcommand(rig, "unguard", "--app", `app-${REPEATS}`));
+  });
+}
+
 export function commandTimes({ apps, clusters, entries }: Size): Promise<Map<string, string>> {
   const config = { rolloutStrategy: { type: "All" } };
   return withRig(
     { apps, clusters, replicas: 2 },
     (index) => ({ ...config, ...(index >= REPEATS && { channel: "C0SHARED" }) }),
     async (rig, { names }, redis) => {
-      const samples = new Map<string, number[]>();
-      const sample = async (name: string, work: () => Promise<unknown>) =>
-        samples.set(name, [...(samples.get(name) ?? []), await timed(work)]);
-      const answered = (app: string, text: string, name = text.split(" ")[0]!) =>
-        sample(`\`${name}\``, async () => {
-          const answer = await rig.ask((user) => rig.type(app, text, user));
-          if (answer.startsWith("🚫")) throw new Error(`${text}: ${answer}`);
-        });
-      const closed = (app: string) =>
-        until(`${app} to close`, async () => !(await redis.hexists(key("open"), app)), { every: 50 });
+      const { sample, answered, carded, closed, medians } = stopwatch(rig, redis);
 
       const steered = names.slice(0, REPEATS);
       for (const app of steered) {
-        await sample("`canary`, to its card", () =>
-          rig.type(app, "canary member1 --tag v2").then(() => until("a card", () => rig.card(app), { every: 1 })),
-        );
+        await carded(app, "canary member1 --tag v2");
         await waitsForClick(redis, app);
         for (const text of [
           "pause",
@@ -97,10 +155,7 @@ export function commandTimes({ apps, clusters, entries }: Size): Promise<Map<str
       for (const app of steered) await closed(app);
       for (const text of ["restart member1", "start --tag v5"]) {
         for (const app of steered) {
-          const before = rig.card(app)?.ts;
-          await sample(`\`${text.split(" ")[0]}\`, to its card`, () =>
-            rig.type(app, text).then(() => until("a card", () => rig.card(app)?.ts !== before, { every: 1 })),
-          );
+          await carded(app, text);
           await waitsForClick(redis, app);
           await rig.ask((user) => rig.type(app, "abort", user));
         }
@@ -129,7 +184,7 @@ export function commandTimes({ apps, clusters, entries }: Size): Promise<Map<str
         );
       }
 
-      const times = new Map([...samples].map(([name, values]) => [name, ms(median(values))]));
+      const times = medians();
       const run = async (name: string, more = "") =>
         times.set(`\`rollout-bot ${name}\``, await subcommand(rig, ...`${name} ${more}`.trim().split(" ")));
       await run("audit");

@@ -1,11 +1,12 @@
-// npm run bench -- [PATH/TO/wave-rollout.sh] [--only PART,PART] [--pairs 5] [--rollouts 500]
+// npm run bench -- [PATH/TO/wave-rollout.sh] [--only PART,PART] [--pairs 5] [--apps 500] [--clusters 100]
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
-import { commandTimes } from "./commands.js";
+import { commandTimes, guardedCommandTimes, type Size } from "./commands.js";
 import { printTable, type Row } from "./figures.js";
+import { clickCost, manyGuardedApps, unrelatedObjects } from "./fleet.js";
 import { guardedWrites } from "./guard.js";
 import { againstScript, waveAgainstScript } from "./lab.js";
-import { acknowledgements, manyOpenRollouts, underSlackLimits, unrelatedObjects, writesPerStep } from "./scale.js";
+import { acknowledgements, underSlackLimits, writesPerStep } from "./scale.js";
 import { throughGateways } from "./traffic.js";
 
 const { values, positionals } = parseArgs({
@@ -13,7 +14,8 @@ const { values, positionals } = parseArgs({
   options: {
     only: { type: "string" },
     pairs: { type: "string", default: "5" },
-    rollouts: { type: "string", default: "500" },
+    apps: { type: "string", default: "500" },
+    clusters: { type: "string", default: "100" },
   },
 });
 const [script] = positionals;
@@ -32,13 +34,16 @@ const PARTS: Record<string, () => Promise<Row[]>> = {
     return [];
   },
   acks: acknowledgements,
-  scale: () => manyOpenRollouts(Number(values.rollouts)),
+  scale: () => manyGuardedApps(Number(values.apps), Number(values.clusters)),
+  click: clickCost,
   unrelated: unrelatedObjects,
   writes: writesPerStep,
   slack: underSlackLimits,
   async commands() {
-    const usual = await commandTimes({ apps: 10, clusters: 10, entries: 10_000 });
-    const large = await commandTimes({ apps: 100, clusters: 100, entries: 100_000 });
+    const timesAt = async (size: Size) =>
+      new Map([...(await commandTimes(size)), ...(await guardedCommandTimes(size))]);
+    const usual = await timesAt({ apps: 10, clusters: 10, entries: 10_000 });
+    const large = await timesAt({ apps: 100, clusters: 100, entries: 100_000 });
     const head = ["Median", "10 apps, 10 clusters, 10,000 entries", "100 apps, 100 clusters, 100,000 entries"];
     printTable(
       head,

@@ -90,13 +90,17 @@ export async function startRig(kubeconfig: string, apps: Record<string, { namesp
     type,
     channelOf: (app: string) => config[app]!.channel,
     peakMegabytes: () => peakMegabytes(bot.pid!),
+    /** Linux counts it in hundredths of a second. */
+    processorMs() {
+      const [user, system] = readFileSync(`/proc/${bot.pid}/stat`, "utf8").split(" ").slice(13, 15);
+      return (Number(user) + Number(system)) * 10;
+    },
     shows: (app: string, state: string) =>
       until(`${app}: ${state}`, () => card(app)?.text === `${app}: ${state}` && card(app)),
     offered: (app: string, label: RegExp) =>
       until(`${app}: ${label}`, () => buttonsOf(card(app)).some((each) => label.test(each)) && card(app)),
     /** Resolves with the private answer. */
-    async ask(send: (user: string) => Promise<unknown>) {
-      const user = someone();
+    async ask(send: (user: string) => Promise<unknown>, user = someone()) {
       const before = slack.ephemerals(user).length;
       const answered = new Promise<string>((resolve) => {
         const stop = slack.onChange(() => {

@@ -2,13 +2,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Redis } from "ioredis";
 import { readAudit } from "../src/store/audit.js";
-import { key } from "../src/store/redis.js";
+
 import { Rollouts } from "../src/store/rollouts.js";
 import { type Row, seconds, spread, until } from "./figures.js";
 import { startKarmadaProcess } from "./karmada-process.js";
 import { APPROVER, type Rig, startRig } from "./rig.js";
 
-const AT_ONCE = { rolloutStrategy: { type: "All" } };
+export const AT_ONCE = { rolloutStrategy: { type: "All" } };
 
 export async function withRig<T>(
   shape: Parameters<typeof startKarmadaProcess>[0],
@@ -34,65 +34,6 @@ export function waitsForClick(redis: Redis, app: string, afterTurn = 0) {
     return rollout?.status.waiting?.kind === "click" && rollout.status.turn > afterTurn && rollout.status.turn;
   };
   return until(`${app} to wait for a click`, isWaiting, { every: 100 });
-}
-
-export function manyOpenRollouts(apps: number): Promise<Row[]> {
-  return withRig(
-    { apps, clusters: 100, replicas: 1 },
-    () => AT_ONCE,
-    async (rig, karmada, redis) => {
-      // A few at a time, or the stand-in would be what is measured.
-      const queue = [...karmada.names];
-      const open = async () => {
-        for (let app = queue.shift(); app; app = queue.shift()) {
-          // The stand-in can stall past the bot's timeout, and the command is then refused.
-          const isOpen = () => redis.hexists(key("open"), app!);
-          do await rig.type(app, "canary all --tag v2");
-          while (!(await until(app, isOpen, { every: 50, patience: 20_000 }).catch(() => false)));
-          await waitsForClick(redis, app);
-        }
-      };
-      await Promise.all(Array.from({ length: 10 }, open));
-
-      await sleep(2000);
-      await karmada.requests();
-      await sleep(30_000);
-      const idle = await karmada.requests();
-
-      const reactions = await rig.reactions();
-      const moving = karmada.names.slice(0, 60);
-      for (const app of moving) await Promise.all([rig.type(app, "promote member1,member2,member3"), sleep(500)]);
-      for (const app of moving) await waitsForClick(redis, app, 1);
-      return [
-        [
-          `${apps} open rollouts with a canary in each of 100 clusters, two promoted a second`,
-          "reaction p99 under 500 ms, under 400 MB",
-          `${await reactions()}; ${rig.peakMegabytes().toFixed(0)} MB at the peak`,
-        ],
-        ["The same rollouts waiting for a click", "no request but the watches", `${idle.all} requests in 30 s`],
-      ];
-    },
-  );
-}
-
-export async function unrelatedObjects(): Promise<Row[]> {
-  const peak = (unrelated: number) =>
-    withRig(
-      { apps: 1, clusters: 10, replicas: 1, unrelated },
-      () => AT_ONCE,
-      async (rig, _, redis) => {
-        await rig.type("app-0", "canary all --tag v2");
-        await waitsForClick(redis, "app-0");
-        return `${rig.peakMegabytes().toFixed(0)} MB`;
-      },
-    );
-  return [
-    [
-      "Peak memory for one app on 10 clusters, beside 0, 100 and 1,000 unrelated apps",
-      "follows the configured apps",
-      `${await peak(0)}, ${await peak(100)}, ${await peak(1000)}`,
-    ],
-  ];
 }
 
 export async function writesPerStep(): Promise<Row[]> {
