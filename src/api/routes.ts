@@ -1,15 +1,15 @@
 // The API for CI. It can stage and read; starting and approving take a person in Slack.
 import type { IncomingMessage } from "node:http";
 import { z } from "zod";
-import { Refusal } from "../common/refusal.js";
-import type { App } from "../config/schema.js";
-import { queryOf, type Routes, sendJson } from "./http.js";
+import { recordFor } from "../commands/record.js";
 import { redactText } from "../common/redact.js";
-import type { Services } from "../services.js";
-import { take } from "../store/buckets.js";
-import { commit, entriesOf } from "../store/commit.js";
+import { Refusal } from "../common/refusal.js";
 import { didYouMean } from "../common/values.js";
 import { YAML_LIMITS } from "../common/yaml.js";
+import type { App } from "../config/schema.js";
+import type { Services } from "../services.js";
+import { take } from "../store/buckets.js";
+import { queryOf, type Routes, sendJson } from "./http.js";
 import { ApiError, STAGE_PATH, stageRequest, STATUS_PATH, statusRequest } from "./protocol.js";
 import { stage } from "./stage.js";
 import { statusOf } from "./status.js";
@@ -55,8 +55,8 @@ async function answerStage(services: Services, request: IncomingMessage, token: 
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     // The message may quote the request, so only its sender gets it.
-    const event = { kind: "refusal", text: `staged a release — refused (${error.code})`, by: token.holder } as const;
-    await commit(redis, { entries: entriesOf([event], { app: app.name, context: app.context }, Date.now()) });
+    const text = `staged a release — refused (${error.code})`;
+    await recordFor(services, app, { kind: "refusal", text, by: token.holder });
     throw error;
   }
 }

@@ -2,6 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { type AppState, appState, stateFor } from "../commands/app-state.js";
 import { changeList, jobsNote, startButton } from "../commands/offers.js";
+import { recordFor } from "../commands/record.js";
 import { defaultStep } from "../commands/steps.js";
 import { requireUpstream } from "../commands/upstream.js";
 import { Refusal } from "../common/refusal.js";
@@ -13,8 +14,7 @@ import { requireFits } from "../release/preflight/size.js";
 import { type Proposal, propose } from "../release/propose.js";
 import type { Services } from "../services.js";
 import { setCandidate } from "../store/candidates.js";
-import { type AuditEntry, commit, entriesOf } from "../store/commit.js";
-import { channelOutbox } from "../store/deliveries.js";
+import type { AuditEntry } from "../store/commit.js";
 import { originOf, withoutSecrets } from "./origin.js";
 import { ApiError, type StageAnswer, type StageRequest } from "./protocol.js";
 import { setStaging, stagingOf } from "./stagings.js";
@@ -48,21 +48,13 @@ export async function stage(services: Services, app: App, by: string, request: S
   const during = open && { rollout: open.id, past: open.spec.releases.length - (isUnderWay ? 1 : 0) };
   const offer = isUnderWay ? undefined : [buttonFor(stateFor(seen, release), id)];
   const at = Date.now();
-  const outbox = channelOutbox(app.channel);
-  const result = await commit(redis, {
-    operations: [
-      setCandidate(app.name, { ...candidate, id, at, mayStart: app.autoStart && !isUnderWay }),
-      ...setStaging(app.name, { id, source, fingerprint: release.fingerprint, text, after: last?.id, during }),
-    ],
-    entries: entriesOf([{ kind: "command", text, by }], { app: app.name, context: app.context }, at).map((entry) => ({
-      ...entry,
-      offer,
-    })),
-    outbox,
-    request: `stage/${app.name}/${id}`,
-  });
+  const operations = [
+    setCandidate(app.name, { ...candidate, id, at, mayStart: app.autoStart && !isUnderWay }),
+    ...setStaging(app.name, { id, source, fingerprint: release.fingerprint, text, after: last?.id, during }),
+  ];
+  const entry = { kind: "command", text, by, offer } as const;
+  const result = await recordFor(services, app, entry, { operations, request: `stage/${app.name}/${id}` });
   if (result === "late") throw new ApiError(503, "unavailable", "The store was too busy. Nothing was staged.");
-  queues.deliver.add(outbox);
   if (app.autoStart) queues.reconcile.add(app.name);
   return { id, text };
 }

@@ -5,7 +5,7 @@ import { localSources, type Sources } from "../karmada/traffic/sources.js";
 import { build } from "../karmada/write/policies.js";
 import type { Rollout } from "../planner/model/rollout.js";
 import type { BotObject } from "../planner/model/status.js";
-import { viewOf } from "../planner/model/workloads.js";
+import { viewOf, workloadIn } from "../planner/model/workloads.js";
 import { desiredWorkloads, placementOf } from "../planner/output/objects.js";
 import { previewSteps, recordAfter } from "../planner/output/preview.js";
 import { routeOf } from "../planner/traffic/goal.js";
@@ -29,9 +29,7 @@ export function previewOf(
   if (!withPolicies) return { ...preview, policies: true };
   const policies = placedWorkloads(seen).flatMap(({ app, workload, targetClusters }) => {
     const own = viewOf(rollout, app.workload);
-    const clusters = fleet.flatMap((cluster) =>
-      cluster.workloads ? (cluster.workloads[app.workload.name] ?? []) : cluster,
-    );
+    const clusters = fleet.flatMap((cluster) => workloadIn(cluster, app.workload.name) ?? []);
     const after = steps[0] ? recordAfter(own, steps[0], clusters) : own;
     const route = routeOf(after);
     const sourcesIn = route && sources && localSources(plane, after, route, sources);

@@ -1,5 +1,6 @@
 // Brings the store up to date with what only Karmada knows: a rollout that Redis lost, wholly or its latest part, or
 // one aborted without it.
+import { recordFor } from "../commands/record.js";
 import { type App, kindsOf } from "../config/schema.js";
 import { KIND_OF, kindOf, ROLLOUT_LABEL } from "../karmada/names.js";
 import { isOn } from "../karmada/observe/leftovers.js";
@@ -8,8 +9,7 @@ import { recordsIn } from "../karmada/write/records.js";
 import { abortOffline, keepAhead, recover } from "../planner/actions/recovery.js";
 import { decide, type Draft } from "../planner/context.js";
 import type { Services } from "../services.js";
-import { commit, entriesOf } from "../store/commit.js";
-import { cardMayExist, channelOutbox } from "../store/deliveries.js";
+import { cardMayExist } from "../store/deliveries.js";
 import type { Stored } from "../store/rollouts.js";
 
 /** `before` is the store's record of it, if there is one. */
@@ -50,7 +50,7 @@ export async function adopt(services: Services, app: App, id: string, before: St
   queues.reconcile.add(app.name);
 }
 
-async function reportOrphans({ redis, queues }: Services, app: App, id: string): Promise<void> {
+async function reportOrphans(services: Services, app: App, id: string): Promise<void> {
   const jobs = kindsOf(app).filter((kind) => kind === "Job" || kind === "BroadcastJob");
   // What has pods goes before the policy that places it.
   const kinds = new Set([
@@ -62,11 +62,5 @@ async function reportOrphans({ redis, queues }: Services, app: App, id: string):
   ]);
   const removal = `kubectl delete ${[...kinds].join().toLowerCase()} -n ${app.workload.namespace} -l ${ROLLOUT_LABEL}=${id}`;
   const text = `Karmada holds objects of rollout ${id}, which Redis does not know, and no record of it that the bot can read. It leaves them alone, and starts no rollout until they are gone: \`${removal}\``;
-  const outbox = channelOutbox(app.channel);
-  const entries = entriesOf(
-    [{ kind: "alert", text }],
-    { app: app.name, context: app.context, rollout: id },
-    Date.now(),
-  );
-  if ((await commit(redis, { entries, outbox, request: `orphans-${id}` })) === "done") queues.deliver.add(outbox);
+  await recordFor(services, app, { kind: "alert", text, rollout: id }, { request: `orphans-${id}` });
 }

@@ -1,11 +1,11 @@
 // Applies --image, --tag and --env to all of an app's workloads.
 import { Refusal } from "../common/refusal.js";
-import { didYouMean } from "../common/values.js";
 import type { App } from "../config/schema.js";
 import { type Container, containersOf, type PodTemplate } from "../planner/model/pod-template.js";
-import { listOf, namesIn } from "../planner/model/words.js";
+import { listOf } from "../planner/model/words.js";
 import {
   allowedVariables,
+  containersNamed,
   defaultContainerOf,
   edited,
   type Edits,
@@ -46,13 +46,7 @@ export function editedAll(app: Editable, running: Templates, edits: Edits): Temp
 /** Those of the given name, or else every one that runs the app's image. */
 function containersFor(app: Editable, templates: PodTemplate[], { container: named, image, tag }: Edits): Container[] {
   const all = templates.flatMap(containersOf);
-  const names = [...new Set(namesIn(all))];
-  if (named && !names.includes(named))
-    throw new Refusal(
-      "unknown",
-      `There is no container \`${named}\`.${didYouMean(named, names)} The pods have ${listOf(names, 15)}.`,
-    ).with({ field: "container" });
-  const scope = named ? all.filter(({ name }) => name === named) : all;
+  const scope = named ? containersNamed(all, named) : all;
   const running = (repository: string): Container[] =>
     scope.filter((container) => repositoryIn(container.image) === repository);
   if (image && running(repositoryIn(image)).length > 0) return running(repositoryIn(image));

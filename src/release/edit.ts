@@ -50,17 +50,20 @@ export function defaultContainerOf(template: PodTemplate): Container | undefined
   return containersOf(template).find(({ name }) => name === preferred);
 }
 
+/** There is at least one. */
+export function containersNamed(all: Container[], named: string): Container[] {
+  const names = [...new Set(namesIn(all))];
+  if (names.includes(named)) return all.filter(({ name }) => name === named);
+  throw new Refusal(
+    "unknown",
+    `There is no container \`${named}\`.${didYouMean(named, names)} The pods have ${listOf(names, 15)}.`,
+  ).with({ field: "container" });
+}
+
 function containerFor(template: PodTemplate, { container: named, image, tag }: Edits): Container {
   const all = containersOf(template);
   const names = namesIn(all);
-  if (named) {
-    const found = all.find(({ name }) => name === named);
-    if (found) return found;
-    throw new Refusal(
-      "unknown",
-      `There is no container \`${named}\`.${didYouMean(named, names)} The pod has ${listOf(names, 15)}.`,
-    ).with({ field: "container" });
-  }
+  if (named) return containersNamed(all, named)[0]!;
   const repository = image && repositoryIn(image);
   const sameRepository = all.filter((container) => image && repositoryIn(container.image) === repository);
   const choices = [

@@ -1,8 +1,7 @@
 // The release that CI has staged for an app, or that the app which it follows has finalized.
 import type { Redis } from "ioredis";
-import { parseRecord } from "../planner/model/formats.js";
 import type { Origin } from "../release/propose.js";
-import { type Operation, type Swap, swapIn } from "./commit.js";
+import { type Operation, recordIn, type Swap, swapIn } from "./commit.js";
 import { key } from "./redis.js";
 
 const CANDIDATE_FORMAT = 1;
@@ -11,9 +10,8 @@ const CANDIDATE_FORMAT = 1;
 export type Staged = Origin & { id: string; at: number; mayStart?: boolean };
 export type Candidate = Staged & { format: typeof CANDIDATE_FORMAT };
 
-export async function candidateOf(redis: Redis, app: string): Promise<Candidate | undefined> {
-  const json = await redis.hget(key("candidates"), app);
-  return json ? parseRecord<Candidate>(json, CANDIDATE_FORMAT) : undefined;
+export function candidateOf(redis: Redis, app: string): Promise<Candidate | undefined> {
+  return recordIn(redis, "candidates", app, CANDIDATE_FORMAT);
 }
 
 export function replaceCandidate(app: string, before: Candidate | undefined, after: Staged | undefined): Swap {

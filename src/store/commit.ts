@@ -1,5 +1,6 @@
 // The one way in which anything is changed: together with its audit entries, or not at all.
 import type { Redis } from "ioredis";
+import { parseRecord } from "../planner/model/formats.js";
 import type { RolloutEvent } from "../planner/model/rollout.js";
 import { COMMAND_TIMEOUT_MS, key, script } from "./redis.js";
 
@@ -32,6 +33,17 @@ export interface Commit {
 }
 
 export type Swap = Required<Pick<Commit, "expect" | "operations">>;
+
+/** An app's record in a hash. */
+export async function recordIn<T extends { format: number }>(
+  redis: Redis,
+  hash: string,
+  app: string,
+  format: T["format"],
+): Promise<T | undefined> {
+  const json = await redis.hget(key(hash), app);
+  return json ? parseRecord<T>(json, format) : undefined;
+}
 
 /** The part of a commit that replaces or removes an app's record in a hash, unless someone has changed it since. */
 export function swapIn(hash: string, app: string, before: object | undefined, after: object | undefined): Swap {
@@ -84,8 +96,7 @@ export async function commit(
   for (const entry of entries) {
     const json = JSON.stringify(entry);
     all.push(["XADD", key("audit"), "*", "entry", json]);
-    if (entry.kind === "write" || entry.kind === "refusal") continue;
-    for (const id of outboxes) all.push(["RPUSH", key("outbox", id), json]);
+    for (const id of isPosted(entry) ? outboxes : []) all.push(["RPUSH", key("outbox", id), json]);
   }
   for (const id of outboxes)
     all.push(["HINCRBY", key("delivery", id), "changes", 1], ["ZADD", key("undelivered"), Date.now(), id]);
@@ -105,6 +116,10 @@ export async function commit(
     const wasRefused = (error as Error).name === "ReplyError";
     throw request && !wasRefused ? new UnsureError((error as Error).message) : error;
   }
+}
+
+export function isPosted({ kind }: AuditEntry): boolean {
+  return kind !== "write" && kind !== "refusal";
 }
 
 export function entriesOf(

@@ -1,8 +1,6 @@
 // How far each app has followed the one upstream.
 import type { Redis } from "ioredis";
-import { parseRecord } from "../planner/model/formats.js";
-import { type Swap, swapIn } from "./commit.js";
-import { key } from "./redis.js";
+import { recordIn, type Swap, swapIn } from "./commit.js";
 
 const FOLLOWED_FORMAT = 2;
 
@@ -15,9 +13,8 @@ export interface Followed {
   offer?: { images: string[]; candidate?: string };
 }
 
-export async function followedOf(redis: Redis, app: string): Promise<Followed | undefined> {
-  const json = await redis.hget(key("followed"), app);
-  return json ? parseRecord<Followed>(json, FOLLOWED_FORMAT) : undefined;
+export function followedOf(redis: Redis, app: string): Promise<Followed | undefined> {
+  return recordIn(redis, "followed", app, FOLLOWED_FORMAT);
 }
 
 export function setFollowed(app: string, before: Followed | undefined, after: Omit<Followed, "format">): Swap {

@@ -1,9 +1,7 @@
 // What the bot last saw of each app's template in Karmada, and what it has done about that.
 import type { Redis } from "ioredis";
-import { parseRecord } from "../planner/model/formats.js";
 import type { Revision } from "../planner/model/revision.js";
-import { type Swap, swapIn } from "./commit.js";
-import { key } from "./redis.js";
+import { recordIn, type Swap, swapIn } from "./commit.js";
 
 const SIGHTING_FORMAT = 2;
 
@@ -27,9 +25,8 @@ export interface Sighting {
   notice?: string;
 }
 
-export async function sightingOf(redis: Redis, app: string): Promise<Sighting | undefined> {
-  const json = await redis.hget(key("sightings"), app);
-  return json ? parseRecord<Sighting>(json, SIGHTING_FORMAT) : undefined;
+export function sightingOf(redis: Redis, app: string): Promise<Sighting | undefined> {
+  return recordIn(redis, "sightings", app, SIGHTING_FORMAT);
 }
 
 /** The part of a commit that replaces `before`, unless another worker has done so. */

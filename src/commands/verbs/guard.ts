@@ -5,16 +5,15 @@ import { missingEcho } from "../../karmada/observe/proof.js";
 import { rereadRevisions } from "../../karmada/observe/reread.js";
 import { writeGuard } from "../../karmada/write/guard.js";
 import { newGuard } from "../../planner/guard.js";
-import { commit, entriesOf } from "../../store/commit.js";
-import { channelOutbox } from "../../store/deliveries.js";
 import { requireRole } from "../access.js";
 import { requireDone } from "../change.js";
 import { type AppContext, livePlane } from "../context.js";
+import { recordFor } from "../record.js";
 import type { Reply } from "../reply.js";
 
 /** Sets the guard where the bot would not by itself, because the members differ from the revision in Karmada. */
 export async function setGuard(context: AppContext): Promise<Reply> {
-  const { app, request, redis, rollouts } = context;
+  const { app, request, rollouts } = context;
   await requireRole(context, "deployers");
   const plane = livePlane(context);
   await rereadRevisions(plane, app.workloads);
@@ -29,14 +28,7 @@ export async function setGuard(context: AppContext): Promise<Reply> {
   if (!app.guard || liveFingerprint(plane, app) !== request.offer?.revision || (await rollouts.open(app.name)))
     throw new Refusal("stale", "The app has changed since this was shown, so the guard was not set.");
   const text = `${request.act}, which approves the revision in Karmada.`;
-  const entries = entriesOf(
-    [{ kind: "command", text, by: request.user }],
-    { app: app.name, context: app.context },
-    Date.now(),
-  );
-  const outbox = channelOutbox(app.channel);
-  requireDone(await commit(redis, { entries, outbox, request: request.id }));
+  requireDone(await recordFor(context, app, { kind: "command", text, by: request.user }, { request: request.id }));
   await Promise.all(guards.map((guard) => writeGuard(plane, guard, undefined)));
-  context.queues.deliver.add(outbox);
   return { kind: "text", text: `${app.name} is guarded.` };
 }

@@ -1,5 +1,4 @@
 // The mark that `rollout-bot abort` leaves for the workers: an OverridePolicy that selects nothing.
-import { hasStatus } from "../../kube/client.js";
 import { pathOf, typeOf } from "../../kube/kinds.js";
 import type { Rollout } from "../../planner/model/rollout.js";
 import type { ControlPlane } from "../cache/control-plane.js";
@@ -33,7 +32,5 @@ export async function renewLease({ client }: ControlPlane, rollout: Rollout, bus
 
 export async function removeLease({ client }: ControlPlane, rollout: Identity): Promise<void> {
   const path = pathOf("OverridePolicy", rollout.workload.namespace, leaseName(rollout));
-  await client.request({ method: "DELETE", path }).catch((error: unknown) => {
-    if (!hasStatus(error, 404)) throw error;
-  });
+  await client.find({ method: "DELETE", path });
 }

@@ -59,6 +59,11 @@ export function placedIn(cluster: FleetCluster): FleetCluster[] {
   return cluster.workloads ? Object.values(cluster.workloads) : [cluster];
 }
 
+/** One workload, as it runs in a cluster. */
+export function workloadIn(cluster: FleetCluster, name: string): FleetCluster | undefined {
+  return cluster.workloads ? cluster.workloads[name] : cluster;
+}
+
 /** The clusters that run any of the workloads. */
 export function combinedClusters(workloads: [name: string, clusters: FleetCluster[]][]): FleetCluster[] {
   const byCluster = new Map<string, [string, FleetCluster][]>();

@@ -11,7 +11,7 @@ import { groupOf } from "../model/rules.js";
 import type { ClusterCondition, ClusterSummary, WorkloadStatus } from "../model/status.js";
 import { STABLE } from "../model/targets.js";
 import { isSameShare } from "../model/traffic.js";
-import { isInvolved, placedIn } from "../model/workloads.js";
+import { isInvolved, placedIn, workloadIn } from "../model/workloads.js";
 import { shareAt, trafficIn } from "../traffic/goal.js";
 import { workloadContexts } from "../workloads.js";
 
@@ -25,7 +25,7 @@ export function summarize(context: PlanContext): void {
   const podsOfAll = (cluster: FleetCluster): Counts =>
     total(
       workloads.flatMap((own) => {
-        const there = cluster.workloads ? cluster.workloads[own.rollout.workload.name] : cluster;
+        const there = workloadIn(cluster, own.rollout.workload.name);
         return there && there.takes !== "nothing" ? [podsOf(own, there)] : [];
       }),
     );

@@ -4,11 +4,12 @@ import { FIRST_BOT_GENERATION, type FleetCluster } from "../model/fleet.js";
 import { type Rollout, targetOf } from "../model/rollout.js";
 import { isRouted, type Target } from "../model/targets.js";
 import type { Traffic } from "../model/traffic.js";
+import { workloadIn } from "../model/workloads.js";
 import { canaryPodsAt, shareAt, trafficIn } from "./goal.js";
 
 /** The workload that the route sends to in this cluster, if the release changes it. */
 export function behindRoute({ spec: { route } }: Rollout, cluster: FleetCluster): FleetCluster | undefined {
-  const own = route && (cluster.workloads ? cluster.workloads[route.workload] : cluster);
+  const own = route && workloadIn(cluster, route.workload);
   return own?.takes ? undefined : own;
 }
 
