@@ -5,12 +5,20 @@ import type { ProbeRequest, Queue } from "../services.js";
 import { key } from "../store/redis.js";
 
 export const RETRY_MS = 1000;
-/** A killed worker's job runs again after the lock and two checks. Running one twice is safe, so both are short. */
-const LOCK = { lockDuration: 2000, stalledInterval: 500, maxStalledCount: 1000 };
+/** A killed worker's job runs again at the first check after its lock has run out. */
+const CHECK_MS = 250;
+const STALLS = { lockRenewTime: CHECK_MS, stalledInterval: CHECK_MS, maxStalledCount: 1000 };
 /** Longer than BullMQ ever blocks on Redis, so that only a dead connection is silent for so long. */
 const SILENCE_MS = 15_000;
 const LONGEST_TIMER = 2 ** 31 - 1;
 const COMMON = { prefix: key("queue"), skipVersionCheck: true };
+
+/** After an error from Redis, BullMQ would look for no killed worker's job for 5 s. */
+class PromptWorker<Data> extends Worker<Data> {
+  protected override checkConnectionError<T>(task: () => Promise<T>): Promise<T | undefined> {
+    return super.checkConnectionError(task, CHECK_MS);
+  }
+}
 
 /**
  * Shared by all replicas. For each key, at most one job runs and one waits. A timer that is lost with its process
@@ -67,7 +75,11 @@ export class WorkQueue<Item = string> implements Queue<Item> {
   }
 
   /** A job that fails is tried again. */
-  work(options: RedisOptions, concurrency: number, handle: (item: Item) => Promise<void>): Worker {
+  work(
+    options: RedisOptions,
+    limits: { concurrency: number; lockDuration: number },
+    handle: (item: Item) => Promise<void>,
+  ): Worker {
     const { name } = this.jobs;
     const run = (item: Item): Promise<void> =>
       handle(item).catch((error: Error) => {
@@ -75,8 +87,9 @@ export class WorkQueue<Item = string> implements Queue<Item> {
         this.addAfter(item);
       });
     const connection = { ...options, maxRetriesPerRequest: null, socketTimeout: SILENCE_MS } as ConnectionOptions;
-    const settings = { ...COMMON, ...LOCK, connection, concurrency, drainDelay: 1 };
-    const worker = new Worker<{ item?: Item }>(name, async ({ data }) => data.item && run(data.item), settings);
+    const settings = { ...COMMON, ...STALLS, ...limits, connection, drainDelay: 1, runRetryDelay: CHECK_MS };
+    const worker = new PromptWorker<{ item?: Item }>(name, async ({ data }) => data.item && run(data.item), settings);
+    worker.on("stalled", () => this.nudge());
     return worker.on("error", (error) => this.log.debug({ job: name, cause: error.message }, "worker error"));
   }
 

@@ -12,6 +12,11 @@ const SWEEP_MS = 1000;
 /** While more of an app's clusters are being probed, their results are planned from together. */
 const GATHER_MS = 200;
 const STOP_GRACE_MS = 3000;
+/** A rollout stands still for the lock of each worker that dies with it, and a plan that runs twice costs little. */
+const RECONCILES = { concurrency: 32, lockDuration: 1000 };
+/** These call on Slack and on people's checks, so a worker that is merely busy keeps them longer. */
+const DELIVERIES = { concurrency: 16, lockDuration: 2000 };
+const PROBES = { concurrency: 64, lockDuration: 2000 };
 
 /** Returns the way to stop them. */
 export function startWorkers(
@@ -26,10 +31,10 @@ export function startWorkers(
     return probeCluster(services, request).finally(() => probing.delete(request));
   };
   const workers = [
-    queues.reconcile.work(connection, 32, (app) => reconcile(services, app)),
-    queues.deliver.work(connection, 16, (id) => deliver(services, slack, id)),
+    queues.reconcile.work(connection, RECONCILES, (app) => reconcile(services, app)),
+    queues.deliver.work(connection, DELIVERIES, (id) => deliver(services, slack, id)),
     // Not before its job has completed, or the plan's next request for this cluster would be dropped.
-    queues.probe.work(connection, 64, probe).on("completed", ({ data }: { data: { item: ProbeRequest } }) => {
+    queues.probe.work(connection, PROBES, probe).on("completed", ({ data }: { data: { item: ProbeRequest } }) => {
       const { app } = data.item;
       queues.reconcile.addAfter(app, [...probing].some((other) => other.app === app) ? GATHER_MS : 0);
     }),
