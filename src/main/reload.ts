@@ -9,6 +9,7 @@ import { listOf } from "../planner/model/words.js";
 import type { Services } from "../services.js";
 import { recordConfigState, supersede } from "../store/configuration.js";
 import { channelOutbox } from "../store/deliveries.js";
+import { isRedisError } from "../store/redis.js";
 import type { ConfigFiles, Configuration } from "./config-files.js";
 import { isAppOf, openRollouts, requireAppsOfOpenRollouts } from "./open-rollouts.js";
 
@@ -80,6 +81,7 @@ export class Reloader {
         text: `The configuration is in force. ${changes(before, services.apps)}`,
       });
     } catch (error) {
+      if (isRedisError(error as Error)) throw error;
       this.retryAt = Date.now() + RETRY_MS;
       const text = `The changed configuration is not in force, and the last good one stays.\n${causesOf(error as Error)}`;
       this.enter({ digest, isRefused: true, text });

@@ -7,6 +7,8 @@ import type { StorageSettings } from "../config/environment.js";
 import { ConfigError } from "../config/load.js";
 
 export const COMMAND_TIMEOUT_MS = 4000;
+/** Every rollout stands still for up to this long after Redis is back. */
+const RECONNECT_MS = 250;
 
 export function key(...parts: string[]): string {
   return ["rollout-bot", ...parts].join(":");
@@ -53,7 +55,9 @@ export function redisOptions(settings: StorageSettings): RedisOptions {
     password: decodeURIComponent(url.password) || undefined,
     db: Number(url.pathname.slice(1)),
     tls: tls && { ...tls, ...(!sentinels && sni(host)) },
-    retryStrategy: (attempt) => Math.min(attempt * 100, 1000),
+    retryStrategy: (attempt) => Math.min(attempt * 50, RECONNECT_MS),
+    // Or a Redis that is reading its append-only file is asked again only after whole seconds.
+    maxLoadingRetryTime: RECONNECT_MS,
     // After a failover, the old master answers so.
     reconnectOnError: (error) => error.message.startsWith("READONLY"),
   };
@@ -88,6 +92,14 @@ export async function connect(settings: StorageSettings, log: Logger): Promise<R
     );
   }
   return redis;
+}
+
+/** Whether Redis refused a command or never answered it. ioredis has no class for most of the latter. */
+export function isRedisError({ name, message }: Error): boolean {
+  return (
+    ["ReplyError", "MaxRetriesPerRequestError"].includes(name) ||
+    /^(Command timed out|Stream isn't writeable|Connection is closed)/.test(message)
+  );
 }
 
 /** Why Redis cannot be trusted with a record just now, if so. */
