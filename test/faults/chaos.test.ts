@@ -1,153 +1,125 @@
 // Three replicas, a Redis with AOF and many rollouts under random faults. The seed fixes which faults are tried and
 // what is rolled out; where each one lands is up to the processes.
-import { setTimeout as sleep } from "node:timers/promises";
-import { Redis } from "ioredis";
-import { dump } from "js-yaml";
 import { expect, it, onTestFinished } from "vitest";
-import { seededRandom } from "../../src/sandbox/karmada/clock.js";
 import { readAudit } from "../../src/store/audit.js";
-import { Rollouts } from "../../src/store/rollouts.js";
-import { REDIS_SERVER, startRedisServer } from "../support/programs.js";
-import { openWorld } from "../support/world.js";
-import { Actor, WAYS } from "./chaos/actor.js";
+import { sightingOf } from "../../src/store/sightings.js";
+import { REDIS_SERVER } from "../support/programs.js";
+import { WAYS } from "./chaos/apps.js";
 import {
   expectGuardHeld,
   expectNothingLeft,
   expectRequestsCountOnce,
   expectWholeRecords,
-  followWrites,
-  postsIn,
+  groupedBy,
 } from "./chaos/checks.js";
 import { faultsOf } from "./chaos/faults.js";
-import { objectsOf } from "./chaos/pipeline.js";
-import { startReplicas } from "./chaos/replicas.js";
-import { AOF, WITHOUT_REDIS, liftPace } from "./support.js";
+import { featuresIn } from "./chaos/features.js";
+import { followPosts, followWrites } from "./chaos/ledger.js";
+import { openStage } from "./chaos/stage.js";
+import { Storm } from "./chaos/storm.js";
+import { progress, summary } from "./chaos/summary.js";
+import { trace } from "./chaos/trace.js";
+import { until } from "./chaos/waiting.js";
+import { WITHOUT_REDIS } from "./support.js";
 
 const FAULTS = Number(process.env.CHAOS_FAULTS ?? 30);
 const SEED = Number(process.env.CHAOS_SEED ?? 1);
-const APPS = FAULTS < 100 ? 5 : 12;
+const PER_SECOND = Number(process.env.CHAOS_RATE ?? 5.5);
+const APPS = FAULTS < 100 ? 5 : WAYS.length;
 /** Kills with nothing else going wrong, to time what a kill alone costs. */
-const LONE_KILLS = Math.floor(FAULTS / 80);
-const GAP_MS = 220;
+const LONE_KILLS = Math.min(12, Math.floor(FAULTS / 400));
+/** On a slow machine the faults wait for the rollouts, or most would hit the same few. */
+const FAULTS_PER_ROLLOUT = 20;
+/** No kind of fault may be rarer than one in so many. */
+const RAREST = 1000;
+/** Rollouts in which an app may try to reach its features once the faults are over. */
+const MOST_TRIES = 4;
+const PROGRESS_MS = 30_000;
 
-function figures(times: number[]) {
-  const sorted = times.toSorted((a, b) => a - b);
-  return times.length > 0
-    ? `median ${sorted[times.length >> 1]} ms, longest ${sorted.at(-1)} ms, of ${times.length}`
-    : "none";
+type Stage = Awaited<ReturnType<typeof openStage>>;
+
+async function rollOutUnderFaults(stage: Stage, stop: AbortController) {
+  const { world, redis, actors, replicas, recoveries, random } = stage;
+  const allAreUp = () => until("all replicas are up", () => replicas.idle().length === 3);
+  await allAreUp();
+  // Until the bot has seen its guard in force, a write may pass, or be taken for one from before the guard.
+  for (const { app } of actors.filter(({ app }) => app.way.guard))
+    await until(`${app.name}'s guard`, async () => (await sightingOf(redis, app.name))?.approved);
+
+  const began = Date.now();
+  const storm = new Storm(faultsOf(stage), random, (error) => stop.abort(error));
+  const ended = () => actors.flatMap((actor) => actor.ended);
+  const ticker = setInterval(() => console.log(progress(storm.total, ended().length, began)), PROGRESS_MS);
+  onTestFinished(() => clearInterval(ticker));
+  let isStorming = true;
+  const acting = actors.map(async (actor) => {
+    while (isStorming && !stop.signal.aborted) await actor.rollOut();
+    for (let tries = 0; tries < MOST_TRIES && !actor.hasGoneFar() && !stop.signal.aborted; tries++)
+      await actor.rollOut();
+  });
+  for (const each of acting) each.catch((error: unknown) => stop.abort(error));
+
+  while (recoveries.timed.length < LONE_KILLS && !stop.signal.aborted)
+    await storm.inject("kill -9 between a record and its write").then(allAreUp);
+  const lone = recoveries.timed.splice(0);
+  await storm.run(FAULTS, PER_SECOND, () => (ended().length + 3) * FAULTS_PER_ROLLOUT, stop.signal);
+  isStorming = false;
+  // Silent watches would otherwise be given up only after their timeout.
+  world.fleet.sandbox!.dropWatches();
+  await Promise.all([...acting, storm.passed()]);
+  await allAreUp();
+  clearInterval(ticker);
+
+  const { counts, total } = storm;
+  const { timed: among, untimed } = recoveries;
+  const features = featuresIn(ended(), FAULTS);
+  const details = summary({ counts, ended: ended(), features, lone, among, untimed });
+  console.log(`Seed ${SEED}, ${APPS} apps, ${progress(total, ended().length, began)}\n${details}`);
+  return [...features, ...Object.entries(counts).map(([name, count]) => ({ name, count, least: FAULTS / RAREST }))];
 }
 
-async function openStage() {
-  const store = await startRedisServer(...AOF);
-  const redis = new Redis(store.url, { retryStrategy: () => 100, maxRetriesPerRequest: null }).on("error", () => {});
-  onTestFinished(() => (redis.disconnect(), store.close()));
-  const plans = Array.from({ length: APPS }, (_, app) => ({
-    name: `shop${app}`,
-    channel: `C0SHOP${app}`,
-    way: WAYS[app % WAYS.length]!,
-    users: Array.from({ length: 100 + Math.ceil(FAULTS / 3) }, (_, user) => `U0A${app}N${user}`),
-  }));
-  const world = await openWorld({
-    noBot: true,
-    env: { REDIS_URL: store.url },
-    fleet: { seed: SEED },
-    slack: {
-      rateLimits: false,
-      users: plans.flatMap(({ users }) => users.map((id) => ({ id, name: id }))),
-      channels: plans.map(({ name, channel }) => ({ id: channel, name, botIsMember: true })),
-    },
-  });
-  liftPace(redis, ["slack:update", ...plans.map(({ channel }) => `slack:post:${channel}`)]);
+async function expectNothingLost(stage: Stage, stop: AbortController) {
+  const { world, redis, actors, replicas } = stage;
+  const [writes, posts] = [followWrites(world), followPosts(world)];
+  const reached = await rollOutUnderFaults(stage, stop);
 
-  const actors: Actor[] = [];
-  for (const [index, plan] of plans.entries()) {
-    const ns = await world.fleet.namespace();
-    await ns.apply(objectsOf(plan.name, "v1"));
-    actors.push(new Actor(world, new Rollouts(redis), { ...plan, ns }, seededRandom(SEED * 100 + index)));
+  expect(replicas.crashes).toEqual([]);
+  for (const actor of actors) await expectGuardHeld(actor);
+  for (const actor of actors) await expectNothingLeft(world, actor);
+  await expect.poll(() => redis.exists("rollout-bot:undelivered", "rollout-bot:open", "rollout-bot:due")).toBe(0);
+  const audit = [];
+  for await (const entry of readAudit(redis)) audit.push(entry);
+  const [entriesBy, entriesOf] = [groupedBy(audit, ({ by }) => by), groupedBy(audit, ({ rollout }) => rollout)];
+  for (const actor of actors) {
+    expectRequestsCountOnce(world, entriesBy, actor);
+    expectWholeRecords(entriesOf, posts(), writes, actor);
   }
-  await Promise.all(actors.map(({ app }) => app.ns.settled()));
-  const apps = actors.map(({ app: { name, channel, users, ns, way } }) => [
-    name,
-    { namespace: ns.name, channel, deployers: users, ...way.config },
-  ]);
-  await world.write("rollout.yaml", dump({ apps: Object.fromEntries(apps) }));
-  const replicas = await startReplicas(world, 3);
-  return { world, store, redis, actors, replicas, random: seededRandom(SEED), recoveries: [] as number[] };
+  expect(audit.filter(({ kind }) => kind === "ending")).toHaveLength(actors.flatMap(({ ended }) => ended).length);
+  expect(
+    reached.filter(({ count, least }) => count < least),
+    "reached too seldom",
+  ).toEqual([]);
 }
 
 it.skipIf(!REDIS_SERVER)(
   `loses nothing under ${FAULTS} faults (seed ${SEED})${WITHOUT_REDIS}`,
   async () => {
-    const stage = await openStage();
-    const { world, redis, actors, replicas, random, recoveries } = stage;
+    // The first breach ends the run, while the log still ends with what led to it.
+    const stop = new AbortController();
+    const breached = new Promise<never>((_, reject) =>
+      stop.signal.addEventListener("abort", () => reject(stop.signal.reason)),
+    );
+    const stage = await openStage(WAYS.slice(0, APPS), SEED, (text) => {
+      trace(`breach: ${text}`);
+      stop.abort(new Error(text));
+    });
     onTestFinished(() => {
-      replicas.stopRestarting();
+      stage.replicas.stopRestarting();
       // A replica that is dead or frozen cannot acknowledge.
-      const { violations } = world.slack;
+      const { violations } = stage.world.slack;
       violations.splice(0, Infinity, ...violations.filter((each) => !each.includes("not acknowledged")));
     });
-    const writes = followWrites(world);
-    const faults = faultsOf(stage);
-    const counts = Object.fromEntries(Object.keys(faults).map((kind) => [kind, 0]));
-    const total = () => Object.values(counts).reduce((sum, count) => sum + count);
-    const inject = async (kind: keyof typeof faults) => {
-      if (await faults[kind][1]()) counts[kind]!++;
-    };
-    const allAreUp = () => expect.poll(() => replicas.idle().length, { timeout: 90_000 }).toBe(3);
-
-    await allAreUp();
-    for (const { pipeline } of actors) await pipeline?.untilGuarded();
-    let storming = true;
-    const acting = Promise.all(
-      actors.map(async (actor) => {
-        while (storming) await actor.rollOut();
-      }),
-    );
-    acting.catch(() => (storming = false));
-    while (storming && recoveries.length < LONE_KILLS)
-      await inject("kill -9 between a record and its write").then(allAreUp);
-    const lone = recoveries.splice(0);
-
-    const kinds = Object.keys(faults) as (keyof typeof faults)[];
-    const injected: Promise<void>[] = [];
-    const shuffled = (some: typeof kinds) =>
-      some
-        .map((kind) => [random(), kind] as const)
-        .sort(([a], [b]) => a - b)
-        .map(([, kind]) => kind);
-    const round = () => kinds.flatMap((kind) => Array<typeof kind>(Math.floor(faults[kind][0] + random())).fill(kind));
-    for (let deck: typeof kinds = []; storming; await sleep(GAP_MS)) {
-      const missing = kinds.filter((kind) => counts[kind] === 0);
-      if (missing.length === 0 && total() >= FAULTS) break;
-      if (deck.length === 0) deck = shuffled(injected.length === 0 || total() >= FAULTS ? missing : round());
-      injected.push(inject(deck.pop()!));
-    }
-    storming = false;
-    // Silent watches would otherwise be given up only after their timeout.
-    world.fleet.sandbox!.dropWatches();
-    await Promise.all([acting, ...injected]);
-    await allAreUp();
-
-    const ended = actors.flatMap((actor) => actor.ended);
-    console.log(
-      [
-        `${total()} faults, seed ${SEED}; ${ended.length} rollouts of ${APPS} apps (${actors.flatMap((actor) => (actor.pipeline ? actor.ended : [])).length} under a guard), ${ended.filter(({ spec }) => spec.outcome?.kind === "finalized").length} finalized`,
-        ...Object.entries(counts).map(([kind, count]) => `${String(count).padStart(6)}  ${kind}`),
-        `A killed worker's rollout wrote again, with no other fault: ${figures(lone)}`,
-        `The same among all the other faults: ${figures(recoveries)}`,
-      ].join("\n"),
-    );
-    expect(replicas.crashes).toEqual([]);
-    for (const actor of actors) await expectGuardHeld(actor);
-    for (const actor of actors) await expectNothingLeft(actor);
-    await expect.poll(() => redis.exists("rollout-bot:undelivered", "rollout-bot:open", "rollout-bot:due")).toBe(0);
-    const audit = [];
-    for await (const entry of readAudit(redis)) audit.push(entry);
-    for (const actor of actors) {
-      expectRequestsCountOnce(world, audit, actor);
-      expectWholeRecords(audit, postsIn(world), writes, actor);
-    }
-    expect(audit.filter(({ kind }) => kind === "ending")).toHaveLength(ended.length);
+    await Promise.race([breached, expectNothingLost(stage, stop)]);
   },
   400_000 + FAULTS * 2000,
 );

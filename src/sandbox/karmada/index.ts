@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { ApiServer, type Interceptor, type LoggedRequest } from "./api/server.js";
 import { seededRandom } from "./clock.js";
 import { ControlPlane } from "./control/plane.js";
+import type { Store } from "./store.js";
 
 export interface KarmadaSandboxOptions {
   /** How many clusters, named member1 and so on. Default 3. */
@@ -26,6 +27,8 @@ export interface KarmadaSandbox {
   readonly watches: LoggedRequest[];
   /** Writes a kubeconfig for the control plane and one for the present members, and returns their paths. */
   writeKubeconfigs(dir: string): Promise<{ karmada: string; members: string }>;
+  /** Tells of every change in a member as it is made, and so in order across kinds, which watches cannot. */
+  storeOf(member: string): Pick<Store, "get" | "list" | "on">;
   /** The member stops: requests to it hang and its statuses go stale, while its Cluster stays Ready. */
   freeze(member: string): void;
   thaw(member: string): void;
@@ -61,6 +64,7 @@ export async function startKarmadaSandbox(options: KarmadaSandboxOptions = {}): 
       await writeFile(paths.members, kubeconfig(token, memberServers), { mode: 0o600 });
       return paths;
     },
+    storeOf: (member) => plane.member(member).store,
     freeze: (member) => plane.member(member).clock.freeze(),
     thaw: (member) => plane.member(member).clock.thaw(),
     setReady: (member, ready) => plane.setReady(member, ready),

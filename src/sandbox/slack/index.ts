@@ -20,7 +20,7 @@ export interface SlackSandbox extends Pick<People, "command" | "click" | "submit
   teamId: string;
 
   /** Oldest first. As in Slack, this includes replies that were also sent to the channel; those have a `thread_ts`. */
-  messages(channel: string): Message[];
+  messages(channel: string, sinceMs?: number): Message[];
   /** The replies, without their parent. */
   thread(channel: string, ts: string): Message[];
   ephemerals(user: string): Message[];
@@ -79,7 +79,8 @@ export async function startSlackSandbox(options: Directory & ApiOptions): Promis
     click: people.click.bind(people),
     submit: people.submit.bind(people),
     openHome: people.openHome.bind(people),
-    messages: (channel) => structuredClone(workspace.timeline(channel)),
+    messages: (channel, sinceMs = 0) =>
+      structuredClone(workspace.timeline(channel).filter(({ ts }) => Number(ts) * 1000 >= sinceMs)),
     thread: (channel, ts) => structuredClone(workspace.replies(channel, ts)),
     ephemerals: (user) => structuredClone(workspace.messages.filter((message) => message.visibleTo === user)),
     modal: (user) => structuredClone(workspace.modals.get(user)),

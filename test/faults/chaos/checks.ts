@@ -1,109 +1,138 @@
-// What must hold once the faults have stopped.
+// What must hold once the faults have stopped. The witness has judged the members meanwhile.
 import { expect } from "vitest";
+import { KEEPS_ANNOTATION } from "../../../src/karmada/observe/dependencies.js";
 import { explain } from "../../../src/planner/model/reasons.js";
 import { textOf } from "../../../src/sandbox/slack/index.js";
 import type { AuditEntry } from "../../../src/store/commit.js";
-import type { World } from "../../support/world.js";
-import { isWrite } from "../support.js";
-import type { Actor } from "./actor.js";
+import { MEMBERS, type World } from "../../support/world.js";
+import type { Actor, Ended } from "./actor.js";
+import { CONFIG_MAP, SOAK_MS, type Way, workloadsOf } from "./apps.js";
+import type { followWrites, Post } from "./ledger.js";
 
-interface Post {
-  id: string;
-  /** "card", or how many entries were posted before. */
-  place: string;
-  count: number;
-  time: number;
-}
+/** A guard remembers no more. */
+const MOST_REJECTED = 100;
+/** The first line of a rollout's record. */
+const OPENINGS: Record<Way["by"], RegExp> = {
+  tag: /^typed/,
+  manifest: /^typed/,
+  "bare command": /^typed/,
+  button: /^clicked/,
+  itself: /^started/,
+};
 
-export function postsIn({ slack }: World): Post[] {
-  return slack.calls
-    .filter(({ method, ok }) => ok && method === "chat.postMessage")
-    .map(({ args, time }) => {
-      const { key, count } = JSON.parse(args.metadata as string).event_payload;
-      const [id, place] = key.split("/");
-      return { id, place, count, time };
-    });
-}
+const tagIn = (template: any) => template.spec.containers[0].image.split(":").at(-1);
 
-/** By rollout: when it first wrote to Karmada, and the revisions of its objects that it sent. */
-export function followWrites(world: World) {
-  const writes = new Map<string, { first: number; updates: Set<string> }>();
-  world.fleet.sandbox!.intercept((request) => {
-    const { method, path, body } = request;
-    const id = /-rollout-(\w{6})/.exec(method === "POST" ? (body as any).metadata.name : path)?.[1];
-    if (!id || !isWrite(request)) return undefined;
-    if (!writes.has(id)) writes.set(id, { first: Date.now(), updates: new Set() });
-    const revision =
-      method === "PATCH" && (body as any[]).find(({ op, path }) => op === "add" && path.endsWith("revision"));
-    if (revision) writes.get(id)!.updates.add(`${path} ${revision.value}`);
-    return undefined;
-  });
-  return writes;
+export function groupedBy<T>(items: T[], keyOf: (item: T) => string | undefined) {
+  const groups = new Map<string | undefined, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
+  }
+  return (key: string) => groups.get(key) ?? [];
 }
 
 /** The revert at the end leaves the app as an unguarded one would be. */
 export async function expectGuardHeld({ app, pipeline, stable, ended }: Actor) {
-  if (!pipeline) return;
-  const { approved, rejected } = await pipeline.guard();
-  const aborted = ended.filter(({ spec: { outcome } }) => outcome?.kind === "aborted" && outcome.by);
-  expect(pipeline.unapprovedPods(), `unapproved pods of ${app.name}`).toEqual([]);
-  expect(approved.template.spec.containers[0]!.image).toMatch(new RegExp(`:${stable}$`));
-  expect(rejected, `rejected by ${app.name}`).toEqual(aborted.map(({ spec }) => spec.releases[0].fingerprint));
+  if (!app.way.guard) return;
+  const guards = await pipeline.guards();
+  const approved = guards.map((guard) => [guard.workload.name, tagIn(guard.approved.template)]);
+  expect(Object.fromEntries(approved), `approved by ${app.name}`).toEqual(stable.tags);
+  const aborted = ended
+    .filter(({ outcome }) => outcome?.kind === "aborted" && outcome.reason?.code !== "CardNotPosted")
+    .map(({ fingerprint }) => fingerprint);
+  const rejected = guards.flatMap((guard) => guard.rejected);
+  expect(aborted, `rejected by ${app.name} alone`).toEqual(expect.arrayContaining(rejected));
+  expect(rejected, `rejected by ${app.name}`).toEqual(expect.arrayContaining(aborted.slice(-MOST_REJECTED)));
   await pipeline.push(stable);
 }
 
-export async function expectNothingLeft({ app: { ns, name }, stable }: Actor) {
-  const kinds = ["Deployment", "PropagationPolicy", "OverridePolicy", "ResourceBinding", "Work"] as const;
-  const names = async () =>
-    (await Promise.all(kinds.map((kind) => ns.list(kind)))).flat().map(({ metadata }) => metadata.name);
-  await expect.poll(async () => (await names()).filter((each) => /-rollout-\w{6}/.test(each))).toEqual([]);
+export async function expectNothingLeft({ fleet }: World, { app: { ns, name, way }, stable, witness }: Actor) {
+  const inKarmada = ["Deployment", "Service", "ConfigMap", "PropagationPolicy", "OverridePolicy"] as const;
+  const leftovers = async () => {
+    const lists = await Promise.all([...inKarmada, "ResourceBinding", "Work"].map((kind: any) => ns.list(kind)));
+    const inMembers = MEMBERS.flatMap((member) =>
+      inKarmada.flatMap((kind) => fleet.sandbox!.storeOf(member).list(kind, ns.name)),
+    );
+    const inUse = witness.configMapsRead().filter((each) => each !== CONFIG_MAP);
+    return [...lists.flat(), ...inMembers]
+      .map(({ metadata }) => `${metadata.name} ${metadata.annotations?.[KEEPS_ANNOTATION] ?? ""}`)
+      .filter(
+        (text) =>
+          /-rollout-\w{6}/.test(text) || (/-revision-/.test(text) && !inUse.some((each) => text.includes(each))),
+      );
+  };
+  await expect.poll(leftovers, { message: `left by ${name}` }).toEqual([]);
   await ns.settled();
-  expect((await ns.get("Deployment", name)).spec.template.spec.containers[0].image).toMatch(new RegExp(`:${stable}$`));
+  for (const workload of workloadsOf(way))
+    expect(tagIn((await ns.get("Deployment", workload)).spec.template), name).toBe(stable.tags[workload]);
+  expect((await ns.get("ConfigMap", CONFIG_MAP))?.data.mode, name).toBe(stable.mode);
 }
 
-export function expectRequestsCountOnce({ slack }: World, audit: AuditEntry[], actor: Actor) {
-  for (const user of actor.askers) {
-    const kinds = audit.filter(({ by }) => by === user).map(({ kind }) => kind);
-    const answers = slack
-      .ephemerals(user)
+export function expectRequestsCountOnce({ slack }: World, entriesBy: (user: string) => AuditEntry[], actor: Actor) {
+  const answersTo = new Map(actor.app.users.map((user) => [user, slack.ephemerals(user)]));
+  for (const { user, at, until, wasRedelivered } of actor.people.requests) {
+    const isOurs = (time: number) => time >= at && time < until;
+    const kinds = entriesBy(user)
+      .filter((entry) => isOurs(entry.at))
+      .map(({ kind }) => kind);
+    const answers = answersTo
+      .get(user)!
+      .filter(({ ts }) => isOurs(Number(ts) * 1000))
       .map((message) => textOf(message))
       .join("\n");
-    expect(kinds.length, `entries of ${user}`).toBeLessThanOrEqual(1);
+    expect(kinds.length, `entries of ${user} at ${at}`).toBeLessThanOrEqual(1);
     // A redelivery that finds Redis away cannot know that the first delivery counted.
     if (/^(?!🚫|Since).*(Undoing the release|every pod there is replaced)/m.test(answers))
       expect(kinds, answers).toEqual(["command"]);
-    else if (
-      /nothing was (changed|started)/i.test(answers) &&
-      !actor.redelivered.has(user) &&
-      !answers.includes("/invite")
-    )
-      expect(kinds, `${user}: ${answers}`).not.toContain("command");
+    else if (/nothing was (changed|started)/i.test(answers) && !wasRedelivered && !answers.includes("/invite"))
+      expect(kinds, `${user} at ${at}: ${answers}`).not.toContain("command");
   }
 }
 
+/** What the audit log says was so in the members by then. */
+function expectNoFalseGreen({ seen, changed, way, wasPromoted }: Ended, entries: AuditEntry[], story: string) {
+  const readyAt = (member: string) =>
+    Math.max(...changed.map((each) => seen.ready.get(`${member} ${each}`) ?? Infinity));
+  for (const { kind, text, at } of entries) {
+    const healthy = /(member\d) is healthy/.exec(text)?.[1];
+    if (healthy) expect(readyAt(healthy), `false green in ${healthy}, ${story}`).toBeLessThanOrEqual(at);
+    if (kind === "ending") expect(seen.lastPodChange, `ended before its pods, ${story}`).toBeLessThanOrEqual(at);
+  }
+  const secondStep = Math.min(...changed.map((each) => seen.started.get(`member2 ${each}`) ?? Infinity));
+  if (way.steps && !wasPromoted)
+    expect(secondStep, `a step before its turn, ${story}`).toBeGreaterThanOrEqual(readyAt("member1") + SOAK_MS);
+}
+
 export function expectWholeRecords(
-  audit: AuditEntry[],
-  posts: Post[],
+  entriesOf: (rollout: string) => AuditEntry[],
+  posts: Map<string, Post[]>,
   writes: ReturnType<typeof followWrites>,
   actor: Actor,
 ) {
-  for (const { id, spec } of actor.ended) {
-    const entries = audit.filter(({ rollout, kind }) => rollout === id && kind !== "refusal");
+  const cardsOf = groupedBy(
+    actor.cards().map((card) => textOf(card)),
+    (text) => /rollout (\w{6})\b/.exec(text)?.[1],
+  );
+  for (const ended of actor.ended) {
+    const { id, outcome, release } = ended;
+    const entries = entriesOf(id).filter(({ kind }) => kind !== "refusal");
     const story = `rollout ${id}:\n${entries.map(({ at, kind, text }) => `${at} ${kind} ${text}`).join("\n")}`;
-    expect(entries[0]?.text, story).toMatch(actor.app.way.opening);
+    expect(entries[0]?.text, story).toMatch(OPENINGS[actor.app.way.by]);
     expect(
       entries.filter(({ kind }) => kind === "ending"),
       story,
     ).toHaveLength(1);
     expect(new Set(entries.map((entry) => JSON.stringify(entry))).size, story).toBe(entries.length);
     expect(story).not.toMatch(/Someone|Paused|Redis lost|is down to/);
+    expectNoFalseGreen(ended, entries, story);
 
     const [cards, lines] = [true, false].map((isCard) =>
-      posts.filter((post) => post.id === id && (post.place === "card") === isCard),
+      (posts.get(id) ?? []).filter(({ place }) => (place === "card") === isCard),
     );
     const written = writes.get(id);
-    if (!spec.outcome?.by) {
-      expect([explain(spec.outcome?.reason), cards, written], story).toEqual([
+    // The bot undoes a broken release itself if people are slow.
+    if (!outcome?.by && !(release.isBroken && /ImagePullBackOff/.test(story))) {
+      expect([explain(outcome?.reason), cards, written], story).toEqual([
         expect.stringContaining("is_archived"),
         [],
         undefined,
@@ -116,9 +145,12 @@ export function expectWholeRecords(
     expect(cards![0]!.time, story).toBeLessThanOrEqual(written?.first ?? Infinity);
 
     const deletions = actor.deletedCards.filter((each) => each === id).length;
-    const shown = actor.cardsOf(id).map((card) => textOf(card).split("\n")[0]);
+    const shown = cardsOf(id).map((text) => text.split("\n")[0]);
     expect(cards!.length, story).toBeLessThanOrEqual(1 + deletions);
-    if (cards!.length > deletions) expect(shown, story).toEqual([expect.stringMatching(`: ${spec.outcome.kind}$`)]);
+    if (cards!.length > deletions)
+      expect(shown, story).toEqual([
+        expect.stringMatching(`: ${outcome?.by ? outcome.kind : "failed and was undone"}$`),
+      ]);
     // A line whose thread went with a deleted card may be posted again under the new one.
     const kept = deletions > 0 ? [...new Map(lines!.map((post) => [post.place, post])).values()] : lines!;
     let told = 0;

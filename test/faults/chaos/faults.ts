@@ -5,6 +5,8 @@ import type { Interceptor as SlackInterceptor } from "../../../src/sandbox/slack
 import type { startRedisServer } from "../../support/programs.js";
 import type { World } from "../../support/world.js";
 import type { Actor } from "./actor.js";
+import type { Configuration } from "./configuration.js";
+import type { Recoveries } from "./recoveries.js";
 import type { Replica, Replicas, Write } from "./replicas.js";
 
 export interface Target {
@@ -13,29 +15,32 @@ export interface Target {
   replicas: Replicas;
   actors: Actor[];
   random: () => number;
-  /** Milliseconds from each kill before a write until that app's next write. */
-  recoveries: number[];
+  configuration: Configuration;
+  recoveries: Recoveries;
 }
 
 /** How long a fault lies in wait for a request. */
 const AMBUSH_MS = 4000;
 
-export function faultsOf({ world, store, replicas, actors, random, recoveries }: Target) {
+export type Faults = ReturnType<typeof faultsOf>;
+export type FaultKind = keyof Faults;
+
+export function faultsOf({ world, store, replicas, actors, random, configuration, recoveries }: Target) {
   const karmada = world.fleet.sandbox!;
   const pick = <T>(items: T[]) => items[Math.floor(random() * items.length)]!;
   const between = (least: number, most: number) => sleep(least + random() * (most - least));
 
-  async function ambush<T>(lay: (hit: (what: T) => void) => () => void, patience = AMBUSH_MS) {
+  async function ambush<T>(lay: (hit: (what: T) => void) => () => void) {
     let lift = () => {};
     const hit = new Promise<T>((resolve) => (lift = lay((what) => (lift(), resolve(what)))));
-    return Promise.race([hit, sleep(patience, undefined, { ref: false })]).finally(() => lift());
+    return Promise.race([hit, sleep(AMBUSH_MS, undefined, { ref: false })]).finally(() => lift());
   }
-  const trap = (takes: (write: Write) => boolean, keeps: boolean, patience?: number) =>
+  const trap = (takes: (write: Write) => boolean) =>
     ambush<Write>((hit) => {
-      const each = (write: Write) => takes(write) && (hit(write), keeps);
+      const each = (write: Write) => takes(write) && (hit(write), true);
       replicas.traps.add(each);
       return () => void replicas.traps.delete(each);
-    }, patience);
+    });
 
   /** One replica is always left alone. */
   const claim = (replica?: Replica) =>
@@ -47,7 +52,7 @@ export function faultsOf({ world, store, replicas, actors, random, recoveries }:
     return true;
   };
   const atWrite = (harm: (write: Write) => unknown) => async () => {
-    const write = await trap(({ replica }) => claim(replica), true);
+    const write = await trap(({ replica }) => claim(replica));
     if (write) await harm(write);
     return write !== undefined;
   };
@@ -66,15 +71,20 @@ export function faultsOf({ world, store, replicas, actors, random, recoveries }:
   const redisFault = (harm: () => Promise<unknown>) => async () => {
     if (redisIsOut) return false;
     redisIsOut = true;
-    await harm();
+    await recoveries.withoutRedis(harm);
     redisIsOut = false;
     return true;
   };
+  /** A fault that only the test's own client meets would prove nothing. */
+  const isPipelines = (path: string) =>
+    actors.some(({ app, pipeline }) => pipeline.isWriting && path.includes(app.ns.name));
   const karmadaFault =
     (fault: () => Awaited<ReturnType<KarmadaInterceptor>>, writesOnly = false) =>
     async () =>
       (await ambush<true>((hit) =>
-        karmada.intercept(({ method }) => (writesOnly && method === "GET" ? undefined : (hit(true), fault()))),
+        karmada.intercept(({ method, path }) =>
+          (writesOnly && method === "GET") || isPipelines(path) ? undefined : (hit(true), fault()),
+        ),
       )) ?? false;
   const slackFault = (fault: () => Awaited<ReturnType<SlackInterceptor>>) => async () =>
     (await ambush<true>((hit) => world.slack.intercept(() => (hit(true), fault())))) ?? false;
@@ -90,14 +100,12 @@ export function faultsOf({ world, store, replicas, actors, random, recoveries }:
     "kill -9 at any point": [1, anyReplica(({ run }) => run.child.kill("SIGKILL"))],
     "kill -9 between a record and its write": [
       1,
-      atWrite(async ({ replica, namespace }) => {
-        replica.run.child.kill("SIGKILL");
-        const killedAt = Date.now();
-        await replica.run.exited;
-        const next = await trap((write) => write.namespace === namespace, false, 60_000);
-        // Another replica may have made that write already, and it may have been the app's last.
-        const isOver = !next && !actors.find(({ app }) => app.ns.name === namespace)!.current;
-        if (!isOver) recoveries.push(Date.now() - killedAt);
+      atWrite(({ replica: { run }, namespace }) => {
+        run.child.kill("SIGKILL");
+        return recoveries.time(
+          run,
+          actors.find(({ app }) => app.ns.name === namespace)!,
+        );
       }),
     ],
     "kill -9 between a write and the next record": [
@@ -131,13 +139,15 @@ export function faultsOf({ world, store, replicas, actors, random, recoveries }:
     "Slack 429": [3, slackFault(() => ({ status: 429, retryAfter: 1 }))],
     "Slack 5xx": [2, slackFault(() => pick([{ status: 500 }, { status: 503 }, { error: "internal_error" }]))],
     "Slack reply lost": [4, slackFault(() => "lose-reply")],
-    "Slack redelivery": [3, byActor((actor) => actor.redeliver())],
+    "Slack redelivery": [3, byActor((actor) => actor.people.redeliver())],
     "Slack socket dropped": [
       1,
       atOnce(() => (random() < 0.5 ? world.slack.dropSockets() : world.slack.askToReconnect())),
     ],
     "card deleted": [1, byActor(async (actor) => actor.deleteCard())],
     "channel archived": [0.5, byActor((actor) => actor.archive(between(500, 2500)))],
+    "rollout.yaml changed": [0.5, () => configuration.change()],
+    "rollout.yaml broken, then mended": [0.25, () => configuration.breakAndMend()],
     "Promote and Abort together": [2, byActor((actor) => actor.clickBoth())],
   } satisfies Record<string, [number, () => Promise<boolean>]>;
 }

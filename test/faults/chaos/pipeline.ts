@@ -1,69 +1,48 @@
-// A guarded app's pipeline: it writes to Karmada, and knows which of its writes somebody has started.
+// An app's pipeline: it writes revisions to Karmada, or to the app's manifest.
+import { dump } from "js-yaml";
 import { vi } from "vitest";
 import { GUARD_LABEL } from "../../../src/karmada/names.js";
 import { guardIn } from "../../../src/karmada/observe/guard.js";
 import { buttonsOf, textOf } from "../../../src/sandbox/slack/index.js";
-import type { TestNamespace } from "../../support/fleet-namespace.js";
-import { probeApp } from "../../support/probe-app.js";
 import type { World } from "../../support/world.js";
-
-export const STUCK = { timeout: 150_000, interval: 100 };
-/** With four pods in each cluster and a surge of one. A canary comes on top. */
-export const SIZE = 4;
-
-export const objectsOf = (name: string, tag: string) =>
-  probeApp({ name, replicas: SIZE, scheduling: "Duplicated", image: `registry.example/shop/http-probe:${tag}` });
+import { type App, objectsOf, type Revision } from "./apps.js";
+import { STUCK_MS } from "./waiting.js";
 
 export class Pipeline {
-  private readonly started = new Set(["v1"]);
-  private readonly early: string[] = [];
-  private witness?: ReturnType<TestNamespace["witness"]>;
+  isWriting = false;
 
   constructor(
     private readonly world: World,
-    private readonly app: { name: string; channel: string; ns: TestNamespace },
+    private readonly app: App,
   ) {}
 
-  async untilGuarded() {
-    await vi.waitFor(() => this.guard(), STUCK);
-    this.witness = this.app.ns.witness();
+  /** With `over`, only the objects that differ from that revision's are written. */
+  async push(revision: Revision, over?: Revision) {
+    const known = over ? objectsOf(over).map((object) => JSON.stringify(object)) : [];
+    const objects = objectsOf(revision).filter((object) => !known.includes(JSON.stringify(object)));
+    this.isWriting = true;
+    await vi.waitFor(() => this.app.ns.apply(objects), { timeout: STUCK_MS });
+    this.isWriting = false;
   }
 
-  /** Karmada's faults hit a pipeline too, and it tries again. */
-  push(tag: string) {
-    return vi.waitFor(() => this.app.ns.apply(objectsOf(this.app.name, tag)[0]), STUCK);
+  writeManifest(revision: Revision) {
+    const documents = objectsOf(revision).map((object) => dump(object));
+    return this.world.write(`${this.app.name}.yaml`, documents.join("---\n"));
   }
 
-  offerOf(tag: string) {
-    const { name, channel } = this.app;
-    return vi.waitFor(() => {
-      const offer = this.world.slack
-        .messages(channel)
-        .findLast((message) => buttonsOf(message).includes("Start") && textOf(message).includes(`:${tag}\``));
-      if (!offer) throw new Error(`${name} offers no ${tag}`);
-      return offer;
-    }, STUCK);
+  /** The latest offer that names all that differs from `stable`. */
+  offerOf({ tags, mode }: Revision, stable: Revision, since: number) {
+    const news = Object.entries(tags).flatMap(([name, tag]) => (tag === stable.tags[name] ? [] : `:${tag}\``));
+    if (mode !== stable.mode) news.push(`→ \`${mode}\``);
+    return this.world.slack
+      .messages(this.app.channel, since)
+      .findLast(
+        (message) => buttonsOf(message).includes("Start") && news.every((each) => textOf(message).includes(each)),
+      );
   }
 
-  /** From now on its pods may start. */
-  starting(tag: string) {
-    this.early.push(...this.unstarted().filter((each) => each === tag));
-    this.started.add(tag);
-  }
-
-  /** The tag of each pod that came before anybody had started its revision. */
-  unapprovedPods() {
-    return [...this.early, ...this.unstarted()];
-  }
-
-  async guard() {
-    const policy = (await this.app.ns.list("OverridePolicy")).find(({ metadata }) => metadata.labels?.[GUARD_LABEL]);
-    if (!policy) throw new Error(`${this.app.name} has no guard`);
-    return guardIn(policy);
-  }
-
-  private unstarted() {
-    const pods = Object.values(this.witness!.report()).flatMap(({ started }) => started);
-    return pods.map(({ image }) => image.split(":").at(-1)!).filter((tag) => !this.started.has(tag));
+  async guards() {
+    const policies = await this.app.ns.list("OverridePolicy");
+    return policies.filter(({ metadata }) => metadata.labels?.[GUARD_LABEL]).map((policy) => guardIn(policy));
   }
 }

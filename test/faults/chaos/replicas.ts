@@ -3,15 +3,21 @@ import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { type AddressInfo, connect, createServer } from "node:net";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { onTestFinished } from "vitest";
 import type { World } from "../../support/world.js";
 import { runCli } from "../support.js";
+import { trace } from "./trace.js";
 
 export interface Replica {
   run: ReturnType<typeof runCli>;
   /** A fault has it, or it has yet to start. */
   busy: boolean;
+  /** Infinity until this process has started. */
+  startedAt: number;
+  /** The digest of the last configuration that this process took up or refused, and which of the two. */
+  configuration?: { digest: string; isRefused: boolean };
 }
 
 export interface Write {
@@ -30,6 +36,8 @@ export async function startReplicas(world: World, count: number) {
   const karmada = new URL(JSON.parse(kubeconfig).clusters[0].cluster.server);
   /** The first that returns true keeps the write. */
   const traps = new Set<(write: Write) => boolean>();
+  /** Told of each write that no trap has kept. */
+  const listeners = new Set<(write: Write) => void>();
   const crashes: string[] = [];
   let closed = false;
 
@@ -51,7 +59,11 @@ export async function startReplicas(world: World, count: number) {
           outer[inner.destroyed ? "end" : "write"](chunk);
         };
         held = true;
-        if (!namespace || ![...traps].some((trap) => trap({ replica, namespace, forward }))) forward();
+        if (!namespace) return forward();
+        const write = { replica, namespace, forward };
+        if ([...traps].some((trap) => trap(write))) return;
+        forward();
+        for (const listener of listeners) listener(write);
       });
     });
     await once(relay.listen(0, "127.0.0.1"), "listening");
@@ -62,17 +74,23 @@ export async function startReplicas(world: World, count: number) {
   async function supervise(replica: Replica, KUBECONFIG: string) {
     while (!closed) {
       const run = (replica.run = runCli({ ...world.env, KUBECONFIG }, "start"));
+      Object.assign(replica, { startedAt: Infinity, configuration: undefined });
       let started = false;
-      run.child.stdout.on("data", () => {
-        if (started || !run.output().includes('"msg":"started"')) return;
+      createInterface({ input: run.child.stdout }).on("line", (line) => {
+        trace(line);
+        const digest = /"digest":"(\w+)"/.exec(line)?.[1];
+        if (digest) replica.configuration = { digest, isRefused: line.includes("is not in force") };
+        if (!line.includes('"msg":"started"')) return;
         started = true;
+        replica.startedAt = Date.now();
         replica.busy = false;
       });
       const code = await run.exited;
       replica.busy = true;
-      const foundNoRedis = !started && /^rollout-bot: /m.test(run.output());
-      if (code && !foundNoRedis) crashes.push(run.output().slice(-3000));
-      if (foundNoRedis) await sleep(500);
+      // It found no Redis, or a broken configuration.
+      const refusedToStart = !started && /^rollout-bot: /m.test(run.output());
+      if (code && !refusedToStart) crashes.push(run.output().slice(-3000));
+      if (refusedToStart) await sleep(500);
     }
   }
 
@@ -88,5 +106,5 @@ export async function startReplicas(world: World, count: number) {
     all.push(replica);
   }
   const idle = () => all.filter(({ busy }) => !busy);
-  return { all, idle, traps, crashes, stopRestarting: () => void (closed = true) };
+  return { all, idle, traps, listeners, crashes, stopRestarting: () => void (closed = true) };
 }
