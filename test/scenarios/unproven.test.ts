@@ -5,6 +5,7 @@ import { openFastWorld, runCli, STABLE } from "../faults/support.js";
 import { bodyOf } from "../support/fleet-api.js";
 import { APP } from "../support/fleet-objects.js";
 import { everywhere, notice, notices, openGuarded } from "../support/guard.js";
+import { ship } from "../support/incident.js";
 import { sixEach } from "../support/probe-app.js";
 import { expectWithinLimits } from "../support/witness.js";
 import { MEMBERS, type World } from "../support/world.js";
@@ -121,6 +122,21 @@ describe("where Karmada reflects no generation", () => {
     // A canary is gone when its Work is, which needs no generation.
     expect(card.includes("unverified"), card).toBe(strategy === "rolling");
     expect(await toldOf(world)).not.toMatch(strategy === "canary" ? /is healthy/ : /is healthy|is back on/);
+  });
+
+  it("a rollback brings the old pods back, and is saved once that is mended", async () => {
+    const world = await openFastWorld();
+    await ship(world, "v2");
+    const mend = await drop(world, "resourceTemplateGeneration");
+    await reflectAnew(world, "resourceTemplateGeneration", false);
+    await world.type("rollback");
+
+    await world.shows(/Held by member1.*: Karmada reflects no generation/);
+    await expect.poll(world.fleetPods).toEqual(STABLE);
+    await mend();
+    await reflectAnew(world, "resourceTemplateGeneration", true);
+    await world.ends("rolled back");
+    expect(world.fleetPods()).toEqual(STABLE);
   });
 
   it("the abort of a wave keeps its limits, and calls the cluster unverified", async () => {
