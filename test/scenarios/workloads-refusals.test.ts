@@ -1,25 +1,8 @@
 import { expect } from "vitest";
 import { dump } from "js-yaml";
 import { APP } from "../support/fleet-objects.js";
+import { expectObstacle, expectOtherNodesRefused, expectRefusals } from "../workloads/refusals.js";
 import { scenario, openWorkload, workloadOf } from "../workloads/world.js";
-
-type World = Awaited<ReturnType<typeof openWorkload>>;
-
-async function expectRefusals(world: World, refusals: Record<string, string>) {
-  for (const [command, reason] of Object.entries(refusals)) expect(await world.ask(command), command).toContain(reason);
-  expect(world.cards()).toEqual([]);
-}
-
-/** `plan` changes nothing, so it can be asked until the bot has seen the patch. */
-async function expectObstacle(
-  world: World,
-  kind: Parameters<World["ns"]["patch"]>[0],
-  updateStrategy: object,
-  reason: string,
-) {
-  await world.ns.patch(kind, world.name, { spec: { updateStrategy } });
-  await expect.poll(() => world.ask("plan rolling all --tag v2")).toContain(reason);
-}
 
 scenario(["StatefulSet"], "refuses what it cannot do, with the reason", async () => {
   const manifest = workloadOf("StatefulSet", APP);
@@ -66,37 +49,4 @@ scenario(["StatefulSet"], "refuses a step to fewer new pods", async (kind) => {
   expect(world.pods("member1")).toEqual({ v1: 2, v2: 2 });
 });
 
-scenario(["DaemonSet", "AdvancedDaemonSet"], "refuses a release that chooses other nodes", async (kind) => {
-  const manifest = workloadOf(kind, APP);
-  manifest.spec.template.spec.nodeSelector = { pool: "nowhere" };
-  const world = await openWorkload(kind, { config: { manifest: "app.yaml" }, files: { "app.yaml": dump(manifest) } });
-
-  await expectRefusals(world, { "rolling all": "would remove every pod and look healthy" });
-});
-
-scenario(["CloneSet"], "refuses what InPlaceOnly cannot change", async (kind) => {
-  const world = await openWorkload(kind, { spec: { updateStrategy: { type: "InPlaceOnly" } } });
-
-  await expectRefusals(world, { "rolling all --env ROLLOUT_LABEL=v2": "is updated InPlaceOnly" });
-  await world.type("canary member1 --tag v2");
-  await world.offered(/Promote member1/);
-});
-
-scenario(["AdvancedStatefulSet", "AdvancedDaemonSet"], "is refused while it is paused or OnDelete", async (kind) => {
-  const world = await openWorkload(kind);
-  await expectObstacle(world, kind, { rollingUpdate: { paused: true } }, "is paused");
-  await expectObstacle(world, kind, { type: "OnDelete", rollingUpdate: null }, "has the OnDelete update strategy");
-});
-
-scenario(["CloneSet"], "is refused while it is paused or has a partition", async () => {
-  const world = await openWorkload("CloneSet");
-  await expectObstacle(world, "CloneSet", { partition: "50%" }, "has a partition of its own (50%)");
-  await expectObstacle(world, "CloneSet", { paused: true }, "the CloneSet is paused");
-});
-
-scenario(["SidecarSet"], "refuses any change but an image's", async () => {
-  await expectRefusals(await openWorkload("SidecarSet"), {
-    "rolling all --env ROLLOUT_LABEL=v2": "changes nothing but a sidecar's image",
-    "rolling all --tag v2 --surge 1": "at the pace of its own update strategy",
-  });
-});
+scenario(["DaemonSet"], "refuses a release that chooses other nodes", expectOtherNodesRefused);

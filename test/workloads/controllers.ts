@@ -1,5 +1,4 @@
-// Stands in for the controllers that a member lacks: Kruise's, and in the sandbox also those of StatefulSets and
-// DaemonSets. It works over the members' HTTP API, so the sandbox and a real fleet are alike to it.
+// Stands in for the controllers that the sandbox's members lack. It works over their HTTP API.
 import { hash, randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { onTestFinished } from "vitest";
@@ -8,12 +7,12 @@ import { bodyOf, pathOf } from "../support/fleet-api.js";
 import type { World } from "../support/world.js";
 
 const REVISION = "controller-revision-hash";
-/** How many nodes an Advanced DaemonSet finds, and how many pods a SidecarSet matches. */
+/** How many pods a workload has in a member. */
 export const SIZE = 4;
 
 export type Member = ReturnType<typeof memberOf>;
 
-function memberOf({ fleet, ns }: World, name: string) {
+export function memberOf({ fleet, ns }: World, name: string) {
   const send = async (method: string, path: string, body?: unknown) => {
     const answer = await fleet.memberRequest(name, method, path, body);
     return [404, 409].includes(answer.status) ? undefined : bodyOf(answer);
@@ -49,20 +48,22 @@ const isReady = (pod: any) => pod.status?.conditions?.some((c: any) => c.type ==
 const settingsOf = ({ spec }: any) => ({ ...spec.updateStrategy, ...spec.updateStrategy?.rollingUpdate });
 const slotOf = (pod: any) => Number(pod.metadata.labels.slot);
 
-/** Replaces pods from the last down to the partition. Returns the clusters whose controller is to do nothing. */
+/**
+ * For a StatefulSet or a DaemonSet: replaces pods from the last down to the partition. Returns the clusters whose
+ * controller is to do nothing.
+ */
 export function runPodController(world: World, kind: Kind) {
   const stalled = new Set<string>();
   const templates = new Map<string, any>();
   const current = new Map<string, string>();
-  const [isOrdered, isDaemon] = [kind.endsWith("StatefulSet"), kind.endsWith("DaemonSet")];
+  const isDaemon = kind === "DaemonSet";
 
   control(world, kind, async (member, object) => {
     if (stalled.has(member.name)) return;
     const { name, uid, generation } = object.metadata;
     const { partition = 0, maxUnavailable = 1 } = settingsOf(object);
-    const size = { DaemonSet: 1, AdvancedDaemonSet: SIZE }[kind as string] ?? object.spec.replicas;
-    const apiVersion = pathOf(kind).split("/").slice(2, 4).join("/");
-    const ownerReferences = [{ apiVersion, kind: kind.replace("Advanced", ""), name, uid, controller: true }];
+    const size = isDaemon ? 1 : object.spec.replicas;
+    const ownerReferences = [{ apiVersion: "apps/v1", kind, name, uid, controller: true }];
     const update = `${name}-${hash("sha1", JSON.stringify(object.spec.template)).slice(0, 10)}`;
     templates.set(update, object.spec.template);
     const labelsOf = (revision: string) => ({ ...templates.get(revision).metadata.labels, [REVISION]: revision });
@@ -89,7 +90,6 @@ export function runPodController(world: World, kind: Kind) {
       updatedReplicas: updated.length,
       readyReplicas: ready,
       availableReplicas: ready,
-      updatedReadyReplicas: updated.filter(isReady).length,
       currentReplicas: pods.length - updated.length,
       updateRevision: update,
     };
@@ -101,13 +101,13 @@ export function runPodController(world: World, kind: Kind) {
     for (const slot of free) {
       const revision = slot < partition ? current.get(member.name)! : update;
       const labels = { ...labelsOf(revision), slot: String(slot) };
-      const metadata = { name: `${name}-${isOrdered ? slot : randomUUID().slice(0, 5)}`, labels, ownerReferences };
+      const metadata = { name: `${name}-${isDaemon ? randomUUID().slice(0, 5) : slot}`, labels, ownerReferences };
       await member.create("Pod", { metadata, spec: templates.get(revision).spec });
     }
     if (free.length > 0) return;
     const outdated = pods.filter((pod) => !updated.includes(pod) && slotOf(pod) >= partition);
-    // A StatefulSet does nothing while any pod is unready. The others replace such a pod first.
-    const broken = isOrdered ? [] : outdated.filter((pod) => !isReady(pod));
+    // A StatefulSet does nothing while any pod is unready. A DaemonSet replaces such a pod first.
+    const broken = isDaemon ? outdated.filter((pod) => !isReady(pod)) : [];
     // It never surges, so it takes one pod away even where it may take none.
     const room = Math.max(0, (maxUnavailable || 1) - (size - ready));
     for (const pod of broken.length > 0 ? broken : outdated.slice(0, room)) await member.remove("Pod", pod);
@@ -115,38 +115,28 @@ export function runPodController(world: World, kind: Kind) {
   return stalled;
 }
 
-/** Makes the pods that the SidecarSet matches, with the sidecar first, and changes its image in place. */
-export function runSidecarController(world: World, name: string) {
+/**
+ * For Kruise's kinds: reports each spec as carried out, and makes no pod. That is enough for what the bot refuses and
+ * requests. Returns the clusters that are to report nothing.
+ */
+export function reportDone(world: World, kind: Kind) {
   const stalled = new Set<string>();
-  const restarting = new Set<string>();
-  control(world, "SidecarSet", async (member, object) => {
-    if (object.metadata.name !== name || stalled.has(member.name)) return;
-    const [sidecar] = object.spec.containers;
-    const pods = await member.list("Pod");
-    if (pods.length < SIZE) {
-      const containers = [sidecar, { name: "app", image: "registry.example/shop/app:v1" }];
-      const metadata = { name: `app-${pods.length}`, labels: object.spec.selector.matchLabels };
-      return member.create("Pod", { metadata, spec: { containers } });
-    }
-    const outdated = pods.filter((pod) => pod.spec.containers[0].image !== sidecar.image);
-    await member.report("SidecarSet", object, {
-      observedGeneration: object.metadata.generation,
-      matchedPods: SIZE,
-      updatedPods: SIZE - outdated.length,
-      readyPods: pods.filter(isReady).length,
-    });
-
-    const setReady = (pod: any, status: string) =>
-      member.report("Pod", pod, { conditions: [{ type: "Ready", status }] });
-    const restarted = pods.find(({ metadata }) => restarting.delete(metadata.uid));
-    if (restarted) return setReady(restarted, sidecar.image.includes("missing") ? "False" : "True");
-    const pod = pods.every(isReady)
-      ? outdated[settingsOf(object).partition ?? 0]
-      : outdated.find((each) => !isReady(each));
-    if (!pod) return;
-    await setReady(pod, "False");
-    await member.patch("Pod", pod, [{ op: "replace", path: "/spec/containers/0/image", value: sidecar.image }]);
-    restarting.add(pod.metadata.uid);
+  control(world, kind, async (member, object) => {
+    const observedGeneration = object.metadata.generation;
+    if (stalled.has(member.name) || object.status?.observedGeneration === observedGeneration) return;
+    const updated = SIZE - (Number(settingsOf(object).partition) || 0);
+    const counts =
+      kind === "SidecarSet"
+        ? { matchedPods: SIZE, updatedPods: updated, readyPods: SIZE }
+        : kind === "AdvancedDaemonSet"
+          ? {
+              desiredNumberScheduled: SIZE,
+              currentNumberScheduled: SIZE,
+              updatedNumberScheduled: updated,
+              numberAvailable: SIZE,
+            }
+          : { replicas: SIZE, updatedReplicas: updated, availableReplicas: SIZE };
+    await member.report(kind, object, { observedGeneration, ...counts });
   });
   return stalled;
 }

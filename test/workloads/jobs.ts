@@ -7,8 +7,7 @@ import { end, onPath } from "../support/programs.js";
 import type { World } from "../support/world.js";
 import { control, type Member } from "./controllers.js";
 
-/** The last two are ways in which a BroadcastJob calls itself complete. */
-export type Outcome = "Complete" | "Failed" | "FailedOnANode" | "NoNodeFits";
+export type Outcome = "Complete" | "Failed";
 
 const CONTROLLER_MANAGER = onPath("kube-controller-manager");
 let isControllerRunning = false;
@@ -30,9 +29,12 @@ async function startJobController(world: World) {
 }
 
 /** As a node would. The Job's status is then the real controller's. */
-async function endPods(member: Member, job: any, outcome: Outcome) {
-  for (const pod of await member.list("Pod")) {
-    if (pod.metadata.ownerReferences?.[0].uid !== job.metadata.uid || pod.status.phase !== "Running") continue;
+export async function endPods(member: Member, job: any, outcome: Outcome, most = Infinity) {
+  const pods = (await member.list("Pod")).filter(
+    ({ metadata }) => metadata.ownerReferences?.[0].uid === job.metadata.uid,
+  );
+  for (const pod of pods.slice(0, most)) {
+    if (pod.status.phase !== "Running") continue;
     const terminated =
       outcome === "Complete" ? { exitCode: 0 } : { exitCode: 3, reason: "Error", message: "no such table" };
     const containerStatuses = pod.status.containerStatuses?.map((each: object) => ({
@@ -59,11 +61,9 @@ function reportEnd(member: Member, job: any, outcome: Outcome) {
   const entry = {
     Complete: { ...complete, succeeded: 1, failed: 0 },
     Failed: { ...failed, succeeded: 0, failed: 1 },
-    FailedOnANode: { ...complete, succeeded: 1, failed: 1 },
-    NoNodeFits: { ...complete, succeeded: 0, failed: 0 },
   }[outcome];
   const conditions = entry.conditions.map((condition) => ({ ...condition, status: "True" }));
-  return member.report(job.kind, job, { ...entry, conditions, desired: 1, active: 0 });
+  return member.report("Job", job, { ...entry, conditions, active: 0 });
 }
 
 export interface Run {
@@ -79,14 +79,14 @@ export interface Run {
 }
 
 /** Returns the Jobs that were let run. */
-export async function runJobs(world: World, kind: "Job" | "BroadcastJob", outcome: (run: Run) => Outcome | undefined) {
-  const hasController = kind === "Job" && !world.fleet.sandbox && CONTROLLER_MANAGER !== undefined;
+export async function runJobs(world: World, kind: "Job", outcome: (run: Run) => Outcome | undefined) {
+  const hasController = !world.fleet.sandbox && CONTROLLER_MANAGER !== undefined;
   if (hasController) await startJobController(world);
   const runs: Run[] = [];
   control(world, kind, async (member, job) => {
     const { metadata, spec, status } = job;
     const isReal = hasController && member.name === "member1";
-    if (spec.suspend || spec.paused || (!isReal && status?.conditions)) return;
+    if (spec.suspend || (!isReal && status?.conditions)) return;
     const { uid, name } = metadata;
     if (!runs.some((run) => run.uid === uid)) {
       const { name: container, image, args } = spec.template.spec.containers[0];
@@ -96,7 +96,7 @@ export async function runJobs(world: World, kind: "Job" | "BroadcastJob", outcom
     }
     if (!isReal && !status?.startTime) return member.report(kind, job, { startTime: timestamp() });
     const type = outcome(runs.find((run) => run.uid === uid)!);
-    if (type) await (isReal ? endPods : reportEnd)(member, { ...job, kind }, type);
+    if (type) await (isReal ? endPods : reportEnd)(member, job, type);
   });
   return runs;
 }

@@ -2,43 +2,25 @@ import { randomUUID } from "node:crypto";
 import { expect, it } from "vitest";
 import { isNamespaced, type Kind } from "../../src/sandbox/karmada/kinds.js";
 import { header } from "../../src/sandbox/karmada/objects.js";
-import { pathOf } from "../support/fleet-api.js";
+import { bodyOf, pathOf } from "../support/fleet-api.js";
 import { APP, V1 } from "../support/fleet-objects.js";
-import { openWorld, type WorldOptions } from "../support/world.js";
-import { runPodController, runSidecarController, SIZE } from "./controllers.js";
-import { provideKruise } from "./kruise.js";
+import { openWorld, type World, type WorldOptions } from "../support/world.js";
+import { reportDone, runPodController, SIZE } from "./controllers.js";
+import { KRUISE_MEMBERS, ON_POOL } from "./kruise.js";
+import { restartInPlace } from "./kubelet.js";
 
-export const KINDS = [
-  "StatefulSet",
-  "DaemonSet",
-  "CloneSet",
-  "AdvancedStatefulSet",
-  "AdvancedDaemonSet",
-  "SidecarSet",
-] as const;
+export const KRUISE_KINDS = ["CloneSet", "AdvancedStatefulSet", "AdvancedDaemonSet", "SidecarSet"] as const;
+export const KINDS = ["StatefulSet", "DaemonSet", ...KRUISE_KINDS] as const;
 
-const hasKruise = await provideKruise();
-
-/**
- * One scenario for several kinds. It spends its time waiting for Slack's pace, so the kinds run side by side: Kubernetes'
- * own in one test, and Kruise's in another, which a fleet without their CRDs skips.
- */
-export function scenario<K extends Kind>(kinds: readonly K[], behaviour: string, run: (kind: K) => Promise<void>) {
-  for (const ofKruise of [false, true]) {
-    const group = kinds.filter((kind) => header(kind).apiVersion.includes("kruise") === ofKruise);
-    const skip = ofKruise && !hasKruise;
-    if (group.length === 0) continue;
-    it(
-      `${group.join(", ")}: ${behaviour}${skip ? " (skipped: no Kruise CRDs, and no KRUISE_CRDS)" : ""}`,
-      { skip },
-      async () => {
-        const results = await Promise.allSettled(group.map(run));
-        const failed = group.filter((_, index) => results[index]!.status === "rejected");
-        expect.soft(failed, "kinds that failed").toEqual([]);
-        for (const result of results) if (result.status === "rejected") throw result.reason;
-      },
+/** One scenario for several kinds or variants. It spends its time waiting for Slack's pace, so they run side by side. */
+export function scenario<K extends string>(cases: readonly K[], behaviour: string, run: (each: K) => Promise<void>) {
+  it(`${cases.join(", ")}: ${behaviour}`, async () => {
+    const results = await Promise.allSettled(cases.map(run));
+    const failures = results.flatMap((result, index) =>
+      result.status === "rejected" ? new Error(`${cases[index]} failed`, { cause: result.reason }) : [],
     );
-  }
+    if (failures.length > 0) throw new AggregateError(failures);
+  });
 }
 
 /** A real member has one node. */
@@ -47,11 +29,24 @@ const sizeOf = (kind: Kind) => (kind === "DaemonSet" ? 1 : SIZE);
 export function workloadOf(kind: Kind, name: string, spec: object = {}): any {
   const selector = { matchLabels: { app: name } };
   const containers = [{ name: "main", image: V1, env: [{ name: "ROLLOUT_LABEL", value: "v1" }] }];
-  const template = { metadata: { labels: { app: name } }, spec: { containers } };
+  const nodes = kind === "AdvancedDaemonSet" && ON_POOL;
+  const template = { metadata: { labels: { app: name } }, spec: { containers, ...nodes } };
   const own =
     kind === "SidecarSet" ? { containers } : kind.endsWith("DaemonSet") ? { template } : { template, replicas: SIZE };
   return { ...header(kind), metadata: { name }, spec: { selector, ...own, ...spec } };
 }
+
+/** Kruise injects a sidecar only into pods that are made once it knows the SidecarSet. */
+async function addMatchedPods({ fleet, ns }: World, name: string, member: string) {
+  const statusAt = async (path: string) => (await fleet.memberRequest(member, "GET", path)).body.status;
+  await expect.poll(() => statusAt(pathOf("SidecarSet", undefined, name))).toMatchObject({ observedGeneration: 1 });
+  await expect.poll(() => statusAt(pathOf("Namespace", undefined, ns.name))).toMatchObject({ phase: "Active" });
+  const deployment = workloadOf("Deployment", name);
+  deployment.spec.template.spec.containers = [{ name: "app", image: "registry.example/shop/app:v1" }];
+  bodyOf(await fleet.memberRequest(member, "POST", pathOf("Deployment", ns.name), deployment));
+}
+
+export type WorkloadWorld = Awaited<ReturnType<typeof openWorkload>>;
 
 interface Options extends WorldOptions {
   spec?: object;
@@ -59,18 +54,16 @@ interface Options extends WorldOptions {
   overriders?: object;
 }
 
-/** The bot, and a workload of this kind that runs in member1 and member2. */
+/** The bot, and a workload of this kind in member1 and member2. On a real fleet, Kruise's kinds need `runKruise`. */
 export async function openWorkload(kind: Kind, { spec, overriders, ...options }: Options = {}) {
   const name = isNamespaced(kind) ? APP : `sidecar-${randomUUID().slice(0, 8)}`;
   const config = { workload: `${kind.toLowerCase()}/${name}`, ...options.config };
   const world = await openWorld({ ...options, config, objects: [], noBot: true });
+  const { sandbox } = world.fleet;
   const isNative = header(kind).apiVersion === "apps/v1";
-  const stalled =
-    kind === "SidecarSet"
-      ? runSidecarController(world, name)
-      : isNative && !world.fleet.sandbox
-        ? new Set<string>()
-        : runPodController(world, kind);
+  const stalled = sandbox ? (isNative ? runPodController : reportDone)(world, kind) : new Set<string>();
+  const onKruise = sandbox || isNative ? [] : KRUISE_MEMBERS;
+  for (const member of onKruise) await restartInPlace(world, member);
 
   const scope = isNamespaced(kind) ? "" : "Cluster";
   const policy = (type: "Propagation" | "Override", rest: object) => ({
@@ -86,9 +79,10 @@ export async function openWorkload(kind: Kind, { spec, overriders, ...options }:
     policy("Propagation", { placement, propagateDeps: isNamespaced(kind) }),
     workloadOf(kind, name, spec),
   ]);
+  if (kind === "SidecarSet") for (const member of onKruise) await addMatchedPods(world, name, member);
   const size = sizeOf(kind);
   const bothPods = () => [world.pods("member1"), world.pods("member2")];
-  await expect.poll(bothPods).toEqual([{ v1: size }, { v1: size }]);
+  if (isNative || !sandbox) await expect.poll(bothPods).toEqual([{ v1: size }, { v1: size }]);
   await expect
     .poll(async () => {
       const works = (await world.fleet.request("GET", pathOf("Work"))).body.items.filter(({ spec }: any) => {
@@ -108,6 +102,7 @@ export async function openWorkload(kind: Kind, { spec, overriders, ...options }:
   return {
     ...world,
     bot: bot!,
+    kind,
     name,
     size,
     stalled,
