@@ -118,6 +118,27 @@ export function requirePartitionCan(
   }
 }
 
+/** A canary or a wave must reach no more pods than it says. */
+export function requireExactSplit(
+  { app, planes }: AppContext,
+  fleet: RolloutState["fleet"],
+  [step]: StepRequest[],
+): void {
+  if (!step || step.to.kind === "promoted") return;
+  for (const own of workloadApps(app)) {
+    const adapter = adapterOf(own.workload);
+    if (!adapter.refuseSplit) continue;
+    const splitting = fleet
+      .flatMap((cluster) => (cluster.workloads ? (cluster.workloads[own.workload.name] ?? []) : cluster))
+      .filter((cluster) => step.clusters.includes(cluster.name) && targetFor(step.to, cluster) === step.to);
+    for (const { cluster, userOverrides } of targetClustersOf(planes.of(app), own.workload)) {
+      const reason = adapter.refuseSplit(userOverrides.object.spec);
+      if (reason && splitting.some(({ name }) => name === cluster.metadata.name))
+        throw cannot(own, reason, "Use `rolling`, or give it `unorderedUpdate`.");
+    }
+  }
+}
+
 /** Below a partition, a pod that dies comes back as whatever revision the controller takes for the current one. */
 export function requireReplaceable(app: App, rollout: Rollout): void {
   if (rollout.workloads) {

@@ -13,7 +13,7 @@ import { namesIn } from "../planner/model/words.js";
 import { type PlacedApp, placedWorkloads } from "../release/preflight/placed.js";
 import { type AppState, selectClusters } from "./app-state.js";
 import type { AppContext } from "./context.js";
-import { requireKindCan, requirePartitionCan } from "./kinds.js";
+import { requireExactSplit, requireKindCan, requirePartitionCan } from "./kinds.js";
 import { bare, type Command, parseCommand, type Verb } from "./parse/command.js";
 import { changesNothing, type Path, pathFor, type RolloutState } from "./path.js";
 import { requireRouteCan } from "./routing.js";
@@ -57,13 +57,15 @@ export function loadConfig(path?: string, onRead?: (file: string) => void): Apps
 export function defaultStep(seen: AppState): Command {
   const { rules, fleet } = seen;
   const canSplit = ({ app: { workload }, workload: { spec } }: PlacedApp): boolean => {
-    const { hasCanaryWorkload, partition } = adapterOf(workload);
+    const adapter = adapterOf(workload);
     const clusters = fleet.flatMap((cluster) =>
       cluster.workloads ? (cluster.workloads[workload.name] ?? []) : cluster,
     );
     const byPartition =
-      partition !== undefined && clusters.every(({ size, evictsAfter }) => size > 1 && evictsAfter === undefined);
-    return clusters.length > 0 && (hasCanaryWorkload || byPartition) && spec.strategy?.type !== "Recreate";
+      adapter.partition !== undefined &&
+      !adapter.refuseSplit?.(spec) &&
+      clusters.every(({ size, evictsAfter }) => size > 1 && evictsAfter === undefined);
+    return clusters.length > 0 && (adapter.hasCanaryWorkload || byPartition) && spec.strategy?.type !== "Recreate";
   };
   const verb = placedWorkloads(seen).some(canSplit) ? "canary" : "rolling";
   const first = batchesOf(rules, verb, inGroupOrder(rules, fleet))[0]?.clusters ?? [];
@@ -89,6 +91,7 @@ export function pathOfSteps(context: AppContext, state: RolloutState, commands: 
     );
     for (const step of meant.filter((each) => !changesNothing(each, state.fleet))) {
       requirePartitionCan(context.app, scratch, [step]);
+      requireExactSplit(context, scratch.fleet, [step]);
       enqueue(draft, step);
       steps.push({ ...step, after, unasked: after !== undefined, options: { surge, unavailable, deadline } });
       after = wait;

@@ -38,6 +38,7 @@ interface UpdateSettings {
   paused?: boolean;
   podUpdatePolicy?: string;
   selector?: LabelSelector;
+  unorderedUpdate?: object;
 }
 
 /** The fields of all kinds of workload together. Each adapter reads its own. */
@@ -50,6 +51,8 @@ export interface WorkloadSpec {
   containers?: Container[];
   jobTemplate?: { spec?: { template?: PodTemplate } };
   ordinals?: { start?: number };
+  /** Ordinals that an Advanced StatefulSet skips. */
+  reserveOrdinals?: unknown[];
   /** Of the pods that a SidecarSet matches. */
   namespace?: string;
   strategy?: { type?: string; rollingUpdate?: UpdateSettings };
@@ -62,6 +65,7 @@ type Count =
   | `${"current" | "desired" | "updated"}NumberScheduled`
   | "numberAvailable"
   | `${"matched" | "updated" | "ready"}Pods`
+  | "desired"
   | "succeeded"
   | "failed";
 
@@ -69,6 +73,8 @@ type Count =
 export interface Status extends Partial<Record<Count, number>> {
   updateRevision?: string;
   startTime?: string;
+  /** A BroadcastJob's. */
+  phase?: string;
   /** A CronJob's running Jobs. */
   active?: unknown;
   conditions?: Condition[];
@@ -88,6 +94,7 @@ interface Termination {
   reason?: string;
   message?: string;
   exitCode?: number;
+  startedAt?: string;
   finishedAt?: string;
 }
 

@@ -30,3 +30,14 @@ scenario(["SidecarSet"], "refuses any change but an image's", async () => {
     "rolling all --tag v2 --surge 1": "at the pace of its own update strategy",
   });
 });
+
+scenario(["AdvancedStatefulSet"], "refuses a split past reserved ordinals, and still rolls", async (kind) => {
+  const world = await openWorkload(kind, { spec: { reserveOrdinals: [1] } });
+
+  await expectRefusals(world, {
+    "canary member1 --tag v2": "has `reserveOrdinals`",
+    "wave all 50,100 --tag v2": "has `reserveOrdinals`",
+  });
+  await world.type("rolling member1 --tag v2");
+  await world.offered(/Promote member2/);
+});

@@ -3,7 +3,7 @@ import { withoutPath } from "../../planner/actions/path.js";
 import { withSpec } from "../../planner/model/rollout.js";
 import { selectClusters } from "../app-state.js";
 import type { AppContext } from "../context.js";
-import { requirePartitionCan } from "../kinds.js";
+import { requireExactSplit, requirePartitionCan } from "../kinds.js";
 import { type Itinerary, launch } from "../launch.js";
 import type { Command } from "../parse/command.js";
 import { pathFor, requireEffect, requireProgress } from "../path.js";
@@ -17,6 +17,7 @@ export function runStrategy(context: AppContext, command: Command): Promise<Repl
       const path = pathFor(state, command, selection, signature);
       requireEffect(state, path, selection);
       requirePartitionCan(context.app, state, path.steps.slice(0, path.queued));
+      requireExactSplit(context, state.fleet, path.steps.slice(0, path.queued));
       if (goesOn) requireProgress(state.rollout, path, selection);
       return path;
     };

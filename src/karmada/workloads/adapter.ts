@@ -34,6 +34,8 @@ export interface Adapter {
   podless?: true;
   /** The field that says how many pods stay old. */
   partition?: string;
+  /** Why that field would not keep the number of pods that it says. */
+  refuseSplit?(spec: Pick<WorkloadSpec, "reserveOrdinals" | "updateStrategy">): string | undefined;
   template: {
     path: string;
     read(spec: WorkloadSpec): PodTemplate;

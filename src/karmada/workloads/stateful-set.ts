@@ -26,5 +26,10 @@ export const advancedStatefulSet: Adapter = {
   ...statefulSet,
   kind: "AdvancedStatefulSet",
   title: "Advanced StatefulSet",
+  // Up to Kruise 1.7 the partition is an ordinal, and since then a count, so no one value suits both.
+  refuseSplit: ({ reserveOrdinals = [], updateStrategy }) =>
+    reserveOrdinals.length > 0 && !updateStrategy?.rollingUpdate?.unorderedUpdate
+      ? "has `reserveOrdinals`, with which a partition may update more pods than were asked for"
+      : undefined,
   refuseChange: refuseUnlessInPlace,
 };
