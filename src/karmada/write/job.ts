@@ -123,14 +123,17 @@ export function judgeJob(job: PlacedJob, hide: Redactor): Omit<CheckResult, "nam
   const { kind } = job;
   const { status = {}, error } = jobWorkOf(job) ?? {};
   if (error) return { verdict: "inconclusive", detail: hide(error).slice(0, 300) };
-  const { conditions = [], succeeded = 0, failed = 0 } = status;
+  const { conditions = [], succeeded = 0, failed = 0, desired, phase } = status;
   const [failure, completion] = ["Failed", "Complete"].map((wanted) =>
     conditions.find(({ type, status }) => type === wanted && status === "True"),
   );
-  if (failure) return { verdict: "fail", detail: `the ${kind} failed${failure.reason ? ` (${failure.reason})` : ""}` };
-  // A BroadcastJob may go on after a failure and complete, and completes at once where no node fits.
+  // Kruise's reason is always "Failed".
+  const cause = kind === "BroadcastJob" ? failure?.message : failure?.reason;
+  if (failure) return { verdict: "fail", detail: `the ${kind} failed${cause ? ` (${cause})` : ""}` };
+  // A BroadcastJob may go on or pause after a failure, and waits for ever where no node fits.
   if (kind === "BroadcastJob" && failed > 0)
     return { verdict: "fail", detail: `the ${kind} failed on ${failed} of its nodes` };
+  if (phase === "running" && desired === 0) return { verdict: "inconclusive", detail: `the ${kind} fits no node` };
   if (!completion) return { verdict: "pending", detail: `the ${kind} is running` };
   if (succeeded === 0) return { verdict: "inconclusive", detail: `the ${kind} completed without running a pod` };
   return { verdict: "pass", detail: `the ${kind} completed` };
