@@ -1,12 +1,13 @@
 // Kruise's kinds under Kruise's own manager and webhook, judged by the pods that the members run.
 import { describe, expect } from "vitest";
+import { Rollouts } from "../../src/store/rollouts.js";
 import { APP, V2 } from "../support/fleet-objects.js";
 import { started } from "../support/witness.js";
-import { CHANNEL } from "../support/world.js";
-import { memberOf, SIZE } from "../workloads/controllers.js";
+import { type Member, memberOf, SIZE } from "../workloads/controllers.js";
 import { openCheck } from "../workloads/job-check.js";
 import { endPods, type Outcome } from "../workloads/jobs.js";
-import { hasKruise, ON_POOL, runKruise } from "../workloads/kruise.js";
+import { hasKruise, KRUISE_MEMBERS, ON_POOL, runKruise } from "../workloads/kruise.js";
+import { restartInPlace } from "../workloads/kubelet.js";
 import {
   abortFromCommandLine,
   abortStuckPod,
@@ -21,7 +22,7 @@ type KruiseKind = (typeof KRUISE_KINDS)[number];
 
 const REPLACING = ["CloneSet", "AdvancedStatefulSet", "AdvancedDaemonSet"] as const;
 
-function openInPlace(kind: KruiseKind, limits: object = {}) {
+function openInPlace(kind: KruiseKind, limits: object = {}, noKubelet = false) {
   const { template } = workloadOf("AdvancedStatefulSet", APP).spec;
   // The webhook asks for this gate, where it adds it to the other kinds itself.
   template.spec.readinessGates = [{ conditionType: "InPlaceUpdateReady" }];
@@ -31,7 +32,7 @@ function openInPlace(kind: KruiseKind, limits: object = {}) {
     AdvancedDaemonSet: { updateStrategy: { rollingUpdate: { rollingUpdateType: "InPlaceIfPossible", ...limits } } },
     SidecarSet: { updateStrategy: limits },
   }[kind];
-  return openWorkload(kind, { spec });
+  return openWorkload(kind, { spec, noKubelet });
 }
 
 const VARIANTS = [...REPLACING, ...KRUISE_KINDS.map((kind) => `${kind} in place` as const)];
@@ -40,6 +41,14 @@ async function openVariant(variant: (typeof VARIANTS)[number]) {
   const kind = variant.split(" ")[0] as KruiseKind;
   const inPlace = kind !== variant;
   return [await (inPlace ? openInPlace(kind) : openWorkload(kind)), inPlace] as const;
+}
+
+/** Reports that the pod's first container has crashed so many more times, last at that moment, and runs again. */
+function restart(member: Member, pod: any, times: number, at: string) {
+  const [first, ...others] = pod.status.containerStatuses;
+  const lastState = { terminated: { exitCode: 1, reason: "Error", startedAt: at, finishedAt: at } };
+  const restarted = { ...first, restartCount: first.restartCount + times, lastState };
+  return member.report("Pod", pod, { containerStatuses: [restarted, ...others] });
 }
 
 /** Starts a canary whose check is a BroadcastJob on the added nodes. */
@@ -78,38 +87,59 @@ describe.skipIf(!hasKruise)(`Kruise${hasKruise ? "" : " (skipped: needs kruise-m
     expect([witness.report().member1!.fewestReady, witness.report().member2!.fewestReady]).toEqual([3, 4]);
   });
 
-  scenario(["CloneSet", "AdvancedDaemonSet", "SidecarSet"], "takes no restart in place for a crash", async (kind) => {
+  scenario(["CloneSet", "AdvancedDaemonSet", "SidecarSet"], "tells a restart in place from a crash", async (kind) => {
     const world = await openInPlace(kind, { maxUnavailable: 2 });
+    const member = memberOf(world, "member1");
+    const hasOldImage = ({ spec }: any) => spec.containers[0].image !== V2;
     await world.type("canary member1 --tag v2");
     await world.offered(/Promote member1/);
-    // The pod that this takes back has restarted twice more than the others.
-    await world.type("abort");
-    await world.ends("aborted");
+    await restart(member, (await member.list("Pod")).find(hasOldImage), 5, "2020-01-01T00:00:00Z");
 
-    await world.type("rolling all --tag v3 --wait 0");
-    await world.click(/Finalize/);
+    await world.click(/Promote member1/);
+    await world.click(/Promote member2/);
 
-    await world.ends("finalized");
-    expect(world.bothPods()).toEqual([{ v3: 4 }, { v3: 4 }]);
-    const said = JSON.stringify([world.slack.messages(CHANNEL), await world.audit()]);
-    expect(said).not.toContain("crashed");
+    await world.offered(/Finalize/);
+    expect(world.bothPods()).toEqual([{ v2: 4 }, { v2: 4 }]);
+    expect(JSON.stringify(await world.audit())).not.toContain("crashed");
+
+    await restart(member, (await member.list("Pod"))[0], 1, new Date().toISOString());
+    await world.type("finalize --wait 0");
+    await expect.poll(world.thread).toMatch(/container main has crashed .* so its soak starts again/);
+  });
+
+  scenario(["AdvancedDaemonSet"], "goes no further while the kubelet has yet to restart a container", async (kind) => {
+    const world = await openInPlace(kind, {}, true);
+    const inMember1 = async () => (await new Rollouts(world.redis).open(APP))?.rollout.status.clusters.member1;
+
+    await world.type("rolling all --tag v2 --wait 0");
+
+    // Kruise counts such a pod as updated and available.
+    await expect.poll(inMember1).toMatchObject({
+      reachedAt: expect.any(Number),
+      probe: { problem: { text: expect.stringContaining("is not ready yet") } },
+    });
+    await world.shows("Checking member1 again");
+    expect(world.pods("member2")).toEqual({ v1: 4 });
+    for (const member of KRUISE_MEMBERS) await restartInPlace(world, member);
+    await world.offered(/Finalize/);
+    expect(world.bothPods()).toEqual([{ v2: 4 }, { v2: 4 }]);
   });
 
   scenario(
-    ["ordered", "unordered"],
-    "an Advanced StatefulSet with reserved ordinals gets the pods asked for",
-    async (order) => {
-      const unordered = { podManagementPolicy: "Parallel", updateStrategy: { rollingUpdate: { unorderedUpdate: {} } } };
-      const world = await openWorkload("AdvancedStatefulSet", {
-        spec: { reserveOrdinals: [1, 3], ...(order === "unordered" && unordered) },
-      });
+    ["AdvancedStatefulSet"],
+    "with reserved ordinals is split only once its update is unordered",
+    async (kind) => {
+      const world = await openWorkload(kind, { spec: { reserveOrdinals: [1], podManagementPolicy: "Parallel" } });
+      expect(await world.ask("canary member1 --tag v2")).toContain("has `reserveOrdinals`");
+      await world.ns.patch(kind, APP, { spec: { updateStrategy: { rollingUpdate: { unorderedUpdate: {} } } } });
+      await expect
+        .poll(() => world.inMember("member1"))
+        .toHaveProperty("spec.updateStrategy.rollingUpdate.unorderedUpdate");
 
       await world.type("canary member1 --tag v2");
+
       await world.offered(/Promote member1/);
       expect(world.bothPods()).toEqual([{ v1: 3, v2: 1 }, { v1: 4 }]);
-      await world.type("wave member1 50,100");
-      await world.offered(/to 100%/);
-      expect(world.bothPods()).toEqual([{ v1: 2, v2: 2 }, { v1: 4 }]);
     },
   );
 

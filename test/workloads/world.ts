@@ -52,10 +52,12 @@ interface Options extends WorldOptions {
   spec?: object;
   /** The user's own, in member1. */
   overriders?: object;
+  /** For a test that calls `restartInPlace` itself. */
+  noKubelet?: boolean;
 }
 
 /** The bot, and a workload of this kind in member1 and member2. On a real fleet, Kruise's kinds need `runKruise`. */
-export async function openWorkload(kind: Kind, { spec, overriders, ...options }: Options = {}) {
+export async function openWorkload(kind: Kind, { spec, overriders, noKubelet, ...options }: Options = {}) {
   const name = isNamespaced(kind) ? APP : `sidecar-${randomUUID().slice(0, 8)}`;
   const config = { workload: `${kind.toLowerCase()}/${name}`, ...options.config };
   const world = await openWorld({ ...options, config, objects: [], noBot: true });
@@ -63,7 +65,7 @@ export async function openWorkload(kind: Kind, { spec, overriders, ...options }:
   const isNative = header(kind).apiVersion === "apps/v1";
   const stalled = sandbox ? (isNative ? runPodController : reportDone)(world, kind) : new Set<string>();
   const onKruise = sandbox || isNative ? [] : KRUISE_MEMBERS;
-  for (const member of onKruise) await restartInPlace(world, member);
+  if (!noKubelet) for (const member of onKruise) await restartInPlace(world, member);
 
   const scope = isNamespaced(kind) ? "" : "Cluster";
   const policy = (type: "Propagation" | "Override", rest: object) => ({

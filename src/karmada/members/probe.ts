@@ -8,6 +8,7 @@ import { count } from "../../planner/model/words.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import { namesOf } from "../names.js";
 import { redactorOf } from "../observe/secrets.js";
+import { endedByUpdate, isUpdatingInPlace } from "../workloads/in-place.js";
 import {
   containersIn,
   hasNoProxy,
@@ -87,7 +88,7 @@ async function probeWorkload(
     ? "its controller has yet to act on the latest change"
     : await unstick(plane, rollout, cluster, found, record);
   if (holdUp) return { reach: "ok", problem: { text: holdUp, terminal: false } };
-  const unready = pods.filter((pod) => !isReady(pod));
+  const unready = pods.filter((pod) => !isReady(pod) || isUpdatingInPlace(pod));
   const problems = unready.flatMap((pod) => problemOf(pod) ?? []);
   const known = problems.find(({ terminal }) => terminal) ?? problems[0];
   const seen = { reach: "ok" as const, restarts: restartsOf(rollout, pods) };
@@ -108,20 +109,21 @@ function lastExitOf({ state, lastState }: ContainerStatus): string {
 function restartsOf({ createdAt, workload }: Rollout, pods: Pod[]): Restarts | undefined {
   const endedAt = ({ state, lastState }: ContainerStatus): number | undefined =>
     Date.parse((lastState?.terminated ?? state?.terminated)?.finishedAt ?? "") || undefined;
-  const hasCrashed = (container: ContainerStatus): boolean =>
+  const hasCrashed = (pod: Pod, container: ContainerStatus): boolean =>
+    !endedByUpdate(pod, container) &&
     (Boolean(container.restartCount) || Boolean(container.state?.terminated?.exitCode)) &&
     (endedAt(container) ?? Infinity) > createdAt - CLOCK_SKEW;
   const [worst] = pods
     .flatMap((pod) =>
       containersIn(pod)
-        .filter(hasCrashed)
+        .filter((container) => hasCrashed(pod, container))
         .map((container) => ({ pod, container })),
     )
     .sort((a, b) => (b.container.restartCount ?? 0) - (a.container.restartCount ?? 0));
   if (!worst) return undefined;
   const { name, restartCount = 0 } = worst.container;
   const isDown = (pod: Pod): boolean =>
-    !isReady(pod) && containersIn(pod).some((each) => !each.ready && hasCrashed(each));
+    !isReady(pod) && containersIn(pod).some((each) => !each.ready && hasCrashed(pod, each));
   return {
     count: restartCount,
     text: `container ${name} has crashed (${count(restartCount, "restart")}${lastExitOf(worst.container)})`,
@@ -129,6 +131,7 @@ function restartsOf({ createdAt, workload }: Rollout, pods: Pod[]): Restarts | u
     down: pods.filter(isDown).length,
     inPlace:
       workload.kind !== "Deployment" && Date.parse(worst.pod.metadata.creationTimestamp ?? "") < createdAt - CLOCK_SKEW,
+    afterUpdate: endedByUpdate(worst.pod, worst.container) === false || undefined,
   };
 }
 

@@ -16,7 +16,7 @@ const RESTART_QUIET = 30_000;
 /** Returns when the latest restart was, if it is news. */
 export function noteRestarts(status: ClusterStatus, seen: Restarts, probedAt: number): number | undefined {
   // An update in place restarts a container once, and its pod may have restarted before.
-  const forgiven = status.restarts?.forgiven ?? (seen.inPlace ? seen.count : 0);
+  const forgiven = status.restarts?.forgiven ?? (seen.inPlace ? seen.count - (seen.afterUpdate ? 1 : 0) : 0);
   const isNews = seen.count > Math.max(forgiven, status.restarts?.count ?? 0);
   const at = isNews ? Math.min(seen.at ?? probedAt, probedAt) : status.restarts?.at;
   status.restarts = { count: seen.count, forgiven: Math.min(forgiven, seen.count), at };

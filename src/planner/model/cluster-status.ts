@@ -76,6 +76,8 @@ export interface Restarts {
   down: number;
   /** Its pod is older than the release. */
   inPlace?: boolean;
+  /** The latest restart is known to be a crash of the image that an update in place brought. */
+  afterUpdate?: boolean;
 }
 
 /** A direct look at a member. `denied`: the cluster proxy is not open to the bot. */

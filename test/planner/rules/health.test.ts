@@ -288,6 +288,10 @@ describe("a probe", () => {
       return [noteRestarts(status, latest, 100), status.restarts];
     };
     expect(noted(undefined, restarts(2, { inPlace: true }))).toEqual([undefined, { count: 2, forgiven: 2 }]);
+    expect(noted(undefined, restarts(5, { inPlace: true, afterUpdate: true }))).toEqual([
+      100,
+      { count: 5, forgiven: 4, at: 100 },
+    ]);
     expect(noted(undefined, restarts(1, { at: 200 }))).toEqual([100, { count: 1, forgiven: 0, at: 100 }]);
     expect(noted({ count: 2, forgiven: 1, at: 5 }, restarts(2))).toEqual([undefined, { count: 2, forgiven: 1, at: 5 }]);
     expect(noted({ count: 2, forgiven: 1, at: 5 }, restarts(3, { at: 50 }))).toEqual([
