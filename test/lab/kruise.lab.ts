@@ -13,6 +13,7 @@ import {
   abortStuckPod,
   drawInDemo,
   findByInit,
+  keepsPace,
   rollUndoAndFinalize,
   splitAndFinalize,
 } from "../workloads/stories.js";
@@ -77,14 +78,15 @@ describe.skipIf(!hasKruise)(`Kruise${hasKruise ? "" : " (skipped: needs kruise-m
   );
 
   scenario(VARIANTS, "fails a release that cannot start, and undoes it without a person", async (variant) => {
-    const [world] = await openVariant(variant);
+    const [world, inPlace] = await openVariant(variant);
     const witness = world.ns.witness();
 
     await world.type("rolling all --tag missing --wait 0");
 
     expect(await world.ends("failed and was undone")).toContain("ImagePullBackOff in container main");
     expect(world.bothPods()).toEqual([{ v1: 4 }, { v1: 4 }]);
-    expect([witness.report().member1!.fewestReady, witness.report().member2!.fewestReady]).toEqual([3, 4]);
+    expect(witness.report().member2!.fewestReady).toBe(4);
+    if (keepsPace(world, inPlace)) expect(witness.report().member1!.fewestReady).toBe(3);
   });
 
   scenario(["CloneSet", "AdvancedDaemonSet", "SidecarSet"], "tells a restart in place from a crash", async (kind) => {

@@ -1,6 +1,7 @@
-// How the bot tells an update in place from a crash. `test/lab/kruise.lab.ts` has the same on Kruise's manager.
+// How the bot tells an update in place from a fault. `test/lab/kruise.lab.ts` has the same on Kruise's manager.
 import { describe, expect, it } from "vitest";
 import { endedByUpdate } from "../../src/karmada/workloads/in-place.js";
+import { advancedStatefulSet } from "../../src/karmada/workloads/stateful-set.js";
 
 const at = (second: number) => `2026-01-01T00:00:${second}Z`;
 const lastContainerStatuses = { main: { imageID: "sha256:1" } };
@@ -33,4 +34,16 @@ describe.each([
     expect(endedByUpdate(pod, { ...container, name: "other" })).toBeUndefined();
     expect(endedByUpdate({ metadata: { name: "pod", annotations: garbled } }, container)).toBeUndefined();
   });
+});
+
+it.each([
+  ["is not stuck while only Kruise's closed gate makes it unready", "False", true, false],
+  ["is stuck where its update in place has left a container unready", "False", false, true],
+  ["is stuck where something else makes it unready", "True", true, true],
+])("an Advanced StatefulSet's outdated pod %s", (_, gate, ready, isStuck) => {
+  const status = {
+    conditions: [{ type: "InPlaceUpdateReady", status: gate }],
+    containerStatuses: [{ name: "main", ready }],
+  };
+  expect(advancedStatefulSet.waitsFor?.({ metadata: { name: "db-1" }, status }, { spec: {} } as any)).toBe(isStuck);
 });

@@ -11,6 +11,12 @@ import { started } from "../support/witness.js";
 import { CHANNEL, DEPLOYER } from "../support/world.js";
 import type { WorkloadWorld } from "./world.js";
 
+/**
+ * Whether the controller takes one pod at a time. In place, an Advanced DaemonSet takes the next for as long as the
+ * kubelet has yet to call the last one unready, with or without the bot.
+ */
+export const keepsPace = ({ kind }: WorkloadWorld, inPlace: boolean) => !(inPlace && kind === "AdvancedDaemonSet");
+
 export async function rollUndoAndFinalize(world: WorkloadWorld, inPlace = false) {
   const { size } = world;
   const [template, inMember] = [await world.template(), await world.inMember("member1")];
@@ -33,7 +39,7 @@ export async function rollUndoAndFinalize(world: WorkloadWorld, inPlace = false)
   expect(world.bothPods()).toEqual([{ v3: size }, { v3: size }]);
   expect(JSON.stringify((await world.template()).spec)).toContain("http-probe:v3");
   expect(started(witness)).toEqual(inPlace ? [0, 0, 0] : [3 * size, size, 0]);
-  expect(witness.report().member1!.fewestReady).toBe(size - 1);
+  if (keepsPace(world, inPlace)) expect(witness.report().member1!.fewestReady).toBe(size - 1);
 }
 
 export async function splitAndFinalize(world: WorkloadWorld, inPlace = false) {
@@ -61,7 +67,8 @@ export async function splitAndFinalize(world: WorkloadWorld, inPlace = false) {
   expect(world.bothPods()).toEqual([{ v2: 4 }, { v2: 4 }]);
   expect((await world.inMember("member1")).spec.updateStrategy).toEqual(updateStrategy);
   expect(started(witness)).toEqual(inPlace ? [0, 0, 0] : [4, 8, 0]);
-  expect(witness.report().member1).toMatchObject({ fewestReady: 3, mostPods: 4 });
+  expect(witness.report().member1!.mostPods).toBe(4);
+  if (keepsPace(world, inPlace)) expect(witness.report().member1!.fewestReady).toBe(3);
 }
 
 export async function abortStuckPod(world: WorkloadWorld) {

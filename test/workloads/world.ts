@@ -17,7 +17,7 @@ export function scenario<K extends string>(cases: readonly K[], behaviour: strin
   it(`${cases.join(", ")}: ${behaviour}`, async () => {
     const results = await Promise.allSettled(cases.map(run));
     const failures = results.flatMap((result, index) =>
-      result.status === "rejected" ? new Error(`${cases[index]} failed`, { cause: result.reason }) : [],
+      result.status === "rejected" ? new Error(`${cases[index]}: ${result.reason}`, { cause: result.reason }) : [],
     );
     if (failures.length > 0) throw new AggregateError(failures);
   });

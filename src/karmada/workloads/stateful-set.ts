@@ -1,3 +1,4 @@
+import type { Pod, WorkloadObject } from "../../kube/types.js";
 import {
   type Adapter,
   ofUpdateRevision,
@@ -6,6 +7,14 @@ import {
   replicaCounts,
   strategyObstacle,
 } from "./adapter.js";
+import { isUpdatingInPlace } from "./in-place.js";
+
+function isAbovePartition({ metadata }: Pod, { spec: { ordinals, updateStrategy } }: WorkloadObject): boolean {
+  return (
+    Number(metadata.name.split("-").at(-1)) - (ordinals?.start ?? 0) >=
+    Number(updateStrategy?.rollingUpdate?.partition ?? 0)
+  );
+}
 
 export const statefulSet: Adapter = {
   kind: "StatefulSet",
@@ -16,9 +25,7 @@ export const statefulSet: Adapter = {
   ownLimits: ({ updateStrategy }) => ({ surge: 0, unavailable: updateStrategy?.rollingUpdate?.maxUnavailable ?? 1 }),
   obstacle: strategyObstacle,
   newest: ofUpdateRevision,
-  waitsFor: ({ metadata }, { spec: { ordinals, updateStrategy } }) =>
-    Number(metadata.name.split("-").at(-1)) - (ordinals?.start ?? 0) >=
-    Number(updateStrategy?.rollingUpdate?.partition ?? 0),
+  waitsFor: isAbovePartition,
   podSuffix: "[0-9]+",
 };
 
@@ -32,4 +39,9 @@ export const advancedStatefulSet: Adapter = {
       ? "has `reserveOrdinals`, with which a partition may update more pods than were asked for"
       : undefined,
   refuseChange: refuseUnlessInPlace,
+  waitsFor(pod, object) {
+    // Kruise closes the readiness gate before it changes the revision, so such a pod is already being seen to.
+    const isOnlyGated = isUpdatingInPlace(pod) && pod.status?.containerStatuses?.every(({ ready }) => ready);
+    return !isOnlyGated && isAbovePartition(pod, object);
+  },
 };
