@@ -6,7 +6,7 @@ import { started } from "../support/witness.js";
 import { type Member, memberOf, SIZE } from "../workloads/controllers.js";
 import { openCheck } from "../workloads/job-check.js";
 import { endPods, type Outcome } from "../workloads/jobs.js";
-import { hasKruise, KRUISE_MEMBERS, ON_POOL, runKruise } from "../workloads/kruise.js";
+import { hasKruise, ON_POOL, runKruise } from "../workloads/kruise.js";
 import { restartInPlace } from "../workloads/kubelet.js";
 import {
   abortFromCommandLine,
@@ -109,23 +109,25 @@ describe.skipIf(!hasKruise)(`Kruise${hasKruise ? "" : " (skipped: needs kruise-m
     await expect.poll(world.thread).toMatch(/container main has crashed .* so its soak starts again/);
   });
 
-  scenario(["AdvancedDaemonSet"], "goes no further while the kubelet has yet to restart a container", async (kind) => {
-    const world = await openInPlace(kind, {}, true);
-    const inMember1 = async () => (await new Rollouts(world.redis).open(APP))?.rollout.status.clusters.member1;
+  scenario(
+    ["AdvancedStatefulSet"],
+    "goes no further while the kubelet has yet to restart a container",
+    async (kind) => {
+      const world = await openInPlace(kind, {}, true);
+      const probed = async () => (await new Rollouts(world.redis).open(APP))?.rollout.status.clusters.member1?.probe;
+      await world.type("canary member1 --tag v2");
 
-    await world.type("rolling all --tag v2 --wait 0");
+      // Kruise counts such a pod as updated and available.
+      await world.click(/Promote member1/);
 
-    // Kruise counts such a pod as updated and available.
-    await expect.poll(inMember1).toMatchObject({
-      reachedAt: expect.any(Number),
-      probe: { problem: { text: expect.stringContaining("is not ready yet") } },
-    });
-    await world.shows("Checking member1 again");
-    expect(world.pods("member2")).toEqual({ v1: 4 });
-    for (const member of KRUISE_MEMBERS) await restartInPlace(world, member);
-    await world.offered(/Finalize/);
-    expect(world.bothPods()).toEqual([{ v2: 4 }, { v2: 4 }]);
-  });
+      await world.shows("Checking member1 again");
+      await expect.poll(probed).toMatchObject({ problem: { text: `pod ${APP}-3 is not ready yet` } });
+      expect((await world.inMember("member1")).spec.updateStrategy.rollingUpdate.partition).toBe(3);
+      await restartInPlace(world, "member1");
+      await world.offered(/Promote member2/);
+      expect(world.bothPods()).toEqual([{ v2: 4 }, { v1: 4 }]);
+    },
+  );
 
   scenario(
     ["AdvancedStatefulSet"],
