@@ -54,7 +54,8 @@ function restart(member: Member, pod: any, times: number, at: string) {
 
 /** Starts a canary whose check is a BroadcastJob on the added nodes. */
 async function broadcast(own: object = {}, pod: object = ON_POOL) {
-  const world = await openCheck("BroadcastJob", own, pod);
+  // Karmada takes this for its replicas, and makes it 1 where it is missing.
+  const world = await openCheck("BroadcastJob", { parallelism: SIZE, ...own }, pod);
   const member = memberOf(world, "member1");
   const running = () => world.pods("member1", undefined, ({ image }) => image.includes("smoke"));
   await world.type("canary member1 --tag v2");
