@@ -19,6 +19,7 @@ export function scenario<K extends string>(cases: readonly K[], behaviour: strin
     const failures = results.flatMap((result, index) =>
       result.status === "rejected" ? new Error(`${cases[index]}: ${result.reason}`, { cause: result.reason }) : [],
     );
+    expect.soft(failures.length, "cases that failed").toBe(0);
     if (failures.length > 0) throw new AggregateError(failures);
   });
 }
