@@ -62,10 +62,11 @@ async function rollOutUnderFaults(stage: Stage, stop: AbortController) {
   while (recoveries.timed.length < LONE_KILLS && !stop.signal.aborted)
     await storm.inject("kill -9 between a record and its write").then(allAreUp);
   const lone = recoveries.timed.splice(0);
-  await storm.run(FAULTS, PER_SECOND, () => (ended().length + 3) * FAULTS_PER_ROLLOUT, stop.signal);
-  isStorming = false;
+  await storm.deal(FAULTS, PER_SECOND, () => (ended().length + 3) * FAULTS_PER_ROLLOUT, stop.signal);
   // Silent watches would otherwise be given up only after their timeout.
   world.fleet.sandbox!.dropWatches();
+  await storm.complete(stop.signal);
+  isStorming = false;
   await Promise.all([...acting, storm.passed()]);
   await allAreUp();
   clearInterval(ticker);

@@ -37,19 +37,25 @@ export class Storm {
     return injection;
   }
 
-  /** Ends once there have been so many faults, and each kind has hit. `allowed` is how many there may be by now. */
-  async run(wanted: number, perSecond: number, allowed: () => number, stop: AbortSignal) {
-    const { kinds, faults, random, counts, pending } = this;
+  /** Deals each kind once, and then by their weights. `allowed` is how many there may be by now. */
+  async deal(wanted: number, perSecond: number, allowed: () => number, stop: AbortSignal) {
+    const { kinds, faults, random, pending } = this;
     const round = () => kinds.flatMap((kind) => Array<FaultKind>(Math.floor(faults[kind][0] + random())).fill(kind));
     const [began, before] = [Date.now(), this.total];
-    for (let deck = this.shuffled(kinds); !stop.aborted; await sleep(GAP_MS)) {
-      const missing = kinds.filter((kind) => counts[kind] === 0);
-      if (this.total >= wanted && missing.length === 0) return;
+    for (let deck = this.shuffled(kinds); this.total < wanted && !stop.aborted; await sleep(GAP_MS)) {
       const dealt = this.total + pending.size;
       if (dealt >= allowed() || dealt - before > ((Date.now() - began) / 1000) * perSecond) continue;
       if (deck.length === 0) deck = this.shuffled(round());
-      const [kind] =
-        dealt < wanted ? [deck.pop()] : this.shuffled(missing.filter((each) => ![...pending.values()].includes(each)));
+      void this.inject(deck.pop()!);
+    }
+  }
+
+  /** Tries the kinds that have hit nothing yet, until each has. */
+  async complete(stop: AbortSignal) {
+    for (; !stop.aborted; await sleep(GAP_MS)) {
+      const missing = this.kinds.filter((kind) => this.counts[kind] === 0);
+      if (missing.length === 0) return;
+      const [kind] = this.shuffled(missing.filter((each) => ![...this.pending.values()].includes(each)));
       if (kind) void this.inject(kind);
     }
   }
