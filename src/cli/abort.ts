@@ -3,7 +3,6 @@ import { EventEmitter, once } from "node:events";
 import { userInfo } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pino } from "pino";
-import { didYouMean } from "../common/values.js";
 import { type Input, runLoop } from "../jobs/loop.js";
 import { ControlPlane } from "../karmada/cache/control-plane.js";
 import { probe } from "../karmada/members/probe.js";
@@ -22,13 +21,7 @@ import { currentRelease, type Rollout } from "../planner/model/rollout.js";
 import type { Rules } from "../planner/model/rules.js";
 import { workloadsIn } from "../planner/model/workloads.js";
 import { plan } from "../planner/plan.js";
-
-export interface AbortOptions {
-  app: string;
-  kubeconfig?: string;
-  context?: string;
-  skip?: string;
-}
+import { ofApp, type OfflineOptions } from "./offline.js";
 
 /** If this process dies, the workers take over after so long. */
 const LEASE_MS = 15_000;
@@ -42,21 +35,13 @@ const NO_RULES: Rules = { groups: [], approvals: 1, approvalExpiry: 0, onFailure
 /** Trying again would not help. */
 class Final extends Error {}
 
-export async function abort(options: AbortOptions): Promise<void> {
+export async function abort(options: OfflineOptions): Promise<void> {
   const client = new KarmadaClient(options.kubeconfig ?? process.env.KUBECONFIG, options.context);
   try {
     const { latest, unreadable } = await recordsIn({ client });
     for (const cause of unreadable) console.error(`Passing over ${cause}`);
     const all = [...latest.values()].filter(({ status }) => status.phase !== "closed");
-    const found = all.filter(({ app }) => app === options.app);
-    if (found.length === 0)
-      throw new Error(
-        `Karmada has no open rollout of ${options.app}; nothing was changed.${didYouMean(
-          options.app,
-          all.map(({ app }) => app),
-        )}`,
-      );
-    for (const rollout of found) {
+    for (const rollout of ofApp(all, options, "open rollout")) {
       const plane = new ControlPlane(
         client,
         new Set([rollout.workload.namespace]),

@@ -2,7 +2,6 @@
 import { type EventEmitter, once } from "node:events";
 import { pino } from "pino";
 import { changeList } from "../commands/offers.js";
-import { didYouMean } from "../common/values.js";
 import { ControlPlane } from "../karmada/cache/control-plane.js";
 import { GUARD_LABEL } from "../karmada/names.js";
 import { appGuardOf, changesIn, liveFingerprint } from "../karmada/observe/app.js";
@@ -23,11 +22,12 @@ import { revisionsIn } from "../planner/model/revision.js";
 import type { Rollout, Workload } from "../planner/model/rollout.js";
 import { listOf } from "../planner/model/words.js";
 import { workloadsIn } from "../planner/model/workloads.js";
-import { type AbortOptions, undo, watch } from "./abort.js";
+import { undo, watch } from "./abort.js";
+import { ofApp, type OfflineOptions } from "./offline.js";
 
 const OLD_PODS_MS = 600_000;
 
-export async function unguard(options: AbortOptions & { yes?: boolean }): Promise<void> {
+export async function unguard(options: OfflineOptions & { yes?: boolean }): Promise<void> {
   const client = new KarmadaClient(options.kubeconfig ?? process.env.KUBECONFIG, options.context);
   try {
     const lists = await Promise.all(
@@ -40,23 +40,17 @@ export async function unguard(options: AbortOptions & { yes?: boolean }): Promis
     const policies = lists.flatMap(({ items }) => items);
     for (const problem of policies.map(guardProblem).filter(Boolean)) console.error(`Passing over ${problem}`);
     const guards = policies.filter((policy) => !guardProblem(policy)).map(guardIn);
-    const found = guards.filter(({ app }) => app === options.app);
-    const hint = didYouMean(
-      options.app,
-      guards.map(({ app }) => app),
-    );
-    if (found.length === 0) throw new Error(`Karmada has no guard of ${options.app}; nothing was changed.${hint}`);
-    for (const namespace of new Set(found.map(({ workload }) => workload.namespace))) {
-      const guarded = found.map(({ workload }) => workload).filter((workload) => workload.namespace === namespace);
-      const isOfApp = (rollout: Rollout): boolean =>
-        workloadsIn(rollout).some((each) => guarded.some((other) => isOn({ workload: each }, other)));
-      const records = [...(await recordsIn({ client }, namespace)).latest.values()].filter(isOfApp);
-      const plane = new ControlPlane(client, new Set([namespace]), pino({ level: "silent" }), [
-        ...guarded,
-        ...records.flatMap(workloadsIn),
-      ]);
-      await lift(plane, guarded, records, options).finally(() => plane.close());
-    }
+    const found = ofApp(guards, options, "guard");
+    const { namespace } = found[0].workload;
+    const guarded = found.map(({ workload }) => workload);
+    const isOfApp = (rollout: Rollout): boolean =>
+      workloadsIn(rollout).some((each) => guarded.some((other) => isOn({ workload: each }, other)));
+    const records = [...(await recordsIn({ client }, namespace)).latest.values()].filter(isOfApp);
+    const plane = new ControlPlane(client, new Set([namespace]), pino({ level: "silent" }), [
+      ...guarded,
+      ...records.flatMap(workloadsIn),
+    ]);
+    await lift(plane, guarded, records, options).finally(() => plane.close());
   } finally {
     client.close();
   }
@@ -66,7 +60,7 @@ async function lift(
   plane: ControlPlane,
   workloads: Workload[],
   records: Rollout[],
-  options: AbortOptions & { yes?: boolean },
+  options: OfflineOptions & { yes?: boolean },
 ): Promise<void> {
   const changes = await watch(plane);
   await rereadRevisions(plane, workloads);
