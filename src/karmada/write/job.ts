@@ -75,11 +75,14 @@ export async function createJob(
   const { namespace } = rollout.workload;
   const labels = { [ROLLOUT_LABEL]: rollout.id };
   await record(`create-${name}-${since}`, `create ${titleOf(job)}, not started, and its PropagationPolicy`);
+  // Or Karmada would drop a field that is misspelt, and run the Job without it.
   const post = (path: string, body: object): Promise<KubeObject | undefined> =>
-    client.request<KubeObject>({ method: "POST", path, body }).catch((error: unknown) => {
-      if (!hasStatus(error, 409)) throw error;
-      return client.find<KubeObject>({ path: `${path}/${name}` });
-    });
+    client
+      .request<KubeObject>({ method: "POST", path: `${path}?fieldValidation=Strict`, body })
+      .catch((error: unknown) => {
+        if (!hasStatus(error, 409)) throw error;
+        return client.find<KubeObject>({ path: `${path}/${name}` });
+      });
 
   const policy = await post(pathOf("PropagationPolicy", namespace), {
     ...typeOf("PropagationPolicy"),
