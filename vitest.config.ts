@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 /** These mostly wait for pods, timeouts and processes that they start and kill. */
 const END_TO_END = [
@@ -9,6 +10,14 @@ const END_TO_END = [
   "test/demo.test.ts",
 ];
 
+/** The random stories take longest. Vitest would go by the size of their file, and start them last. */
+class StoriesFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]) {
+    const isStories = ({ moduleId }: TestSpecification) => Number(moduleId.endsWith("guarantees.test.ts"));
+    return (await super.sort(files)).toSorted((a, b) => isStories(b) - isStories(a));
+  }
+}
+
 export default defineConfig({
   test: {
     projects: [
@@ -16,6 +25,7 @@ export default defineConfig({
       { extends: true, test: { name: "quick", include: ["test/**/*.test.ts"], exclude: END_TO_END, isolate: false } },
       { extends: true, test: { name: "e2e", include: END_TO_END } },
     ],
+    sequence: { sequencer: StoriesFirst },
     reporters: ["default", "./test/support/skip-reporter.ts"],
     // Tests mostly wait, so several at a time pay even on two cores, where vitest would take one.
     maxWorkers: 3,

@@ -82,9 +82,14 @@ function totalsOf(own: PlanContext): WorkloadStatus["totals"] {
 }
 
 function total(all: Counts[]): Counts {
-  const counts = { ...NO_PODS, oldUnready: 0, replacedPods: 0 };
-  for (const each of all) for (const key of Object.keys(counts) as (keyof Counts)[]) counts[key] += each[key];
-  return counts;
+  const of = (key: keyof Counts): number => all.reduce((pods, each) => pods + each[key], 0);
+  return {
+    oldPods: of("oldPods"),
+    newReady: of("newReady"),
+    newStarting: of("newStarting"),
+    oldUnready: of("oldUnready"),
+    replacedPods: of("replacedPods"),
+  };
 }
 
 function conditionOf(member: ActiveCluster | undefined, ready: boolean): [ClusterCondition, Reason?] {
