@@ -28,9 +28,11 @@ export function manyGuardedApps(apps: number, clusters: number): Promise<Row[]> 
     steps: ["canary member1,member2,member3", "finalize"],
   });
   return withRig(shape, config, async (rig, karmada, redis) => {
+    console.error("  The fleet runs.");
     await areGuarded(redis, karmada.names);
     await until("the bot to come to rest", async () => (await karmada.requests()).all === 0, { every: 5000 });
     const guarding = rig.peakMegabytes();
+    console.error("  Its guards are set.");
     const restart = await timed(() => rig.restart());
     await until("the bot to come to rest", async () => (await karmada.requests()).all === 0, { every: 5000 });
     const before = rig.processorMs();

@@ -37,6 +37,7 @@ function objectsOf(shape: Shape, app: string, index: number) {
     const configMap = { apiVersion: "v1", kind: "ConfigMap", metadata: { name }, data: { mode: "calm" } };
     const route = { ...routeFor(`${name}.example`, [{ backendRefs: [{ name, port: 80 }] }]), metadata: { name } };
     policy.spec.propagateDeps = true;
+    delete policy.spec.placement.clusterAffinity;
     policy.spec.resourceSelectors.push({ apiVersion: GATEWAY_API, kind: "HTTPRoute", name });
     return [policy, configMap, service, route, deployment];
   });
