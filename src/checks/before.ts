@@ -25,6 +25,7 @@ import {
 } from "../karmada/write/job.js";
 import { annotate, testUid } from "../karmada/write/patch.js";
 import { recordAnnotation } from "../karmada/write/records.js";
+import { annotationOf } from "../kube/annotations.js";
 import { hasStatus } from "../kube/client.js";
 import { sourceOf, withConfigMaps } from "../kube/config-map.js";
 import { referencesOf } from "../kube/pod-template.js";
@@ -34,7 +35,7 @@ import { runId, withQueuedRelease } from "../planner/model/jobs.js";
 import { latestRelease, type Rollout } from "../planner/model/rollout.js";
 import { workloadsIn, workloadsOf } from "../planner/model/workloads.js";
 import { withReleaseImages } from "../release/images.js";
-import { annotationOf, placedBy } from "./job-policy.js";
+import { placedBy } from "./job-policy.js";
 import { fillManifest } from "./placeholders.js";
 import type { CheckContext } from "./provider.js";
 

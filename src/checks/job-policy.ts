@@ -2,7 +2,6 @@
 import { z } from "zod";
 import type { PlacedJob } from "../karmada/write/job.js";
 import { pathOf } from "../kube/kinds.js";
-import type { Metadata } from "../kube/types.js";
 
 export const jobKind = z.enum(["Job", "BroadcastJob"]);
 
@@ -10,15 +9,6 @@ const placing = z.object({
   resourceSelectors: z.tuple([z.object({ kind: jobKind })]),
   placement: z.object({ clusterAffinity: z.object({ clusterNames: z.tuple([z.string()]) }) }),
 });
-
-/** Undefined if it is missing or damaged. */
-export function annotationOf<T>(policy: Metadata | undefined, key: string, schema: z.ZodType<T>): T | undefined {
-  try {
-    return schema.parse(JSON.parse(policy?.annotations?.[key] ?? ""));
-  } catch {
-    return undefined;
-  }
-}
 
 /** The Job by the policy's own spec, for when its annotation does not tell. */
 export async function placedBy(

@@ -7,12 +7,13 @@ import type { ControlPlane } from "../karmada/cache/control-plane.js";
 import type { Recorder } from "../karmada/members/stuck-pods.js";
 import { checkPolicies } from "../karmada/observe/leftovers.js";
 import { confineJob, createJob, findJob, jobNameOf, judgeJob, removeJob, startJob } from "../karmada/write/job.js";
+import { annotationOf } from "../kube/annotations.js";
 import type { Metadata } from "../kube/types.js";
 import { isSkipped, type Rollout, targetOf } from "../planner/model/rollout.js";
 import { STABLE } from "../planner/model/targets.js";
 import { publishedKind } from "../planner/model/words.js";
 import { isBeforePolicy, sweepBefore } from "./before.js";
-import { annotationOf, jobKind, placedBy } from "./job-policy.js";
+import { jobKind, placedBy } from "./job-policy.js";
 import { fillManifest } from "./placeholders.js";
 import type { CheckContext, Judgement } from "./provider.js";
 

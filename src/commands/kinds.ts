@@ -8,7 +8,7 @@ import { changesWorkload } from "../planner/model/release.js";
 import { clustersIn, currentRelease, type Rollout } from "../planner/model/rollout.js";
 import { isBehind, newPods, targetFor } from "../planner/model/targets.js";
 import { count, listOf, namesIn } from "../planner/model/words.js";
-import { viewOf } from "../planner/model/workloads.js";
+import { viewOf, workloadIn } from "../planner/model/workloads.js";
 import { cannot } from "../release/preflight/kind.js";
 import { workloadApps } from "../release/preflight/placed.js";
 import type { AppContext } from "./context.js";
@@ -129,7 +129,7 @@ export function requireExactSplit(
     const adapter = adapterOf(own.workload);
     if (!adapter.refuseSplit) continue;
     const splitting = fleet
-      .flatMap((cluster) => (cluster.workloads ? (cluster.workloads[own.workload.name] ?? []) : cluster))
+      .flatMap((cluster) => workloadIn(cluster, own.workload.name) ?? [])
       .filter((cluster) => step.clusters.includes(cluster.name) && targetFor(step.to, cluster) === step.to);
     for (const { cluster, userOverrides } of targetClustersOf(planes.of(app), own.workload)) {
       const reason = adapter.refuseSplit(userOverrides.object.spec);

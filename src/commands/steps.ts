@@ -10,6 +10,7 @@ import { draftOf } from "../planner/context.js";
 import { batchesOf, inGroupOrder } from "../planner/model/pace.js";
 import { PROMOTED } from "../planner/model/targets.js";
 import { namesIn } from "../planner/model/words.js";
+import { workloadIn } from "../planner/model/workloads.js";
 import { type PlacedApp, placedWorkloads } from "../release/preflight/placed.js";
 import { type AppState, selectClusters } from "./app-state.js";
 import type { AppContext } from "./context.js";
@@ -58,9 +59,7 @@ export function defaultStep(seen: AppState): Command {
   const { rules, fleet } = seen;
   const canSplit = ({ app: { workload }, workload: { spec } }: PlacedApp): boolean => {
     const adapter = adapterOf(workload);
-    const clusters = fleet.flatMap((cluster) =>
-      cluster.workloads ? (cluster.workloads[workload.name] ?? []) : cluster,
-    );
+    const clusters = fleet.flatMap((cluster) => workloadIn(cluster, workload.name) ?? []);
     const byPartition =
       adapter.partition !== undefined &&
       !adapter.refuseSplit?.(spec) &&

@@ -1,26 +1,21 @@
 // Kruise changes an image by having the kubelet end the container. The kubelet's own account of that misleads.
 import { z } from "zod";
+import { annotationOf } from "../../kube/annotations.js";
 import type { ContainerStatus, Pod } from "../../kube/types.js";
 
 const stamped = z.object({ updateTimestamp: z.string() });
 const changed = z.object({ lastContainerStatuses: z.record(z.string(), z.unknown()).nullish() });
 
-function annotation<T>({ metadata }: Pod, key: string, schema: z.ZodType<T>): T | undefined {
-  try {
-    return schema.parse(JSON.parse(metadata.annotations?.[key] ?? ""));
-  } catch {
-    return undefined;
-  }
-}
-
 /** When Kruise last changed this container's image. */
-function updatedAt(pod: Pod, container: string): string | undefined {
-  const own = annotation(pod, "apps.kruise.io/inplace-update-state", stamped.and(changed));
+function updatedAt({ metadata }: Pod, container: string): string | undefined {
+  const own = annotationOf(metadata, "apps.kruise.io/inplace-update-state", stamped.and(changed));
   if (own?.lastContainerStatuses?.[container]) return own.updateTimestamp;
-  const sidecars = annotation(pod, "kruise.io/sidecarset-inplace-update-state", z.record(z.string(), changed));
+  const sidecars = annotationOf(metadata, "kruise.io/sidecarset-inplace-update-state", z.record(z.string(), changed));
   const [set] = Object.entries(sidecars ?? {}).find(([, each]) => each.lastContainerStatuses?.[container]) ?? [];
   // The state's own time stays that of the first update.
-  return set && annotation(pod, "kruise.io/sidecarset-hash", z.record(z.string(), stamped))?.[set]?.updateTimestamp;
+  return (
+    set && annotationOf(metadata, "kruise.io/sidecarset-hash", z.record(z.string(), stamped))?.[set]?.updateTimestamp
+  );
 }
 
 /** Whether the container that ended last ran the image from before an update in place. Undefined without such an update. */
