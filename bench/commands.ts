@@ -88,7 +88,7 @@ export function guardedCommandTimes({ apps, clusters }: Size): Promise<Map<strin
     ...(index < REPEATS && { route: `app-${index}`, routeDelay: 0, approvers: [APPROVER] }),
     steps: ["canary member1 --weight 5", "finalize"],
   });
-  const shape = { apps, clusters, replicas: 1, whole: { withConfiguration: REPEATS } };
+  const shape = { apps, clusters, replicas: 1, whole: { withConfiguration: REPEATS, routed: true } };
   return withRig(shape, config, async (rig, karmada, redis) => {
     const { answered, carded, closed, medians } = stopwatch(rig, redis);
     const waitsFor = (app: string, code: string) =>

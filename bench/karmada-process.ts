@@ -19,8 +19,8 @@ interface Shape {
   replicas: number;
   /** Deployments of 30 kB in the same namespace that the bot is not told of, every tenth with a ConfigMap of 500 kB. */
   unrelated?: number;
-  /** Of each app's three workloads, the first reads a ConfigMap and has a route in so many of the apps. */
-  whole?: { withConfiguration: number };
+  /** Each app has three workloads. In so many of the apps, the first reads a ConfigMap, and may have a route. */
+  whole?: { withConfiguration: number; routed?: boolean };
 }
 
 const NAMESPACE = "shop";
@@ -39,7 +39,7 @@ function objectsOf(shape: Shape, app: string, index: number) {
     policy.spec.propagateDeps = true;
     delete policy.spec.placement.clusterAffinity;
     policy.spec.resourceSelectors.push({ apiVersion: GATEWAY_API, kind: "HTTPRoute", name });
-    return [policy, configMap, service, route, deployment];
+    return [policy, configMap, ...(shape.whole?.routed ? [service, route] : []), deployment];
   });
 }
 
@@ -83,7 +83,8 @@ async function serve(shape: Shape, dir: string) {
   const create = (body: any) =>
     client.request({ method: "POST", path: pathOf(body.kind, NAMESPACE), body, timeoutMs: 120_000 });
   await create({ apiVersion: "v1", kind: "Namespace", metadata: { name: NAMESPACE } });
-  for (const [index, name] of appNames(shape).entries())
+  // Those with a route last: from then on, the stand-in works out every Service's endpoints for each pod that changes.
+  for (const [index, name] of [...appNames(shape).entries()].toReversed())
     for (const object of objectsOf(shape, name, index)) await create(object);
   const others = Array.from({ length: shape.unrelated ?? 0 }, (_, index) => `other-${index}`);
   for (const [index, name] of others.entries()) {
