@@ -88,7 +88,10 @@ export class Informer<Raw extends { metadata: Metadata }, Value> {
       known.version = version;
       return;
     }
-    this.groups.set(group, (this.groups.get(group) ?? new Map()).set(key, { value, version }));
+    const members = this.groups.get(group) ?? new Map<string, { value: Value; version: number }>();
+    // A workload's Works mostly say the same of every cluster, so they can share one value.
+    const first = members.values().next().value?.value;
+    this.groups.set(group, members.set(key, { value: isDeepStrictEqual(first, value) ? first! : value, version }));
     const indexKey = this.source.indexOf && this.indexKey(group, key);
     if (indexKey) this.index.set(indexKey, (this.index.get(indexKey) ?? new Set<string>()).add(key));
     this.source.onChange(group, key);

@@ -154,12 +154,13 @@ function observeWorkload(plane: ControlPlane, rollout: Rollout, gitops: boolean 
 
   const hide = redactorOf(plane, rollout.workload, rollout.spec.releases);
   const isAborted = rollout.spec.outcome?.kind === "aborted";
-  const observed = (work: CachedWork, intact?: boolean): ObservedWorkload => ({
-    ...observedWorkload(work, intact),
+  const observed = (work: CachedWork, intact?: boolean): ObservedWorkload => {
+    const seen = observedWorkload(work, intact);
     // An abort has to end even so, and goes by the counts alone. The planner then calls the cluster unverified.
-    ...(work.lacksEcho && isAborted && { observedGeneration: work.dispatchedGeneration }),
-    error: work.error && hide(work.error).slice(0, 300),
-  });
+    if (work.lacksEcho && isAborted) seen.observedGeneration = work.dispatchedGeneration;
+    if (work.error) seen.error = hide(work.error).slice(0, 300);
+    return seen;
+  };
   const memo = new Map<string, string | undefined>();
   const once = (key: string, compute: () => string | undefined): string | undefined => {
     if (!memo.has(key)) memo.set(key, compute());

@@ -43,10 +43,8 @@ export function countPods(
   const stable = rollout ? currentRelease(rollout).approved.fingerprint : EARLIER;
   const fingerprintOf = (release: number): string =>
     rollout?.spec.releases[release - 1]?.fingerprint ?? template?.fingerprint ?? stable;
-  const followsTemplate =
-    observed.observedGeneration === observed.dispatchedGeneration &&
-    observed.dispatchedGeneration >= (template?.generation ?? 0);
-  const release = rollout && desired ? observedRevision(rollout, desired, observed) : followsTemplate ? 0 : undefined;
+  const ofTemplate = followsTemplate(observed, template) ? 0 : undefined;
+  const release = rollout && desired ? observedRevision(rollout, desired, observed) : ofTemplate;
   // The template may have changed since the spec that this status is about.
   const isOutdated =
     desired && release === 0 && (desired.revision !== 0 || observed.observedGeneration < (template?.generation ?? 0));
@@ -78,6 +76,15 @@ export function countPods(
   return counts;
 }
 
+function isAtRest(observed: ObservedWorkload, template: NonNullable<Template>): boolean {
+  const { replicas, updated, available } = observed;
+  return replicas > 0 && updated === replicas && available === replicas && followsTemplate(observed, template);
+}
+
+function followsTemplate({ observedGeneration, dispatchedGeneration }: ObservedWorkload, template: Template): boolean {
+  return observedGeneration === dispatchedGeneration && dispatchedGeneration >= (template?.generation ?? 0);
+}
+
 export function podsIn(
   rollout: Rollout | undefined,
   { name, stable }: Pick<FleetCluster, "name" | "stable">,
@@ -86,6 +93,9 @@ export function podsIn(
 ): Pods[] {
   const state = rollout?.status.clusters[name];
   const release = rollout && currentRelease(rollout);
+  // Most clusters of a large fleet, in every plan and every view.
+  if (!state && !canary && stable && template && isAtRest(stable, template))
+    return [{ fingerprint: template.fingerprint, ready: stable.replicas, unready: 0 }];
   const pods = new Map<string, Pods>();
   const tally = (counts: Counts, { replicas, available }: ObservedWorkload, broken = 0): void => {
     const isStable = (fingerprint: string): boolean =>
