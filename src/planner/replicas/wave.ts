@@ -69,11 +69,22 @@ function rollCanary(context: PlanContext, wave: Wave): void {
   if (wave.canary.desired.replicas > 0) roll(context, wave, wave.canary, wave.goal.canaryRevision);
 }
 
+/** Kubernetes counts its surge from the replicas that it has asked for, so a new pod can come before an old one has gone. */
+function hasRoomBesideLeavingPods({ stable, canary, maxReplicas }: Wave): boolean {
+  const { replicas } = stable.desired;
+  return (
+    isRolling(stable) ||
+    stable.maxReplicas <= replicas ||
+    stable.maxReplicas + replicas + canary.maxReplicas <= maxReplicas
+  );
+}
+
 /** A template change that overtakes a scale-up starts old pods, so the way forward waits for both workloads. */
 function rollStable(context: PlanContext, wave: Wave): void {
   const { cluster, stable, canary, goal } = wave;
   const areInPlace = canary.ready >= goal.canaryPods && stable.desired.minAvailable >= cluster.size - goal.canaryPods;
-  roll(context, wave, stable, areInPlace || hasReplacedRelease(wave) ? goal.stableRevision : stable.desired.revision);
+  const mayRoll = areInPlace && (goal.stableRevision === 0 || hasRoomBesideLeavingPods(wave));
+  roll(context, wave, stable, mayRoll || hasReplacedRelease(wave) ? goal.stableRevision : stable.desired.revision);
 }
 
 /** Someone else's change must not roll by limits that were this workload's share of one roll. */

@@ -279,6 +279,12 @@ describe("a wave rolls", () => {
     ]);
   });
 
+  test("while an old pod is still leaving, only where the surge has room for all new ones beside it", () => {
+    const revision = (surge: number) =>
+      waved(workload(3, 3, OLD), workload(2, 2, NEW), to(2, 1), { spec: { options: { surge } } }).stable.revision;
+    expect([revision(1), revision(2), revision(3)]).toEqual([0, 0, 1]);
+  });
+
   test("and drops the stable workload's limits afterwards, at once if they are wider than the cluster's", () => {
     const after = (limits: Limits, more = {}) =>
       waved(workload(2, 2, { ...NEW, limits, ...more }), workload(2, 2, NEW), to(2, 1)).stable.limits;
