@@ -118,7 +118,7 @@ it("rolls a custom kind out on proof alone, undoes a bad release, and aborts wit
   await world.type("rolling member1 --tag v3");
   await expect.poll(() => world.pods("member1")).toEqual({ v3: 2 });
   await world.bot.stop();
-  const abort = runCli({ KUBECONFIG: world.env.KUBECONFIG }, "abort", "--app", APP);
+  const abort = runCli({ KUBECONFIG: world.env.KUBECONFIG }, "abort", "--app", APP, "--namespace", world.ns.name);
   expect([await abort.exited, world.fleetPods()], abort.output()).toEqual([0, both({ v1: 2 })]);
 });
 

@@ -27,6 +27,8 @@ async function unguard(world: World) {
   const cli = runCli(
     { KUBECONFIG: world.env.KUBECONFIG, ROLLOUT_CONFIG: world.env.ROLLOUT_CONFIG },
     "unguard",
+    "--namespace",
+    world.ns.name,
     "--app",
     APP,
     "--yes",

@@ -90,7 +90,7 @@ it(
     await start("canary member1 --weight 20 --tag f", /healthy at canary/);
     await expectShare(load, "f", 20);
     await world.bot.stop();
-    const run = runCli(world.env, "abort", "--app", APP);
+    const run = runCli(world.env, "abort", "--app", APP, "--namespace", world.ns.name);
     expect(await run.exited, run.output()).toBe(0);
     await world.runBot();
     await expectUndone();

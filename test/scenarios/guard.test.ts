@@ -136,10 +136,10 @@ describe("the way back under a guard", () => {
     await canary(world);
     await world.bot.stop();
     const env = { KUBECONFIG: world.env.KUBECONFIG };
-    const asked = runCli(env, "unguard", "--app", APP);
+    const asked = runCli(env, "unguard", "--app", APP, "--namespace", world.ns.name);
     expect([await asked.exited, world.fleetPods()]).toEqual([1, CANARY]);
     expect(asked.output()).toMatch(/v1` → `.*v2`[^]*will be aborted[^]*add --yes/);
-    const done = runCli(env, "unguard", "--app", APP, "--yes");
+    const done = runCli(env, "unguard", "--app", APP, "--namespace", world.ns.name, "--yes");
     expect(await done.exited, done.output()).toBe(0);
     await expect.poll(world.fleetPods).toEqual(everywhere({ v2: 2 }));
     expect([await world.ns.list("OverridePolicy"), await world.leftovers()]).toEqual([[], []]);

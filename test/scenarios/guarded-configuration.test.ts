@@ -96,7 +96,15 @@ it("keeps a renamed and pruned ConfigMap and Secret for as long as a pod names t
     JSON.stringify(await Promise.all([world.ns.list("OverridePolicy"), world.ns.list("PropagationPolicy")])),
   ).not.toContain(btoa("of keys-c"));
 
-  const cli = runCli({ KUBECONFIG: world.fleet.kubeconfig }, "unguard", "--app", APP, "--yes");
+  const cli = runCli(
+    { KUBECONFIG: world.fleet.kubeconfig },
+    "unguard",
+    "--app",
+    APP,
+    "--namespace",
+    world.ns.name,
+    "--yes",
+  );
   await world.bot.stop();
   expect(await cli.exited, cli.output()).toBe(0);
   expect(cli.output()).toContain("will be replaced");
@@ -136,7 +144,15 @@ it("sends a Secret only where its readers run, and lets `unguard` ship a held Co
   expect(await secrets()).toEqual([200, 404, 404]);
 
   await world.bot.stop();
-  const cli = runCli({ KUBECONFIG: world.fleet.kubeconfig }, "unguard", "--app", APP, "--yes");
+  const cli = runCli(
+    { KUBECONFIG: world.fleet.kubeconfig },
+    "unguard",
+    "--app",
+    APP,
+    "--namespace",
+    world.ns.name,
+    "--yes",
+  );
   expect(await cli.exited, cli.output()).toBe(0);
   await world.ns.settled();
   const reads = await watchReads(world);

@@ -71,7 +71,9 @@ scenario(["Job"], "that is still running is removed by `rollout-bot abort`", asy
   await expect.poll(() => world.runs).toHaveLength(1);
   await world.bot.stop();
 
-  const { code, output } = await cli(["abort", "--app", APP], { env: { KUBECONFIG: world.env.KUBECONFIG } }).done;
+  const { code, output } = await cli(["abort", "--app", APP, "--namespace", world.ns.name], {
+    env: { KUBECONFIG: world.env.KUBECONFIG },
+  }).done;
 
   expect(code, output).toBe(0);
   expect(await world.leftovers()).toEqual([expect.stringMatching(/-aborted$/)]);
@@ -94,7 +96,9 @@ scenario(["Job"], "whose policy has a damaged annotation is run anew, and holds 
   await world.bot.stop();
   await damage(world, '{"check":');
 
-  const { code, output } = await cli(["abort", "--app", APP], { env: { KUBECONFIG: world.env.KUBECONFIG } }).done;
+  const { code, output } = await cli(["abort", "--app", APP, "--namespace", world.ns.name], {
+    env: { KUBECONFIG: world.env.KUBECONFIG },
+  }).done;
 
   expect(code, output).toBe(0);
   expect(await world.leftovers()).toEqual([expect.stringMatching(/-aborted$/)]);

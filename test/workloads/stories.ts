@@ -90,7 +90,9 @@ export async function abortFromCommandLine(world: WorkloadWorld) {
   await expect.poll(world.bothPods).toEqual([{ v1: 3, "missing unready": 1 }, { v1: 4 }]);
   await world.bot.stop();
 
-  const { code, output } = await cli(["abort", "--app", APP], { env: { KUBECONFIG: world.env.KUBECONFIG } }).done;
+  const { code, output } = await cli(["abort", "--app", APP, "--namespace", world.ns.name], {
+    env: { KUBECONFIG: world.env.KUBECONFIG },
+  }).done;
 
   expect(code, output).toBe(0);
   await expect.poll(world.bothPods).toEqual([{ v1: 4 }, { v1: 4 }]);
