@@ -83,10 +83,10 @@ function stopwatch(rig: Rig, redis: Redis) {
 
 /** Of apps with a guard, three workloads, a ConfigMap, a route and steps. */
 export function guardedCommandTimes({ apps, clusters }: Size): Promise<Map<string, string>> {
+  const steps = ["canary member1 --weight 5", "finalize"];
   const config = (index: number) => ({
     ...guarded(index),
-    ...(index < REPEATS && { route: `app-${index}`, routeDelay: 0, approvers: [APPROVER] }),
-    steps: ["canary member1 --weight 5", "finalize"],
+    ...(index < REPEATS && { route: `app-${index}`, routeDelay: 0, approvers: [APPROVER], steps }),
   });
   const shape = { apps, clusters, replicas: 1, whole: { withConfiguration: REPEATS, routed: true } };
   return withRig(shape, config, async (rig, karmada, redis) => {
@@ -107,7 +107,6 @@ export function guardedCommandTimes({ apps, clusters }: Size): Promise<Map<strin
       await answered(app, "plan start", "Guarded: `plan start`");
       await carded(app, "start", "Guarded: `start`");
       await waitsForClick(redis, app);
-      await answered(app, "logs member1", "Guarded: `logs`");
       await answered(app, "bluegreen member2 --header x-canary=1", "Guarded: `bluegreen`");
       await answered(app, "wave member3 10", "Guarded: `wave`");
       await waitsFor(app, "ApprovalNeeded");
