@@ -6,7 +6,7 @@ import { appGuardOf, approvedOf, changesIn } from "../karmada/observe/app.js";
 import { clustersOf, evictionsOf, observe } from "../karmada/observe/fleet.js";
 import { approvedRevision, guardOf, guardPolicyOf, guardProblem } from "../karmada/observe/guard.js";
 import { render, replayFor, type TargetCluster, targetClustersOf } from "../karmada/observe/placement.js";
-import { missingEcho } from "../karmada/observe/proof.js";
+import { whyUnproven } from "../karmada/observe/proof.js";
 import { ageOf, podsIn } from "../planner/health/running.js";
 import type { Standing } from "../planner/model/guard.js";
 import type { Labels } from "../planner/model/labels.js";
@@ -146,7 +146,7 @@ export async function statusOf(services: Services, app: App): Promise<AppStatus>
     .find(Boolean);
   const isLive = !damage && !plane.problemFor(...app.workloads);
   const clusters = isLive ? rowsOf(services, app, open) : [];
-  const unproven = isLive ? app.workloads.map((workload) => missingEcho(plane, workload)).find(Boolean) : undefined;
+  const unproven = isLive ? whyUnproven(plane, ...app.workloads) : undefined;
   const problem = isLive ? "Karmada has scheduled it to no cluster." : "The bot cannot see Karmada just now.";
   const finalized = open ? undefined : (await rollouts.lastFinalized(app.name, Infinity))?.rollout;
   const isFailing =

@@ -1,7 +1,7 @@
 import type { App } from "../config/schema.js";
 import { liveFingerprint } from "../karmada/observe/app.js";
 import { guardedClusters, guardIn, guardPolicyOf, liveRevision } from "../karmada/observe/guard.js";
-import { missingEcho } from "../karmada/observe/proof.js";
+import { whyUnproven } from "../karmada/observe/proof.js";
 import { rereadRevisions } from "../karmada/observe/reread.js";
 import { pack } from "../karmada/packing.js";
 import { removeGuard, writeGuard } from "../karmada/write/guard.js";
@@ -44,7 +44,7 @@ export async function reconcileGuard(
       clusters,
       age,
       isTooLarge,
-      unproven: app.guard ? missingEcho(plane, workload) : undefined,
+      unproven: app.guard ? whyUnproven(plane, workload) : undefined,
     };
   });
   const { next, notice, wakeAfter } = planGuards(inputs);

@@ -67,8 +67,10 @@ function cloned<T>(value: T): T {
 }
 
 export function planContext(stored: Rollout, fleet: Fleet, rules: Rules, now: number): PlanContext {
-  const nothing = { writes: [], scaling: [], probes: new Map<string, boolean>(), confirm: false };
-  return { ...draftOf(stored, now), ...nothing, stored, fleet, rules: rulesFor(stored, rules) };
+  // Spelt out, because V8 takes many times as long over a spread with further fields.
+  const { rollout, events } = draftOf(stored, now);
+  const [probes, own] = [new Map<string, boolean>(), rulesFor(stored, rules)];
+  return { rollout, now, events, writes: [], scaling: [], probes, confirm: false, stored, fleet, rules: own };
 }
 
 export function activeClusters({ rollout, fleet }: PlanContext): ActiveCluster[] {

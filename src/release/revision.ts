@@ -3,7 +3,6 @@ import { isDeepStrictEqual } from "node:util";
 import { Refusal } from "../common/refusal.js";
 import type { ControlPlane } from "../karmada/cache/control-plane.js";
 import { configMapsNamedBy, contentOf, liveConfigMaps, withCopies } from "../karmada/observe/config-maps.js";
-import { rereadConfigMap } from "../karmada/observe/reread.js";
 import { redactorOf } from "../karmada/observe/secrets.js";
 import { adapterOf } from "../karmada/workloads/index.js";
 import { hasStatus } from "../kube/client.js";
@@ -40,7 +39,7 @@ export async function buildRevision(
   const named = configMapsNamedBy(workload, draft.template);
   const [template] = await Promise.all([
     defaulted(plane, workload, draft.template),
-    ...named.filter((name) => given.has(name)).map((name) => rereadConfigMap(plane, workload.namespace, name)),
+    ...named.filter((name) => given.has(name)).map((name) => plane.configMapFilter.reread(workload.namespace, name)),
   ]);
   const live = liveConfigMaps(plane, workload, template);
   const contentFor = (name: string): ConfigMapContent | undefined => {

@@ -27,6 +27,9 @@ async function ship(world: World, command = "rolling all --wait 0") {
   await world.ends("finalized");
 }
 
+const unguard = ({ fleet, ns }: World) =>
+  runCli({ KUBECONFIG: fleet.kubeconfig }, "unguard", "--app", APP, "--namespace", ns.name, "--yes");
+
 it("holds a ConfigMap's change as a release, which only new pods read, and which abort and rollback take back", async () => {
   const { world, reads } = await openShop();
   await world.ns.patch("ConfigMap", "settings", {
@@ -96,15 +99,7 @@ it("keeps a renamed and pruned ConfigMap and Secret for as long as a pod names t
     JSON.stringify(await Promise.all([world.ns.list("OverridePolicy"), world.ns.list("PropagationPolicy")])),
   ).not.toContain(btoa("of keys-c"));
 
-  const cli = runCli(
-    { KUBECONFIG: world.fleet.kubeconfig },
-    "unguard",
-    "--app",
-    APP,
-    "--namespace",
-    world.ns.name,
-    "--yes",
-  );
+  const cli = unguard(world);
   await world.bot.stop();
   expect(await cli.exited, cli.output()).toBe(0);
   expect(cli.output()).toContain("will be replaced");
@@ -144,15 +139,7 @@ it("sends a Secret only where its readers run, and lets `unguard` ship a held Co
   expect(await secrets()).toEqual([200, 404, 404]);
 
   await world.bot.stop();
-  const cli = runCli(
-    { KUBECONFIG: world.fleet.kubeconfig },
-    "unguard",
-    "--app",
-    APP,
-    "--namespace",
-    world.ns.name,
-    "--yes",
-  );
+  const cli = unguard(world);
   expect(await cli.exited, cli.output()).toBe(0);
   await world.ns.settled();
   const reads = await watchReads(world);

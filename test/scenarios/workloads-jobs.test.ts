@@ -13,6 +13,9 @@ async function withCheck(kind: "Job") {
   return { ...world, controller, runs: await runJobs(world, kind, () => controller.outcome) };
 }
 
+const abortOffline = ({ ns, env }: Awaited<ReturnType<typeof withCheck>>) =>
+  cli(["abort", "--app", APP, "--namespace", ns.name], { env: { KUBECONFIG: env.KUBECONFIG } }).done;
+
 scenario(["Job"], "runs once, in the canary's cluster alone, holds it until complete, and is removed", async (kind) => {
   const world = await withCheck(kind);
 
@@ -71,9 +74,7 @@ scenario(["Job"], "that is still running is removed by `rollout-bot abort`", asy
   await expect.poll(() => world.runs).toHaveLength(1);
   await world.bot.stop();
 
-  const { code, output } = await cli(["abort", "--app", APP, "--namespace", world.ns.name], {
-    env: { KUBECONFIG: world.env.KUBECONFIG },
-  }).done;
+  const { code, output } = await abortOffline(world);
 
   expect(code, output).toBe(0);
   expect(await world.leftovers()).toEqual([expect.stringMatching(/-aborted$/)]);
@@ -96,9 +97,7 @@ scenario(["Job"], "whose policy has a damaged annotation is run anew, and holds 
   await world.bot.stop();
   await damage(world, '{"check":');
 
-  const { code, output } = await cli(["abort", "--app", APP, "--namespace", world.ns.name], {
-    env: { KUBECONFIG: world.env.KUBECONFIG },
-  }).done;
+  const { code, output } = await abortOffline(world);
 
   expect(code, output).toBe(0);
   expect(await world.leftovers()).toEqual([expect.stringMatching(/-aborted$/)]);

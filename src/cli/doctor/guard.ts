@@ -1,5 +1,5 @@
 import { guardIn, guardPolicyOf, hasRevision, liveRevision } from "../../karmada/observe/guard.js";
-import { missingEcho } from "../../karmada/observe/proof.js";
+import { whyUnproven } from "../../karmada/observe/proof.js";
 import { guardSpec } from "../../karmada/write/guard.js";
 import { fingerprintOf } from "../../kube/pod-template.js";
 import type { OverridePolicy } from "../../kube/types.js";
@@ -11,7 +11,7 @@ import { fault, type Finding, ok, warning } from "./finding.js";
 
 export function* checkGuard({ plane, app, targetClusters }: PlacedApp): Generator<Finding> {
   // Preflight reports that.
-  if (missingEcho(plane, app.workload)) return;
+  if (whyUnproven(plane, app.workload)) return;
   const policy = guardPolicyOf(plane, app.workload);
   const live = liveRevision(plane, app.workload);
   if (!policy || !live) {

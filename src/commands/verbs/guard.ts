@@ -1,7 +1,7 @@
 import { Refusal } from "../../common/refusal.js";
 import { liveFingerprint } from "../../karmada/observe/app.js";
 import { guardOf, liveRevision } from "../../karmada/observe/guard.js";
-import { missingEcho } from "../../karmada/observe/proof.js";
+import { whyUnproven } from "../../karmada/observe/proof.js";
 import { rereadRevisions } from "../../karmada/observe/reread.js";
 import { writeGuard } from "../../karmada/write/guard.js";
 import { newGuard } from "../../planner/guard.js";
@@ -17,7 +17,7 @@ export async function setGuard(context: AppContext): Promise<Reply> {
   await requireRole(context, "deployers");
   const plane = livePlane(context);
   await rereadRevisions(plane, app.workloads);
-  const unproven = app.workloads.map((workload) => missingEcho(plane, workload)).find(Boolean);
+  const unproven = whyUnproven(plane, ...app.workloads);
   if (unproven) throw new Refusal("state", `The guard was not set. ${unproven}`);
   const unguarded = app.workloads.filter((workload) => !guardOf(plane, workload));
   if (unguarded.length === 0) throw new Refusal("idle", `${app.name} is guarded already.`);

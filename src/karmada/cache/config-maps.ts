@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { KarmadaClient } from "../../kube/client.js";
 import type { Informer } from "../../kube/informer.js";
 import { pathOf } from "../../kube/kinds.js";
+import { refresh } from "../../kube/lister.js";
 import type { ConfigMap, Metadata } from "../../kube/types.js";
 import type { CachedConfigMap } from "./transforms.js";
 
@@ -30,13 +31,9 @@ export class ConfigMapFilter {
   }
 
   /** Past the watch, which it brings up to date. */
-  async reread(namespace: string, name: string): Promise<Metadata | undefined> {
+  reread(namespace: string, name: string): Promise<Metadata | undefined> {
     this.kept.add(`${namespace}/${name}`);
-    const known = this.informer().get(namespace, name);
-    const live = await this.client.find<ConfigMap>({ path: pathOf("ConfigMap", namespace, name) });
-    if (live) this.informer().put(live);
-    else this.informer().forget(namespace, name, known);
-    return live?.metadata;
+    return refresh(this.client, this.informer(), { namespace, name, path: pathOf("ConfigMap", namespace, name) });
   }
 
   /** Until one that was skipped has been read, it is missing as it would be from a watch that lags. */

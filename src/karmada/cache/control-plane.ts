@@ -21,7 +21,7 @@ import { adapterOf, adaptersOf } from "../workloads/index.js";
 import { Autoscalers } from "./autoscalers.js";
 import { ConfigMapFilter } from "./config-maps.js";
 import { MemberWatches } from "./member-watches.js";
-import { mentions } from "./mentions.js";
+import { concernedBy } from "./mentions.js";
 import { RolloutWatches } from "./rollout-watches.js";
 import * as transforms from "./transforms.js";
 
@@ -201,15 +201,11 @@ export class ControlPlane {
     return this.informers.every((informer) => informer.live || this.onlyFor.has(informer));
   }
 
-  /** It concerns the workloads that name it, in their template or in a policy of the bot's. A user's policy may be anyone's. */
   private dependencyChanged(namespace: string, name: string): void {
     if (!this.isListening) return;
-    const isNamedBy = (object: object): boolean => mentions(object, name);
-    if ([...this.userOverrides(namespace), ...this.clusterOverrides.values("")].some(isNamedBy))
-      return this.changed(namespace);
-    for (const lister of [this.workloads, this.overrides, this.placements])
-      for (const object of lister.values(namespace))
-        if (isNamedBy(object)) this.changed(namespace, object.metadata.name);
+    const policies = [...this.userOverrides(namespace), ...this.clusterOverrides.values("")];
+    const objects = [this.workloads, this.overrides, this.placements].flatMap((lister) => lister.values(namespace));
+    for (const each of concernedBy(name, policies, objects)) this.changed(namespace, each);
   }
 
   /** The workload that a name stands for: an app's own, or a canary workload or Job of the bot's. No other is kept. */

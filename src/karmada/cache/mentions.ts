@@ -1,7 +1,19 @@
-// Which cached objects have a name anywhere in them. It tells whom a change of a ConfigMap or Secret may concern.
+// Whom a change of a ConfigMap or Secret may concern.
+import type { Metadata } from "../../kube/types.js";
+
 const textsOf = new WeakMap<object, Set<string>>();
 
-export function mentions(object: object, name: string): boolean {
+/** The names of the objects that have its name anywhere in them. A user's policy may be anyone's, which is `undefined`. */
+export function concernedBy(
+  name: string,
+  userPolicies: object[],
+  objects: { metadata: Metadata }[],
+): (string | undefined)[] {
+  if (userPolicies.some((policy) => mentions(policy, name))) return [undefined];
+  return objects.filter((object) => mentions(object, name)).map(({ metadata }) => metadata.name);
+}
+
+function mentions(object: object, name: string): boolean {
   let texts = textsOf.get(object);
   if (!texts) {
     const found = (texts = new Set<string>());

@@ -32,7 +32,7 @@ export interface CachedWork extends Omit<ObservedWorkload, "intact"> {
   /** What it lacks to prove a success. */
   unproven?: string[];
   /** Karmada does not say which spec its status is about. */
-  lacksEcho?: boolean;
+  lacksGeneration?: boolean;
   /** A CronJob has Jobs running. */
   hasJobs?: boolean;
 }
@@ -190,7 +190,7 @@ function isPartitioned({ partition }: Adapter, manifest: WorkloadObject): boolea
 }
 
 /** As on Karmada before v1.11, or where an interpreter of the user's reflects the status without these fields. */
-function lacksEcho(adapter: Adapter, manifest: WorkloadObject, status: Status, hasReported: boolean): boolean {
+function lacksGeneration(adapter: Adapter, manifest: WorkloadObject, status: Status, hasReported: boolean): boolean {
   // These are read in the member, for which the annotation on the manifest is enough.
   if (adapter.podless || adapter.unreflected) return generationOf(manifest) === 0;
   if (!hasReported) return false;
@@ -216,7 +216,7 @@ export function transformWork(adapter: Adapter, work: Work, manifest: WorkloadOb
     healthy: true,
     hasJobs: Boolean(status.active),
   };
-  const isSilent = lacksEcho(adapter, manifest, status, health === "Healthy" || replicas > 0);
+  const isSilent = lacksGeneration(adapter, manifest, status, health === "Healthy" || replicas > 0);
   return {
     ...counts,
     dispatchedGeneration: generationOf(manifest),
@@ -226,7 +226,7 @@ export function transformWork(adapter: Adapter, work: Work, manifest: WorkloadOb
     healthy: health === "Healthy" || (isPartitioned(adapter, manifest) && updated < replicas),
     error: rejectionOf(work),
     unproven: adapter.unproven?.(status, manifest.spec, health),
-    lacksEcho: isSilent,
+    lacksGeneration: isSilent,
     ...podless,
   };
 }

@@ -157,7 +157,7 @@ function observeWorkload(plane: ControlPlane, rollout: Rollout, gitops: boolean 
   const observed = (work: CachedWork, intact?: boolean): ObservedWorkload => {
     const seen = observedWorkload(work, intact);
     // An abort has to end even so, and goes by the counts alone. The planner then calls the cluster unverified.
-    if (work.lacksEcho && isAborted) seen.observedGeneration = work.dispatchedGeneration;
+    if (work.lacksGeneration && isAborted) seen.observedGeneration = work.dispatchedGeneration;
     if (work.error) seen.error = hide(work.error).slice(0, 300);
     return seen;
   };
@@ -216,7 +216,7 @@ function observeWorkload(plane: ControlPlane, rollout: Rollout, gitops: boolean 
       cluster.size = state?.stable?.replicas ?? 0;
     if (stable) cluster.stable = observed(stable, isIntact(stable, state?.stable, target, false));
     if (canary) canaries[cluster.name] = observed(canary, isIntact(canary, state?.canary, target, true));
-    cluster.lacksEcho = stable?.lacksEcho || canary?.lacksEcho;
+    cluster.lacksGeneration = stable?.lacksGeneration || canary?.lacksGeneration;
     cluster.conflict =
       target.userOverrides.problem ?? once(cluster.overrides, () => conflictOf(release.approved, release, target));
     cluster.dependenciesArrived = isKept && awaited.every((binding) => binding?.applied.includes(cluster.name));

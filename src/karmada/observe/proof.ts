@@ -19,12 +19,16 @@ interface Webhooks {
   webhooks: { rules?: Record<"operations" | "apiGroups" | "apiVersions" | "kinds", string[]>[] }[];
 }
 
-/** Why no change of the workload could be seen to arrive, and what to do about it. */
-export function missingEcho(plane: ControlPlane, { namespace, name }: Workload): string | undefined {
+/** Why no change of one of the workloads could be seen to arrive, and what to do about it. */
+export function whyUnproven(plane: ControlPlane, ...workloads: Workload[]): string | undefined {
+  return workloads.map((workload) => missingGeneration(plane, workload)).find(Boolean);
+}
+
+function missingGeneration(plane: ControlPlane, { namespace, name }: Workload): string | undefined {
   const works = plane.works.entries(`${namespace}/${name}`);
   // A cluster that is away cannot report anew, and can be skipped.
   const clusters = works.flatMap(([cluster, work]) =>
-    "lacksEcho" in work && work.lacksEcho && plane.clusters.get("", cluster)?.ready ? [cluster] : [],
+    "lacksGeneration" in work && work.lacksGeneration && plane.clusters.get("", cluster)?.ready ? [cluster] : [],
   );
   if (clusters.length === 0) return undefined;
   return `In ${listOf(clusters.toSorted(byName.compare))}, Karmada reflects the status of ${name} without \`resourceTemplateGeneration\`, \`generation\` or \`observedGeneration\`, so nothing would prove that a change has arrived. Upgrade Karmada and its agents, or mend the ResourceInterpreterCustomization or webhook that reflects this kind's status. Then annotate the workload, to have it reflected anew.`;

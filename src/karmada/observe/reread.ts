@@ -1,7 +1,7 @@
 // Reads single objects past the watches.
 import { type AnyKind, pathOf } from "../../kube/kinds.js";
-import type { Lister } from "../../kube/lister.js";
-import type { Metadata, WorkloadObject } from "../../kube/types.js";
+import { type Lister, refresh } from "../../kube/lister.js";
+import type { Metadata } from "../../kube/types.js";
 import type { Write } from "../../planner/context.js";
 import { currentRelease, isGuarded, type Rollout, type Workload } from "../../planner/model/rollout.js";
 import type { BotObject } from "../../planner/model/status.js";
@@ -36,21 +36,9 @@ interface Location {
 }
 
 /** Brings the informer up to date with it too. A rollout's own objects need its `id`. */
-export async function reread(
-  plane: ControlPlane,
-  workload: Owner,
-  object: Write["object"],
-): Promise<Metadata | undefined> {
+export function reread(plane: ControlPlane, workload: Owner, object: Write["object"]): Promise<Metadata | undefined> {
   const { lister, name, path } = locate(plane, workload, object);
-  const known = lister.get(workload.namespace, name);
-  const live = await plane.client.find<WorkloadObject>({ path });
-  if (live) lister.put(live);
-  else lister.forget(workload.namespace, name, known);
-  return live?.metadata;
-}
-
-export function rereadConfigMap(plane: ControlPlane, namespace: string, name: string): Promise<Metadata | undefined> {
-  return plane.configMapFilter.reread(namespace, name);
+  return refresh(plane.client, lister, { namespace: workload.namespace, name, path });
 }
 
 /** The templates, their guards, and the ConfigMaps that they name. */
@@ -62,7 +50,7 @@ export async function rereadRevisions(plane: ControlPlane, workloads: Workload[]
     const object = plane.workloads.get(workload.namespace, workload.name);
     return object ? configMapsNamedBy(workload, object.spec.template) : [];
   });
-  await Promise.all([...new Set(names)].map((name) => rereadConfigMap(plane, workloads[0]!.namespace, name)));
+  await Promise.all([...new Set(names)].map((name) => plane.configMapFilter.reread(workloads[0]!.namespace, name)));
 }
 
 export async function rereadAll(plane: ControlPlane, rollout: Rollout): Promise<void> {
@@ -77,7 +65,7 @@ export async function rereadAll(plane: ControlPlane, rollout: Rollout): Promise<
     return [
       ...owned,
       reread(plane, workload, "template"),
-      ...configMaps.map((name) => rereadConfigMap(plane, workload.namespace, name)),
+      ...configMaps.map((name) => plane.configMapFilter.reread(workload.namespace, name)),
     ];
   };
   await Promise.all(workloadsOf(rollout).flatMap(rereadOwn));

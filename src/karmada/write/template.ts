@@ -7,7 +7,6 @@ import { currentRelease, isGuarded, type Rollout } from "../../planner/model/rol
 import type { ControlPlane } from "../cache/control-plane.js";
 import { FIELD_MANAGER } from "../names.js";
 import { unsavedConfigMaps } from "../observe/config-maps.js";
-import { rereadConfigMap } from "../observe/reread.js";
 import { adapterOf } from "../workloads/index.js";
 import { annotate, testUid } from "./patch.js";
 
@@ -52,7 +51,7 @@ export async function saveConfigMaps(plane: ControlPlane, rollout: Rollout): Pro
   const release = currentRelease(rollout);
   const save = async (name: string): Promise<void> => {
     const path = pathOf("ConfigMap", namespace, name);
-    const live = await rereadConfigMap(plane, namespace, name);
+    const live = await plane.configMapFilter.reread(namespace, name);
     if (!unsavedConfigMaps(plane, workload, release).includes(name)) return;
     const { data = {}, binaryData = {} } = release.configMaps?.[name] ?? {};
     const operations = [
@@ -68,7 +67,7 @@ export async function saveConfigMaps(plane: ControlPlane, rollout: Rollout): Pro
         // Another workload of the app reads it too, and came first.
         const isRaced =
           hasStatus(error, 409, 422) &&
-          (await rereadConfigMap(plane, namespace, name))?.resourceVersion !== live?.resourceVersion;
+          (await plane.configMapFilter.reread(namespace, name))?.resourceVersion !== live?.resourceVersion;
         if (!isRaced) throw error;
       });
     if (saved) configMaps.put((await disown<ConfigMap>(plane, path, saved.metadata)) ?? saved);

@@ -41,7 +41,7 @@ export function isSuspended({ cluster, spec, status }: ActiveCluster): boolean {
 /** It waits for a change whose arrival nothing will prove. */
 export function isUnproven(member: ActiveCluster): boolean {
   return activeWorkloads(member).some(
-    ({ cluster, status: { stable, canary } }) => cluster.lacksEcho && (stable ?? (canary && !canary.leaving)),
+    ({ cluster, status: { stable, canary } }) => cluster.lacksGeneration && (stable ?? (canary && !canary.leaving)),
   );
 }
 
@@ -169,7 +169,9 @@ function enforceDeadline(context: PlanContext, { cluster, spec, status }: Active
     ? undefined
     : "a ConfigMap or Secret of the release has not arrived";
   const error = observed.find((each) => each?.error)?.error;
-  const unproven = placedIn(cluster).some(({ lacksEcho }) => lacksEcho) ? explain({ code: "Unproven" }) : undefined;
+  const unproven = placedIn(cluster).some(({ lacksGeneration }) => lacksGeneration)
+    ? explain({ code: "Unproven" })
+    : undefined;
   const text = unproven ?? status.probe?.problem?.text ?? error ?? trafficIn(status)?.problem ?? lacking;
   const reason: Reason = { code: "ProgressDeadlineExceeded", amount, text };
   if (status.healthyAt === undefined) return reason;

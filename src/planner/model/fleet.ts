@@ -41,7 +41,7 @@ export interface FleetCluster extends Sized {
   /** Why the release cannot run here as it is. */
   conflict?: string;
   /** Karmada does not say which spec the status of the stable or the canary workload is about. */
-  lacksEcho?: boolean;
+  lacksGeneration?: boolean;
   /** The user's policy suspends dispatching to it. */
   suspended?: boolean;
   /** Karmada's application failover evicts the workload once it has been unhealthy for so long. */

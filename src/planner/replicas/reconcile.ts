@@ -45,21 +45,20 @@ export function reconcileCluster(context: PlanContext, member: ActiveCluster): P
 }
 
 function reconcileWorkload(context: PlanContext, member: ActiveCluster): Progress {
-  const { cluster, status } = member;
+  const { cluster, spec, status } = member;
   const stable = trackStable(context, member);
   const desired = status.canary ?? unmanaged(cluster, 0);
-  const workloads = {
-    ...member,
-    stable,
-    canary: track(`${cluster.name}/canary`, desired, context.fleet.canaries[cluster.name]),
-  };
+  const canary = track(`${cluster.name}/canary`, desired, context.fleet.canaries[cluster.name]);
+  const workloads = { cluster, spec, status, stable, canary };
   replayUserOverrides(context, workloads);
   recordPods(context, workloads);
   const [delivered, short] = [isDelivered(context, workloads), isShort(context, workloads)];
   const routed = reconcileTraffic(context, workloads);
   if (routed) return { delivered, ...routed };
-  workloads.spec = { ...member.spec, target: byPods(member.spec.target) };
-  return { delivered, short, ...(cluster.partitioned ? reconcilePartition : reconcileSplit)(context, workloads) };
+  const target = byPods(spec.target);
+  if (target !== spec.target) workloads.spec = { ...spec, target };
+  const progress = (cluster.partitioned ? reconcilePartition : reconcileSplit)(context, workloads);
+  return Object.assign(progress, { delivered, short });
 }
 
 function replayUserOverrides(context: PlanContext, { cluster, stable, canary }: Workloads): void {

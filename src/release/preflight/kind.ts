@@ -6,7 +6,7 @@ import { MEMBER_TIMEOUT_MS } from "../../karmada/members/pods.js";
 import { proxied } from "../../karmada/names.js";
 import { guardOf } from "../../karmada/observe/guard.js";
 import type { TargetCluster } from "../../karmada/observe/placement.js";
-import { missingEcho, proofGaps } from "../../karmada/observe/proof.js";
+import { whyUnproven, proofGaps } from "../../karmada/observe/proof.js";
 import { adapterOf } from "../../karmada/workloads/index.js";
 import { versionConflict } from "../../karmada/workloads/kruise.js";
 import { hasStatus } from "../../kube/client.js";
@@ -27,7 +27,7 @@ export async function checkProof(plane: ControlPlane, app: App): Promise<void> {
       `is not rolled out, because its success could not be proven: ${gaps.join("; ")}`,
       "Mend its ResourceInterpreterCustomization, or its entry in `kinds`.",
     );
-  const unproven = missingEcho(plane, app.workload);
+  const unproven = whyUnproven(plane, app.workload);
   if (unproven) throw new Refusal("state", `${app.name} is not rolled out. ${unproven}`);
   const [given, held] = [app.workload.custom, guardOf(plane, app.workload)?.workload.custom];
   if (held && (held.apiVersion !== given?.apiVersion || held.template !== given.template))

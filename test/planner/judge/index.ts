@@ -201,7 +201,7 @@ export class Judge {
     });
     if (events.filter(({ kind }) => kind === "write").length < unrecorded.length)
       throw new Violation("no change without a record", undefined, `makes a write that is not in the audit log`);
-    this.note(before, after);
+    if (events.length > 0 || after.status.waiting?.code !== before.status.waiting?.code) this.note(before, after);
   }
 
   /** A worker that wakes late plans from an earlier record. */

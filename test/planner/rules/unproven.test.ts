@@ -7,10 +7,10 @@ import { troubleGate } from "../../../src/planner/steps/gates/health.js";
 import { cluster, given } from "./context.js";
 
 const sent = unmanaged(cluster("a"), 4);
-const silent = { cluster: { lacksEcho: true } };
+const silent = { cluster: { lacksGeneration: true } };
 const memberWith = (member: object) => given({ members: { a: member } }).members[0]!;
-const ofTwo = (lacksEcho: boolean) => ({
-  cluster: { workloads: { web: cluster("a"), db: { ...cluster("a"), lacksEcho } } },
+const ofTwo = (lacksGeneration: boolean) => ({
+  cluster: { workloads: { web: cluster("a"), db: { ...cluster("a"), lacksGeneration } } },
   workloads: { web: { stable: sent }, db: { stable: sent } },
 });
 
