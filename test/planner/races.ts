@@ -139,4 +139,12 @@ export const RACES: Record<string, Story> = {
     "wave all 25,50,100 +0",
     "wave all 20,60,100 --across-fleet --wait 0",
   ),
+  "a rollback is paused while requests leave the canary workload": story(
+    { sizes: [5], routed: true, allow: ["threeVersions"] },
+    "rollback",
+    "canary all",
+    "rollback member1 when finalizing +0",
+    "replace +2.5",
+    "pause",
+  ),
 };

@@ -106,8 +106,8 @@ function advance(context: PlanContext, routed: Routed): boolean {
 /** Returns true once the route and the Service are the user's again, and the canary workload has no pod. */
 function leave(context: PlanContext, routed: Routed): boolean {
   const { spec, stable, canary, traffic } = routed;
-  const { outcome, rollbackOf, releases } = context.rollout.spec;
-  const revision = spec.target.kind === "stable" ? 0 : releases.length;
+  const { outcome, rollbackOf, releases, paused } = context.rollout.spec;
+  const revision = spec.target.kind === "stable" ? 0 : paused && !outcome ? stable.desired.revision : releases.length;
   const handsOver = outcome?.kind === "finalized" && !rollbackOf && hasRequests(sentShare(traffic));
   traffic.problem = whatIsLate(context, routed);
 
