@@ -22,6 +22,8 @@ export async function refresh<Value>(
 
 /** Several informers as one. No two of them may keep the same group and key. */
 export function joined<Value>(...parts: Lister<Value>[]): Lister<Value> {
+  // It is asked several times for each cluster in every plan.
+  if (parts.length === 1) return parts[0]!;
   return {
     get: (group, key) => parts.reduce<Value | undefined>((found, part) => found ?? part.get(group, key), undefined),
     entries: (group) => parts.flatMap((part) => part.entries(group)),

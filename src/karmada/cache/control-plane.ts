@@ -151,12 +151,19 @@ export class ControlPlane {
     return workloads.some((workload) => this.onlyFor.get(informer)?.(workload) ?? true);
   }
 
-  /** With the member's own report, for a kind that Karmada does not reflect. */
+  /** By cluster. With the member's own report, for a kind that Karmada does not reflect. */
+  worksOf(workload: Workload): (cluster: string) => transforms.CachedWork | undefined {
+    const [group, members] = [`${workload.namespace}/${workload.name}`, this.members.get(workload.kind)];
+    return (cluster) => {
+      const work = this.works.get(group, cluster);
+      if (!work || !("dispatchedGeneration" in work)) return undefined;
+      const report = members?.get(cluster, workload);
+      return report ? { ...work, ...report } : work;
+    };
+  }
+
   workOf(workload: Workload, cluster: string): transforms.CachedWork | undefined {
-    const work = this.works.get(`${workload.namespace}/${workload.name}`, cluster);
-    if (!work || !("dispatchedGeneration" in work)) return undefined;
-    const report = this.members.get(workload.kind)?.get(cluster, workload);
-    return report ? { ...work, ...report } : work;
+    return this.worksOf(workload)(cluster);
   }
 
   /** The OverridePolicies that are not the bot's. */
@@ -204,7 +211,7 @@ export class ControlPlane {
   private dependencyChanged(namespace: string, name: string): void {
     if (!this.isListening) return;
     const policies = [...this.userOverrides(namespace), ...this.clusterOverrides.values("")];
-    const objects = [this.workloads, this.overrides, this.placements].flatMap((lister) => lister.values(namespace));
+    const objects = [this.workloads, this.overrides, this.placements].map((lister) => lister.values(namespace));
     for (const each of concernedBy(name, policies, objects)) this.changed(namespace, each);
   }
 

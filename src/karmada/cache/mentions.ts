@@ -7,10 +7,10 @@ const textsOf = new WeakMap<object, Set<string>>();
 export function concernedBy(
   name: string,
   userPolicies: object[],
-  objects: { metadata: Metadata }[],
+  objects: { metadata: Metadata }[][],
 ): (string | undefined)[] {
   if (userPolicies.some((policy) => mentions(policy, name))) return [undefined];
-  return objects.filter((object) => mentions(object, name)).map(({ metadata }) => metadata.name);
+  return objects.flatMap((some) => some.filter((each) => mentions(each, name))).map(({ metadata }) => metadata.name);
 }
 
 function mentions(object: object, name: string): boolean {

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import type { Logger } from "pino";
 import { KarmadaClient } from "../../kube/client.js";
+import { groupBy } from "../../planner/model/group-by.js";
 import type { Workload } from "../../planner/model/rollout.js";
 import { stemOf } from "../names.js";
 import { ControlPlane } from "./control-plane.js";
@@ -23,8 +24,8 @@ interface Watched {
   plane: ControlPlane;
   workloads: Workload[];
   guarded: Workload[];
-  /** Names of apps, by the "namespace/stem" of a change that may concern them. */
-  index: Map<string, string[]>;
+  /** Apps, by the "namespace/stem" of a change that may concern them. */
+  index: Map<string, { name: string }[]>;
 }
 
 interface Generation {
@@ -136,7 +137,7 @@ export class Planes {
         plane.start((namespace = "", name = "") => {
           const watched = this.current.byContext.get(context);
           if (watched?.plane !== plane) return;
-          for (const app of watched.index.get(`${namespace}/${stemOf(name)}`) ?? []) this.onChange(app);
+          for (const app of watched.index.get(`${namespace}/${stemOf(name)}`) ?? []) this.onChange(app.name);
         }),
       );
     await Promise.all(starting);
@@ -157,13 +158,11 @@ function planesOf({ byContext }: Generation): ControlPlane[] {
 }
 
 function indexOf(apps: Owner[]): Watched["index"] {
-  const index: Watched["index"] = new Map();
-  for (const app of apps) {
-    const { namespace } = app.workload;
-    const stems = app.workloads.map(({ name }) => `${namespace}/${stemOf(name)}`);
-    for (const key of new Set(["/", `${namespace}/`, ...stems])) index.set(key, [...(index.get(key) ?? []), app.name]);
-  }
-  return index;
+  const entries = apps.flatMap(({ name, workload: { namespace }, workloads }) => {
+    const stems = workloads.map((workload) => `${namespace}/${stemOf(workload.name)}`);
+    return [...new Set(["/", `${namespace}/`, ...stems])].map((key) => ({ key, name }));
+  });
+  return groupBy(entries, ({ key }) => key);
 }
 
 /** What the old watches see of a workload that stays, and the new ones do not yet. */

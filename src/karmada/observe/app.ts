@@ -10,7 +10,7 @@ import type { Rollout, Workload } from "../../planner/model/rollout.js";
 import { combinedClusters, workloadsIn } from "../../planner/model/workloads.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import { asOneOfSeveral, clustersOf } from "./fleet.js";
-import { approvedRevision, changesOf, guardOf, guardPolicyOf, liveRevision, objectOf } from "./guard.js";
+import { approvedRevision, changesOf, guardOf, guardPolicyOf, liveRevision, mergedChanges, objectOf } from "./guard.js";
 
 type Workloads = Pick<Rollout, "workload" | "workloads">;
 
@@ -80,14 +80,12 @@ export function liveFingerprint(plane: ControlPlane, app: Workloads): string {
 /** A change that several workloads share is listed once. */
 export function changesIn(plane: ControlPlane, app: Workloads, from: Revision, to: Revision): Change[] {
   if (!to.workloads) return changesOf(plane, app.workload, from, to);
-  const names = new Map<string, string[]>();
-  for (const workload of workloadsIn(app)) {
+  const found = workloadsIn(app).flatMap((workload) => {
     const [before, after] = [revisionIn(from, workload), revisionIn(to, workload)];
-    if (before.fingerprint === after.fingerprint) continue;
-    for (const change of changesOf(plane, workload, before, after).map((each) => JSON.stringify(each)))
-      names.set(change, [...(names.get(change) ?? []), workload.name]);
-  }
-  return [...names].map(([change, workloads]) => ({ ...(JSON.parse(change) as Change), workloads }));
+    const changes = before.fingerprint === after.fingerprint ? [] : changesOf(plane, workload, before, after);
+    return changes.map((change) => ({ change, name: workload.name }));
+  });
+  return mergedChanges(found).map(([change, workloads]) => ({ ...change, workloads }));
 }
 
 /** With a release: those that run a workload which it changes. */

@@ -73,8 +73,9 @@ export function clustersOf(
   // A partition follows the count and sets none.
   const autoscaled = memberOwnsCount || (hasCanaryWorkload && plane.autoscalers.of(workload) !== undefined);
   const binding = plane.bindings.get(namespace, bindingName(workload.kind, name));
+  const workIn = plane.worksOf(workload);
   return targetClusters.map(({ cluster, scheduled, userOverrides }) => {
-    const work = plane.workOf(workload, cluster.metadata.name);
+    const work = workIn(cluster.metadata.name);
     return {
       name: cluster.metadata.name,
       labels: cluster.metadata.labels ?? {},
@@ -202,15 +203,15 @@ function observeWorkload(plane: ControlPlane, rollout: Rollout, gitops: boolean 
   // A replica that has yet to see the autoscalers goes by what the last plan knew.
   const wasAutoscaled =
     kind === "Deployment" && !plane.autoscalers.areKnown && rollout.status.summary.some(({ autoscaled }) => autoscaled);
+  const stableWork = plane.worksOf(rollout.workload);
+  const canaryWork = plane.worksOf({ namespace, kind, name: names.canary });
   for (const [index, cluster] of clusters.entries()) {
     const target = targetClusters[index];
     if (!target) continue;
     cluster.overrides = overridesKey(target);
     cluster.autoscaled ||= wasAutoscaled;
     const state = rollout.status.clusters[cluster.name];
-    const [stable, canary] = [name, names.canary].map((owner) =>
-      plane.workOf({ namespace, kind, name: owner }, cluster.name),
-    );
+    const [stable, canary] = [stableWork(cluster.name), canaryWork(cluster.name)];
     // A size that only the member knows is missing while its Work is made anew. No partition may be dropped for that.
     if (cluster.size === 0 && stable?.size === undefined && target.scheduled === 0)
       cluster.size = state?.stable?.replicas ?? 0;

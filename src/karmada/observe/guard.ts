@@ -5,12 +5,13 @@ import { changesBetween, fingerprintOf, revisionOf } from "../../kube/pod-templa
 import type { OverridePolicy } from "../../kube/types.js";
 import type { GuardInput } from "../../planner/guard.js";
 import { DamagedRecord } from "../../planner/model/formats.js";
+import { groupBy } from "../../planner/model/group-by.js";
 import { type Guard, GUARD_FORMAT, wasHeld } from "../../planner/model/guard.js";
 import type { PodTemplate } from "../../planner/model/pod-template.js";
 import type { Change } from "../../planner/model/release.js";
 import { bareRevision, type Revision } from "../../planner/model/revision.js";
 import { currentRelease, isGuarded, isPastAbort, type Rollout, type Workload } from "../../planner/model/rollout.js";
-import { listOf } from "../../planner/model/words.js";
+import { listOf, namesIn } from "../../planner/model/words.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import type { CachedWork, CachedWorkload } from "../cache/transforms.js";
 import { GUARD_ANNOTATION, guardName } from "../names.js";
@@ -153,15 +154,20 @@ export function changesOf(plane: ControlPlane, workload: Workload, from: Revisio
     ...configMapChanges(from.configMaps, to.configMaps),
   ];
   if (isDeepStrictEqual(from.overrides, to.overrides)) return changes;
-  const clustersByChange = new Map<string, string[]>();
-  for (const cluster of targetClustersOf(plane, workload)) {
-    const before = podsOf({ ...to, overrides: from.overrides }, cluster);
-    for (const change of changesBetween(before, podsOf(to, cluster), hide).map((each) => JSON.stringify(each)))
-      clustersByChange.set(change, [...(clustersByChange.get(change) ?? []), cluster.cluster.metadata.name]);
-  }
-  const overridden = [...clustersByChange].map(([json, names]) => {
-    const change = JSON.parse(json) as Change;
-    return { ...change, field: `${change.field} in ${listOf(names, 3)}` };
+  const found = targetClustersOf(plane, workload).flatMap((target) => {
+    const before = podsOf({ ...to, overrides: from.overrides }, target);
+    const { name } = target.cluster.metadata;
+    return changesBetween(before, podsOf(to, target), hide).map((change) => ({ change, name }));
   });
+  const overridden = mergedChanges(found).map(([change, names]) => ({
+    ...change,
+    field: `${change.field} in ${listOf(names, 3)}`,
+  }));
   return [...changes, ...overridden];
+}
+
+/** Each change once, with the names of all that have it. */
+export function mergedChanges(found: { change: Change; name: string }[]): [Change, string[]][] {
+  const alike = groupBy(found, ({ change }) => JSON.stringify(change));
+  return [...alike.values()].map((same) => [same[0]!.change, namesIn(same)]);
 }

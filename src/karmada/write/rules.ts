@@ -1,5 +1,6 @@
 // Pieces of the rules of an OverridePolicy.
 import type { OverrideRule, PlaintextOverrider } from "../../kube/types.js";
+import { groupBy } from "../../planner/model/group-by.js";
 
 export function set(path: string, value: unknown): PlaintextOverrider {
   return { path, operator: "add", value };
@@ -11,11 +12,7 @@ export function rulesBy<T>(
   key: (name: string, desired: T) => unknown,
   overriders: (name: string, desired: T) => OverrideRule["overriders"][],
 ): OverrideRule[] {
-  const groups = new Map<string, [string, T][]>();
-  for (const entry of desiredByCluster) {
-    const id = JSON.stringify(key(...entry));
-    groups.set(id, [...(groups.get(id) ?? []), entry]);
-  }
+  const groups = groupBy(desiredByCluster, (entry) => JSON.stringify(key(...entry)));
   return [...groups.values()].flatMap((group) => {
     const targetCluster = { clusterNames: group.map(([name]) => name) };
     return group

@@ -2,6 +2,7 @@
 // replicas, objects and pods are worked out in one way for one and for many. Targets, health and gates are by cluster.
 import type { ClusterStatus } from "./cluster-status.js";
 import type { Fleet, FleetCluster } from "./fleet.js";
+import { groupBy } from "./group-by.js";
 import { combinedGuard } from "./guard.js";
 import { changesWorkload, releaseIn } from "./release.js";
 import { fingerprintOfAll } from "./revision.js";
@@ -66,10 +67,8 @@ export function workloadIn(cluster: FleetCluster, name: string): FleetCluster | 
 
 /** The clusters that run any of the workloads. */
 export function combinedClusters(workloads: [name: string, clusters: FleetCluster[]][]): FleetCluster[] {
-  const byCluster = new Map<string, [string, FleetCluster][]>();
-  for (const [name, clusters] of workloads)
-    for (const cluster of clusters)
-      byCluster.set(cluster.name, [...(byCluster.get(cluster.name) ?? []), [name, cluster]]);
+  const all = workloads.flatMap(([name, clusters]) => clusters.map((cluster) => [name, cluster] as const));
+  const byCluster = groupBy(all, ([, { name }]) => name);
   const clusters = [...byCluster.values()].map((entries): FleetCluster => {
     const { name, labels, ready, surge, unavailable } = entries[0]![1];
     const changed = entries.map(([, each]) => each).filter(({ takes }) => takes !== "nothing");

@@ -1,12 +1,13 @@
 // `status`, `clusters`, `history` and the App Home.
 import type { AppStatus, ClusterRow } from "../../commands/app-status.js";
 import type { HistoryPage, HistoryRow } from "../../commands/reply.js";
+import { groupBy } from "../../planner/model/group-by.js";
 import { wasHeld } from "../../planner/model/guard.js";
 import { explain } from "../../planner/model/reasons.js";
 import { currentRelease, latestRelease } from "../../planner/model/rollout.js";
 import type { Freeze } from "../../planner/model/rules.js";
 import { sum } from "../../planner/model/targets.js";
-import { count, duration, listOf } from "../../planner/model/words.js";
+import { count, duration, listOf, namesIn } from "../../planner/model/words.js";
 import { LIMITS } from "../limits.js";
 import { headline, relapseLine } from "./card.js";
 import {
@@ -66,12 +67,9 @@ function evictionLines(evicting: string[]): string[] {
 }
 
 function versionLines({ clusters, shown }: AppStatus): string[] {
-  const lots = new Map<string, string[]>();
-  for (const cluster of clusters) {
-    const words = `${iconOf(cluster)} ${podWords(cluster, shown?.rollout.spec.rollbackOf !== undefined)}`;
-    lots.set(words, [...(lots.get(words) ?? []), cluster.name]);
-  }
-  return [...lots].map(([words, names]) => `${words}: ${listOf(names, 12)}`);
+  const isRollback = shown?.rollout.spec.rollbackOf !== undefined;
+  const lots = groupBy(clusters, (cluster) => `${iconOf(cluster)} ${podWords(cluster, isRollback)}`);
+  return [...lots].map(([words, lot]) => `${words}: ${listOf(namesIn(lot), 12)}`);
 }
 
 function freezeWords({ until, reason }: Freeze): string {

@@ -1,8 +1,9 @@
 // Private answers.
 import type { Preview, Reply } from "../../commands/reply.js";
+import { groupBy } from "../../planner/model/group-by.js";
 import { isRouted } from "../../planner/model/targets.js";
 import { shareWords } from "../../planner/model/traffic.js";
-import { listOf, targetWords } from "../../planner/model/words.js";
+import { listOf, namesIn, targetWords } from "../../planner/model/words.js";
 import type { PreviewStep } from "../../planner/output/preview.js";
 import { shareAt } from "../../planner/traffic/goal.js";
 import { LIMITS } from "../limits.js";
@@ -84,15 +85,11 @@ function newest(log: string): string {
 
 function stepLines({ to, jobs, gates, batches }: PreviewStep, index: number): string {
   const lines = batches.map(({ clusters, concurrency }, place) => {
-    const lots = new Map<string, string[]>();
-    for (const { name, newPods, oldPods } of clusters) {
-      const pods = `${newPods} new, ${oldPods} old`;
-      lots.set(pods, [...(lots.get(pods) ?? []), name]);
-    }
+    const lots = groupBy(clusters, ({ newPods, oldPods }) => `${newPods} new, ${oldPods} old`);
     const pace =
       clusters.length === 1 ? "" : concurrency >= clusters.length ? ", together" : `, ${concurrency} at a time`;
     return `• ${place > 0 ? "then " : ""}${listOf(
-      [...lots].map(([pods, names]) => `${listOf(names)} (${pods})`),
+      [...lots].map(([pods, lot]) => `${listOf(namesIn(lot))} (${pods})`),
       8,
     )}${pace}`;
   });

@@ -1,4 +1,5 @@
 // A row for each cluster, or for each lot of clusters that are in the same state.
+import { groupBy } from "../../planner/model/group-by.js";
 import { explain } from "../../planner/model/reasons.js";
 import { clustersIn, type Rollout } from "../../planner/model/rollout.js";
 import type { ClusterCondition, ClusterSummary } from "../../planner/model/status.js";
@@ -127,11 +128,11 @@ export function clusterRows(summary: ClusterSummary[], said: string, isRollback:
   const troubled = new Set(
     sorted.filter(({ note, condition }) => note ?? condition === "unreachable").slice(0, TROUBLED_ROWS),
   );
-  const lots = new Map<string, ClusterSummary[]>();
-  for (const cluster of sorted.filter((each) => !troubled.has(each))) {
-    const key = `${cluster.condition} ${cluster.group} ${targetName(cluster.target)} ${cluster.note === undefined} ${JSON.stringify([cluster.share, cluster.nextShare])}`;
-    lots.set(key, [...(lots.get(key) ?? []), cluster]);
-  }
+  const lots = groupBy(
+    sorted.filter((each) => !troubled.has(each)),
+    ({ condition, group, target, note, share, nextShare }) =>
+      JSON.stringify([condition, group, targetName(target), note === undefined, share, nextShare]),
+  );
   return draw([...[...troubled].map((cluster) => [cluster]), ...lots.values()]);
 }
 

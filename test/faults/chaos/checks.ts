@@ -1,6 +1,7 @@
 // What must hold once the faults have stopped. The witness has judged the members meanwhile.
 import { expect } from "vitest";
 import { KEEPS_ANNOTATION } from "../../../src/karmada/observe/dependencies.js";
+import { groupBy } from "../../../src/planner/model/group-by.js";
 import { explain } from "../../../src/planner/model/reasons.js";
 import { textOf } from "../../../src/sandbox/slack/index.js";
 import type { AuditEntry } from "../../../src/store/commit.js";
@@ -23,11 +24,7 @@ const OPENINGS: Record<Way["by"], RegExp> = {
 const tagIn = (template: any) => template.spec.containers[0].image.split(":").at(-1);
 
 export function groupedBy<T>(items: T[], keyOf: (item: T) => string | undefined) {
-  const groups = new Map<string | undefined, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
+  const groups = groupBy(items, keyOf);
   return (key: string) => groups.get(key) ?? [];
 }
 
