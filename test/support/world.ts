@@ -139,9 +139,9 @@ export async function openWorld(options: WorldOptions = {}) {
     });
 
   /** Waits for the latest card to say something, and returns all that it says. */
-  const shows = (pattern: RegExp | string) =>
+  const shows = (pattern: RegExp | string, which = card) =>
     until(() => {
-      const text = card() ? textOf(card()!) : "";
+      const text = which() ? textOf(which()!) : "";
       expect(text).toMatch(pattern);
       return text;
     });
@@ -208,7 +208,9 @@ export async function openWorld(options: WorldOptions = {}) {
         .join("\n"),
     /** Waits for the rollout to end, and checks that nothing of the bot's was left by then. */
     async ends(how: "finalized" | "aborted" | "failed and was undone" | "rolled back") {
-      const text = await shows(new RegExp(`^.*: ${how}\n`));
+      // Someone else's change gets a card of its own as soon as the rollout has ended.
+      const own = () => cards().findLast(({ text }) => !text.includes(": changed outside the bot"));
+      const text = await shows(new RegExp(`^.*: ${how}\n`), own);
       expect(await leftovers()).toEqual([]);
       return text;
     },
