@@ -6,7 +6,7 @@ import { median, ms, type Row, seconds, timed, until } from "./figures.js";
 import { workloadsOf } from "./karmada-process.js";
 import { AT_ONCE, waitsForClick, withRig } from "./scale.js";
 
-const RELEASES = 60;
+const [STEADY, BURST] = [30, 60];
 const CLICKS = 9;
 
 export const guarded = (index: number) => ({
@@ -21,7 +21,7 @@ export async function areGuarded(redis: Redis, apps: string[]) {
 }
 
 export function manyGuardedApps(apps: number, clusters: number): Promise<Row[]> {
-  const shape = { apps, clusters, replicas: 1, whole: { withConfiguration: RELEASES } };
+  const shape = { apps, clusters, replicas: 1, whole: { withConfiguration: STEADY + BURST } };
   const config = (index: number) => ({
     ...guarded(index),
     autoStart: true,
@@ -39,21 +39,24 @@ export function manyGuardedApps(apps: number, clusters: number): Promise<Row[]> 
     await sleep(30_000);
     const [idle, idleMs] = [await karmada.requests(), rig.processorMs() - before];
 
-    const reactions = await rig.reactions();
-    const moving = karmada.names.slice(0, RELEASES);
-    for (const app of moving) await Promise.all([karmada.push(app, "v2"), sleep(500)]);
-    for (const app of moving) await waitsForClick(redis, app, -1);
+    const release = async (moving: string[], everyMs: number) => {
+      const [reactions, began] = [await rig.reactions(), rig.processorMs()];
+      for (const app of moving) await Promise.all([karmada.push(app, "v2"), sleep(everyMs)]);
+      for (const app of moving) await waitsForClick(redis, app, -1);
+      const each = ms((rig.processorMs() - began) / moving.length);
+      return `${await reactions()}; ${each} of processor time for each; ${rig.peakMegabytes().toFixed(0)} MB at the peak`;
+    };
+    const steady = await release(karmada.names.slice(0, STEADY), 2000);
+    const burst = await release(karmada.names.slice(STEADY, STEADY + BURST), 500);
+    const target = "reaction p99 under 250 ms, under 400 MB";
     return [
       [
         `${apps} guarded apps of three workloads on ${clusters} clusters, at rest`,
         "no request but the watches",
-        `${idle.all} requests and ${ms(idleMs)} of processor time in 30 s; ready ${seconds(restart)} after a restart`,
+        `${idle.all} requests and ${ms(idleMs)} of processor time in 30 s; ready ${seconds(restart)} after a restart; ${guarding.toFixed(0)} MB while the guards were set`,
       ],
-      [
-        "The same while two a second are released to three clusters",
-        "reaction p99 under 250 ms, under 400 MB",
-        `${await reactions()}; ${rig.peakMegabytes().toFixed(0)} MB at the peak, ${guarding.toFixed(0)} MB while the guards were set`,
-      ],
+      ["The same while one is released to three clusters every 2 s", target, steady],
+      ["The same while two are released every second", target, burst],
     ];
   });
 }
