@@ -24,6 +24,7 @@ export class KarmadaError extends Error {
   constructor(
     readonly status: number,
     message: string,
+    readonly reason?: string,
   ) {
     super(message);
   }
@@ -31,6 +32,11 @@ export class KarmadaError extends Error {
 
 export function hasStatus(error: unknown, ...statuses: number[]): error is KarmadaError {
   return error instanceof KarmadaError && statuses.includes(error.status);
+}
+
+/** A creation is also answered 409 when it meets another in a ResourceQuota, and then nothing was made. */
+export function alreadyExists(error: unknown): boolean {
+  return hasStatus(error, 409) && error.reason === "AlreadyExists";
 }
 
 /**
@@ -105,8 +111,10 @@ export class KarmadaClient {
     if (status === 401) plugin?.forget(credential);
     const answer = await text(response);
     const isStatusObject = response.headers["content-type"]?.includes("json");
-    const message = isStatusObject ? (JSON.parse(answer) as { message?: string }).message : answer.slice(0, 200);
-    throw new KarmadaError(status, message || `${method} ${path} answered ${status}`);
+    const { message, reason } = isStatusObject
+      ? (JSON.parse(answer) as { message?: string; reason?: string })
+      : { message: answer.slice(0, 200), reason: undefined };
+    throw new KarmadaError(status, message || `${method} ${path} answered ${status}`, reason);
   }
 
   close(): void {

@@ -107,6 +107,20 @@ it.for([
   expect(world.fleetPods()).toEqual(everywhere({ v2: 3 }));
 });
 
+it("makes the copy of a ConfigMap again after a conflict that left none", async () => {
+  const files = { "shop.yaml": yamlOf(shop({ tag: "v2", mode: "wild" }).slice(2)) };
+  const world = await openFastWorld({ objects: shop(), config: { ...WEB_AND_WORKER, manifest: "shop.yaml" }, files });
+  const reads = await watchReads(world);
+  const conflicts = [{ status: 409 }];
+  world.fleet.sandbox!.intercept(({ method, path }) =>
+    method === "POST" && path.endsWith("/configmaps") && world.card() ? conflicts.pop() : undefined,
+  );
+  await world.type("rolling all --wait 0");
+  await world.offered(/Finalize/);
+  expect(conflicts).toEqual([]);
+  expect(reads.running()).toEqual(everywhere(at("v2 wild")));
+});
+
 it("aborts several workloads from the command line, and finds them again after Redis is lost", async () => {
   const world = await openFastWorld({ objects: shop(), config: WEB_AND_WORKER });
   const reads = await watchReads(world);

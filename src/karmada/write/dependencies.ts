@@ -1,6 +1,6 @@
 // Keeps in the members what a workload's pods read: copies of ConfigMaps, and the user's objects with their data held.
 // An object's PropagationPolicy is made first and removed last, so after a crash it tells what may have been done.
-import { hasStatus, type KarmadaRequest } from "../../kube/client.js";
+import { alreadyExists, type KarmadaRequest } from "../../kube/client.js";
 import { dataOf, isCopy } from "../../kube/config-map.js";
 import { pathOf, typeOf } from "../../kube/kinds.js";
 import type { Lister } from "../../kube/lister.js";
@@ -163,7 +163,7 @@ async function createCopy(
   content: ConfigMapContent,
 ): Promise<void> {
   await client.request(copyRequest(namespace, name, content)).catch((error: unknown) => {
-    if (!hasStatus(error, 409)) throw error;
+    if (!alreadyExists(error)) throw error;
   });
 }
 
