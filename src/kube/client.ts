@@ -2,9 +2,13 @@ import { readFile } from "node:fs/promises";
 import http from "node:http";
 import https from "node:https";
 import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import pRetry from "p-retry";
 import { type Credentials, loadKubeconfig } from "./kubeconfig.js";
 
 const DEFAULT_TIMEOUT_MS = 10_000;
+const CHANGES_NOTHING = /[?&]dryRun=All|\/selfsubjectaccessreviews$/;
+const LONGEST_RETRY_AFTER_MS = 2000;
 
 /** So that a Secret's content is not even sent. */
 export const METADATA_ONLY = {
@@ -25,6 +29,7 @@ export class KarmadaError extends Error {
     readonly status: number,
     message: string,
     readonly reason?: string,
+    readonly retryAfterMs = 0,
   ) {
     super(message);
   }
@@ -37,6 +42,15 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is Karma
 /** A creation is also answered 409 when it meets another in a ResourceQuota, and then nothing was made. */
 export function alreadyExists(error: unknown): boolean {
   return hasStatus(error, 409) && error.reason === "AlreadyExists";
+}
+
+/** For a request that changes nothing. A command makes dozens, and one passing error among them should not fail it. */
+export function withRetries<T>(signal: AbortSignal, send: () => Promise<T>): Promise<T> {
+  const shouldRetry = async ({ error }: { error: NodeJS.ErrnoException }): Promise<boolean> => {
+    if (!hasStatus(error, 429, 500, 502, 503, 504)) return error.code === "ECONNRESET";
+    return error.retryAfterMs <= LONGEST_RETRY_AFTER_MS && sleep(error.retryAfterMs, true, { signal });
+  };
+  return pRetry(send, { retries: 2, minTimeout: 25, shouldRetry });
 }
 
 /**
@@ -69,7 +83,10 @@ export class KarmadaClient {
   }
 
   async text(request: KarmadaRequest): Promise<string> {
-    return text(await this.open(request, AbortSignal.timeout(request.timeoutMs ?? DEFAULT_TIMEOUT_MS)));
+    const { method = "GET", path, timeoutMs = DEFAULT_TIMEOUT_MS } = request;
+    const signal = AbortSignal.timeout(timeoutMs);
+    const send = async (): Promise<string> => text(await this.open(request, signal));
+    return method === "GET" || CHANGES_NOTHING.test(path) ? withRetries(signal, send) : send();
   }
 
   /** Resolves with the body still to be read. */
@@ -114,7 +131,8 @@ export class KarmadaClient {
     const { message, reason } = isStatusObject
       ? (JSON.parse(answer) as { message?: string; reason?: string })
       : { message: answer.slice(0, 200), reason: undefined };
-    throw new KarmadaError(status, message || `${method} ${path} answered ${status}`, reason);
+    const retryAfterMs = Number(response.headers["retry-after"] ?? 0) * 1000;
+    throw new KarmadaError(status, message || `${method} ${path} answered ${status}`, reason, retryAfterMs);
   }
 
   close(): void {

@@ -1,7 +1,7 @@
 import { pino } from "pino";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { ControlPlane } from "../../src/karmada/cache/control-plane.js";
-import { KarmadaClient } from "../../src/kube/client.js";
+import { KarmadaClient, type KarmadaRequest } from "../../src/kube/client.js";
 import { Informer } from "../../src/kube/informer.js";
 import { pathOf } from "../../src/kube/kinds.js";
 import { APP } from "../support/fleet-objects.js";
@@ -30,6 +30,28 @@ describe("Karmada", () => {
     expect(entries).toEqual([...new Set(entries)]);
     expect(entries.join()).not.toMatch(/Paused|refused/);
   });
+
+  it.for([{ status: 429 }, { status: 503 }, { reset: true }] as const)(
+    "may answer a read or a dry run with %o, which is asked again, but never a write",
+    async (fault) => {
+      const { fleet, ns } = await openFastWorld({ noBot: true });
+      const client = new KarmadaClient(fleet.kubeconfig);
+      onTestFinished(() => client.close());
+      const path = pathOf("ConfigMap", ns.name);
+      const body = { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "settings" } };
+      let failures = 0;
+      fleet.sandbox!.intercept((request) => (request.path === path && failures-- > 0 ? fault : undefined));
+      const succeedsAfter = (count: number, request: KarmadaRequest) => {
+        failures = count;
+        return client.request(request).then(Boolean, () => false);
+      };
+
+      expect(await succeedsAfter(2, { path })).toBe(true);
+      expect(await succeedsAfter(3, { path })).toBe(false);
+      expect(await succeedsAfter(1, { method: "POST", path: `${path}?dryRun=All`, body })).toBe(true);
+      expect(await succeedsAfter(1, { method: "POST", path, body })).toBe(false);
+    },
+  );
 
   it("may refuse the watch of one kind, which holds only the apps of that kind", async () => {
     const world = await openFastWorld({ otherApps: { db: { workload: "statefulset/db" } }, noBot: true });

@@ -18,7 +18,7 @@ import {
   titleOf,
 } from "../../karmada/traffic/sources.js";
 import { adapterOf } from "../../karmada/workloads/index.js";
-import { hasStatus } from "../../kube/client.js";
+import { hasStatus, withRetries } from "../../kube/client.js";
 import { type Kind, pathOf, typeOf } from "../../kube/kinds.js";
 import { isAllowed, rightsOf } from "../../kube/rights.js";
 import type { List, Pod, WorkloadSpec } from "../../kube/types.js";
@@ -176,9 +176,10 @@ async function obstacleInMember(
           cluster,
           `${pathOf(kind, namespace)}?watch=true&fieldSelector=metadata.name%3D${route.name}`,
         );
-        const stream = await plane.client
-          .open({ path }, AbortSignal.timeout(PROXY_TIMEOUT_MS))
-          .catch((error: unknown) => (hasStatus(error, 404) ? undefined : Promise.reject(error)));
+        const signal = AbortSignal.timeout(PROXY_TIMEOUT_MS);
+        const stream = await withRetries(signal, () => plane.client.open({ path }, signal)).catch((error: unknown) =>
+          hasStatus(error, 404) ? undefined : Promise.reject(error),
+        );
         stream?.on("error", () => {}).destroy();
       }),
     ]);
