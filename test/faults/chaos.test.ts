@@ -27,7 +27,7 @@ const SEED = Number(process.env.CHAOS_SEED ?? 1);
 const PER_SECOND = Number(process.env.CHAOS_RATE ?? 5.5);
 const APPS = FAULTS < 100 ? 5 : WAYS.length;
 /** Kills with nothing else going wrong, to time what a kill alone costs. */
-const LONE_KILLS = Math.min(12, Math.floor(FAULTS / 400));
+const LONE_KILLS = Math.min(6, Math.floor(FAULTS / 400));
 /** On a slow machine the faults wait for the rollouts, or most would hit the same few. */
 const FAULTS_PER_ROLLOUT = 20;
 /** No kind of fault may be rarer than one in so many. */

@@ -1,6 +1,6 @@
 // The people of one app: they roll out one release after another, and tell its witness what they have asked for.
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Rollout, totalSequence } from "../../../src/planner/model/rollout.js";
+import { type Rollout } from "../../../src/planner/model/rollout.js";
 import { buttonsOf, textOf } from "../../../src/sandbox/slack/index.js";
 import type { Rollouts } from "../../../src/store/rollouts.js";
 import { MEMBERS, type World } from "../../support/world.js";
@@ -10,11 +10,8 @@ import { People } from "./people.js";
 import { Pipeline } from "./pipeline.js";
 import { decoyOf, nextRelease, type Release } from "./releases.js";
 import { trace } from "./trace.js";
-import { STUCK_MS, until, within } from "./waiting.js";
+import { until } from "./waiting.js";
 import { type Sighting, Witness } from "./witness.js";
-
-/** In spells of `STUCK_MS`. */
-const MOST_PATIENCE = 3;
 
 /** What the checks need of a rollout that has ended. */
 export interface Ended {
@@ -134,17 +131,8 @@ export class Actor {
       const { rollout } = (await this.rollouts.get(id))!;
       return Boolean(holds(rollout)) && rollout;
     };
-    const untilItHas = async (what: string, holds: (rollout: Rollout) => unknown) => {
-      const written = async () => totalSequence((await this.rollouts.get(id))!.rollout);
-      // On a slow machine a rollout takes long, but it is stuck only if it has come no further.
-      for (let tries = 1; ; tries++) {
-        const before = await written();
-        const found = await within(STUCK_MS, reaches(holds));
-        if (found) return found;
-        if (tries === MOST_PATIENCE || (await written()) === before)
-          throw new Error(`Stuck before ${what} of ${where}`);
-      }
-    };
+    const untilItHas = (what: string, holds: (rollout: Rollout) => unknown) =>
+      until(`${what} of ${where}`, reaches(holds));
     const hasPods = ({ spec, status }: Rollout) =>
       spec.outcome ?? (isBroken ? witness.hasStartedPods() : status.waiting?.kind === "click");
     if (waits) await untilItHas("the pods", hasPods);

@@ -1,6 +1,6 @@
 // The requests of one channel. Each comes from another user, which ties it to its answer and its audit entry.
 import type { Delivered } from "../../../src/sandbox/slack/people.js";
-import { STUCK_MS, within } from "./waiting.js";
+import { until, within } from "./waiting.js";
 
 /** A command is lost if its replica dies with it, so a person types it again. */
 const RETYPE_MS = 2000;
@@ -31,15 +31,17 @@ export class People {
     return request;
   }
 
-  async insist<T>(what: string, send: (user: string) => Promise<Delivered>, look: () => T | Promise<T>) {
-    for (const began = Date.now(); Date.now() - began < STUCK_MS;) {
+  insist<T>(what: string, send: (user: string) => Promise<Delivered>, look: () => T | Promise<T>) {
+    let isFirst = true;
+    return until(what, async () => {
+      const early = !isFirst && (await look());
+      if (early) return early;
+      isFirst = false;
       const request = this.next();
       const sent = await send(request.user).catch(() => undefined);
       this.latest = sent && { request, sent };
-      const found = await within(RETYPE_MS, look);
-      if (found) return found;
-    }
-    throw new Error(`Stuck before ${what}`);
+      return within(RETYPE_MS, look);
+    });
   }
 
   async redeliver() {

@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { FaultKind, Faults } from "./faults.js";
 import { trace } from "./trace.js";
+import { lulls } from "./waiting.js";
 
 /** Also after misses, two faults are never dealt closer than this. */
 const GAP_MS = 40;
@@ -41,10 +42,12 @@ export class Storm {
   async deal(wanted: number, perSecond: number, allowed: () => number, stop: AbortSignal) {
     const { kinds, faults, random, pending } = this;
     const round = () => kinds.flatMap((kind) => Array<FaultKind>(Math.floor(faults[kind][0] + random())).fill(kind));
-    const [began, before] = [Date.now(), this.total];
+    let [began, before] = [Date.now(), this.total];
     for (let deck = this.shuffled(kinds); this.total < wanted && !stop.aborted; await sleep(GAP_MS)) {
       const dealt = this.total + pending.size;
-      if (dealt >= allowed() || dealt - before > ((Date.now() - began) / 1000) * perSecond) continue;
+      // What a lull has held back is not made up for.
+      if (lulls.open > 0) [began, before] = [Date.now(), dealt];
+      if (lulls.open > 0 || dealt >= allowed() || dealt - before > ((Date.now() - began) / 1000) * perSecond) continue;
       if (deck.length === 0) deck = this.shuffled(round());
       void this.inject(deck.pop()!);
     }

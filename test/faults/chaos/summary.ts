@@ -3,6 +3,8 @@ import type { Ended } from "./actor.js";
 import type { featuresIn } from "./features.js";
 import type { Recovery } from "./recoveries.js";
 
+import { lulls } from "./waiting.js";
+
 const TARGET_MS = 5000;
 
 const row = (count: number, text: string) => `${String(count).padStart(6)}  ${text}`;
@@ -17,7 +19,7 @@ function figures(times: number[]) {
 export function progress(faults: number, rollouts: number, began: number) {
   const seconds = Math.round((Date.now() - began) / 1000);
   const megabytes = Math.round(process.memoryUsage.rss() / 2 ** 20);
-  return `${seconds} s: ${faults} faults, ${rollouts} rollouts, ${megabytes} MB in the test's process`;
+  return `${seconds} s: ${faults} faults, ${rollouts} rollouts, ${lulls.total} lulls, ${megabytes} MB in the test's process`;
 }
 
 export function summary(run: {
