@@ -56,11 +56,11 @@ it("wakes the whole namespace for one that a user's override names", async () =>
   expect(await wokenBy("local", 1)).toEqual(new Set([undefined]));
 });
 
-it("keeps a large ConfigMap only once a workload names it, even if the first read fails", async () => {
+it("keeps a large ConfigMap only once a workload names it, even if the first reads fail", async () => {
   const { fleet, ns, sizeOf, wokenBy } = await watchShop(configMap("dashboards", 20_000), configMap("large", 20_000));
   expect([sizeOf("dashboards"), sizeOf("large")]).toEqual([undefined, undefined]);
 
-  let failures = 1;
+  let failures = 3;
   fleet.sandbox!.intercept(({ path }) => (path.endsWith("/large") && failures-- > 0 ? { status: 500 } : undefined));
   await ns.apply(shop({ configMap: "large" }).at(-1));
   await expect.poll(() => sizeOf("large")).toBe(20_000);

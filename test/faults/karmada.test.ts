@@ -92,13 +92,13 @@ describe("Karmada", () => {
   it("may fail the last look before the end, when no watch has anything more to say", async () => {
     const world = await openFastWorld();
     await startCanary(world);
-    let failures = 5;
+    let reads = 0;
     world.fleet.sandbox!.intercept(({ method, path }) =>
-      method === "GET" && path.endsWith(`/deployments/${APP}`) && failures-- > 4 ? { status: 500 } : undefined,
+      method === "GET" && path.endsWith(`/deployments/${APP}`) && ++reads <= 3 ? { status: 500 } : undefined,
     );
     await world.type("abort");
     await world.ends("aborted");
-    expect(failures).toBeLessThan(4);
+    expect(reads).toBeGreaterThan(3);
   });
 
   it("pauses the rollout with a 403, and the rollout goes on when that is mended", async () => {
