@@ -1,12 +1,14 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { sum } from "../../src/planner/model/targets.js";
 import { World } from "./model/world.js";
 import { RACES } from "./races.js";
 import { SCENARIOS } from "./scenarios.js";
-import { KINDS, seeds, storiesOf, tell } from "./stories.js";
+import { type Kind, KINDS, seeds, storiesOf, tell } from "./stories.js";
 
 const runs = Number(process.env.PLANNER_RUNS ?? 2200);
 const seed = Number(process.env.PLANNER_SEED ?? 1);
+const shareOf = ({ share = 1 }: Kind) => share;
 const options = { timeout: 60_000 + runs * 100 };
 
 test.each(Object.keys(SCENARIOS))("%s ends the same under any lag", options, (name) => {
@@ -24,7 +26,7 @@ test.each(Object.entries(RACES))("the guarantees hold when %s", (_, story) => {
 });
 
 test.each(Object.entries(KINDS))("the guarantees hold at every step of random stories: %s", options, (_, kind) => {
-  const numRuns = Math.ceil(runs / Object.keys(KINDS).length);
+  const numRuns = Math.ceil((runs * shareOf(kind)) / sum(Object.values(KINDS).map(shareOf)));
   const reached = new Map<string, number>();
   const property = fc.property(storiesOf(kind), (story) => {
     for (const feature of tell(story)) reached.set(feature, (reached.get(feature) ?? 0) + 1);

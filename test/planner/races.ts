@@ -147,4 +147,27 @@ export const RACES: Record<string, Story> = {
     "replace +2.5",
     "pause",
   ),
+  "a release is replaced while a member is cut off, and then undone": story(
+    {
+      faults: { "2": { kind: "crash", after: 7000, only: "member1" } },
+      sizes: [3, 3, 2],
+      surge: 0,
+      unavailable: 1,
+      autoscaler: "federated",
+      allow: ["scaling", "lostPods", "skippedCluster", "threeVersions", "overlappingSteps"],
+    },
+    "abort",
+    "wave all 50,100 --wait 0 +0.03",
+    "scale 3 3 3 +2.5",
+    "replace +0",
+    "cut member2 +25",
+  ),
+  "pods that a wave had moved before an autoscaler came are aborted in a scale-up": story(
+    { seed: 2144254135, sizes: [5, 4, 0, 1, 2], allow: ["canaryTakenOver", "scaling", "lateAutoscaler"] },
+    "abort",
+    "wave member1 30,60,100 --wait 4 +1.2",
+    "scale 1 1 3 +1.2",
+    "autoscale +2.5",
+    "scale 4 4 1 +1.2",
+  ),
 };

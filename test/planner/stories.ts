@@ -4,7 +4,7 @@ import type { Rules } from "../../src/planner/model/rules.js";
 import type { Allowance } from "./judge/allowances.js";
 import type { Fault } from "./model/member.js";
 import { type Setup, World } from "./model/world.js";
-import { group } from "./reading.js";
+import { group, ones } from "./reading.js";
 
 export interface Story {
   setup: Setup;
@@ -139,7 +139,7 @@ const GOVERNED: Setup[] = [
 ];
 const EXTRAS: Setup[] = [{}, {}, {}, { proxy: false }, { newDependencies: true }, { gitops: true }];
 
-interface Kind {
+export interface Kind {
   starts?: string[];
   /** Each may come before the first command. */
   preludes?: string[][];
@@ -147,6 +147,8 @@ interface Kind {
   /** Laid over the fleet, the limits and the pace. */
   setups: Setup[];
   faulty?: boolean;
+  /** Of the runs that the other kinds get, where its stories take much longer. */
+  share?: number;
   allow: Allowance[];
   /** The share of its stories that must reach each of these, in percent. */
   reaches: Record<string, number>;
@@ -185,6 +187,14 @@ export const KINDS = {
     faulty: true,
     allow: ["canaryTakenOver", "lostPods", "skippedCluster"],
     reaches: { "failed pods": 20, "paused by the bot": 2, "unreachable cluster": 3, "skipped cluster": 5 },
+  },
+  "more clusters than a step probes": {
+    starts: each(["all", "all", "member1"], "canary _", "rolling _ --wait 1", "wave _ 50,100 --wait 1"),
+    lines: [...FAILURES, weighted(3, ...each(["member1", "member7", "member13"], "cut _", "promote _"))],
+    setups: [{}, { proxy: false }].map((setup) => ({ ...setup, sizes: [2, ...ones(12)] })),
+    share: 0.2,
+    allow: ["canaryTakenOver", "lostPods", "skippedCluster", "earlierClusters"],
+    reaches: { "more than ten healthy clusters": 40, finalized: 10 },
   },
   scaling: { lines: SCALING, setups: EXTRAS, allow: ["canaryTakenOver", "scaling"], reaches: { finalized: 25 } },
   autoscalers: {

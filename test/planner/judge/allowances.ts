@@ -11,6 +11,8 @@ export const ALLOWANCES = {
   threeVersions: "Status counts the newest pods alone, so of three versions the card may mix up the two older ones.",
   overlappingSteps:
     "A wave with no soak and no check takes its next percentage on ready new pods, before the old ones have gone.",
+  earlierClusters:
+    "Short of finalize, a step goes on past a cluster that has died, if it does not move it and ten others succeeded later.",
   skippedCluster: "A skipped cluster gets its last orders at once, unwatched.",
 };
 

@@ -25,6 +25,8 @@ export class Capacity {
   ) {}
 
   lost(member: Member, pods: number) {
+    const { deployment, pods: onTop } = member.canary;
+    if (this.moved.has(member) && deployment?.spec.canary) for (const pod of onTop) this.canaries.add(pod);
     this.news.of(member).lostPods += pods;
     this.breaches.set(member, Math.min(this.breaches.get(member) ?? Infinity, readyOf(member.pods)));
   }

@@ -123,7 +123,8 @@ export class Gates {
         (greenSince ?? (entering.includes(member) ? clock.now : Infinity)) + this.soakOf(ask, isOfThisStep);
       if (!hasSoaked && (finalizes || !isOfThisStep)) throw new Violation("soak", member, "had not soaked");
       if (!hasSoaked) underWay.push(member);
-      else this.requireVouching(member, entering.includes(member) ? before : after);
+      else if (entering.includes(member)) this.requireVouching(member, before);
+      else if (finalizes || !this.isEarlier(member)) this.requireVouching(member, after);
     }
     const moved = entering.filter(
       ({ name }) =>
@@ -141,6 +142,12 @@ export class Gates {
       after,
       placed.map(({ name }) => name),
     );
+  }
+
+  private isEarlier(member: Member) {
+    const own = this.greenSince.get(member) ?? Infinity;
+    const later = [...this.greenSince].filter(([other, since]) => other !== member && since >= own);
+    return this.world.judge.allows("earlierClusters") && member.cutAt !== undefined && later.length >= 10;
   }
 
   private mayOverlap(before: Rollout, step: Step, ask: Ask, member: Member) {

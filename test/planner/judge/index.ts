@@ -176,6 +176,11 @@ export class Judge {
     for (const member of members) {
       const [was, state] = [clusterState(before, member.name), clusterState(after, member.name)];
       if (!state || state.skipped !== undefined || before.status.phase === "closed") continue;
+      // The bot cannot know whether a member that was cut off has run what it was sent meanwhile.
+      for (const track of member.cutAt === undefined ? [] : (["stable", "canary"] as const)) {
+        const version = state[track] && this.world.versionOf(after, state[track].revision);
+        if (version !== undefined) this.truth.saw(member[track], [{ version, variant: member.variant }]);
+      }
       if ((state.failure && !was?.failure) || (state.alerted && !was?.alerted))
         this.truth.requireGuilt(member, before, after);
       const isGreen = state.healthyAt !== undefined && state.reachedAt !== undefined;
@@ -254,6 +259,7 @@ export class Judge {
       "count given back": this.world.autoscaler && clusterStates(before).some(({ stable }) => stable?.pinned),
       "user overrides": states.some(({ stable, canary }) => (stable ?? canary)?.overrides.match(/[1-9]/)),
       "more than three clusters": states.length > 3,
+      "more than ten healthy clusters": states.filter(({ healthyAt }) => healthyAt).length > 10,
     };
     for (const [feature, isReached] of Object.entries(features)) if (isReached) this.reached.add(feature);
   }

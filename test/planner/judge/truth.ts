@@ -12,7 +12,9 @@ import { Violation } from "./allowances.js";
 import { requireShare } from "./autoscaler.js";
 import type { Newsroom } from "./news.js";
 
-const templateOf = ({ version, variant }: Pod) => `${version}/${variant}`;
+type Template = Pick<Pod, "version" | "variant">;
+
+const templateOf = ({ version, variant }: Template) => `${version}/${variant}`;
 
 export class Truth {
   /** The pod templates that each workload has had since the bot last saw it with one alone. */
@@ -24,7 +26,7 @@ export class Truth {
     private readonly news: Newsroom,
   ) {}
 
-  saw(track: Track, pods: Pod[]) {
+  saw(track: Track, pods: Template[]) {
     this.templates.set(track, new Set([...(this.templates.get(track) ?? []), ...pods.map(templateOf)]));
   }
 
