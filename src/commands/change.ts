@@ -40,6 +40,7 @@ export async function change<T>(
   for (let attempt = 1; ; attempt++) {
     const before = await rollouts.open(app.name);
     await requireCurrentButton(context, before?.rollout, create !== undefined);
+    await requireNoEndingSince(context, before?.rollout);
     if (before && create)
       throw new Refusal("state", `Someone has just opened a rollout of ${app.name}. Look at its card, then try again.`);
     const stored = before?.rollout ?? create?.rollout;
@@ -86,6 +87,18 @@ async function requireCurrentButton(
   // A card may lag, and the way back means the same at every step of its rollout.
   if (open?.id === button.rollout && (undoes || open.status.turn === button.turn)) return;
   throw staleButton((await rollouts.get(button.rollout))?.rollout);
+}
+
+/** A request that was held up must not start again what was aborted meanwhile, or move the rollout that came next. */
+async function requireNoEndingSince({ app, request, rollouts }: AppContext, open: Rollout | undefined): Promise<void> {
+  const { receivedAt, undoes } = request;
+  if (receivedAt === undefined || undoes || (open && open.createdAt <= receivedAt)) return;
+  const [last] = await rollouts.history(app.name, 0, 1);
+  if (last && last.at > receivedAt && !last.isOutside)
+    throw new Refusal(
+      "stale",
+      `Rollout ${last.id} was ${last.outcome} while this was on its way, so nothing was changed. If you still want it, ask again.`,
+    );
 }
 
 export function staleButton(rollout: Rollout | undefined): Refusal {

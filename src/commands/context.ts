@@ -27,6 +27,8 @@ export interface Request {
   button?: { rollout: string; turn: number; gate?: string };
   /** An abort or a rollback, which no other traffic and no outage of Slack's API holds up. */
   undoes?: boolean;
+  /** When it reached the bot. */
+  receivedAt?: number;
   /** What the person has seen and agreed to. */
   agreed?: string;
 }

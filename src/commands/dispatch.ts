@@ -64,6 +64,7 @@ const HANDLERS: Record<Exclude<Verb, "help" | "status" | "freeze" | "unfreeze">,
 /** `read` gives the command, or refuses it. */
 export async function dispatch(context: Context, read: () => Command | Promise<Command>): Promise<Reply> {
   const { request, redis, log } = context;
+  request.receivedAt = Date.now();
   const about: { app?: App } = {};
   const record = async (kind: RolloutEvent["kind"], text: string): Promise<boolean> => {
     const subject = { app: about.app?.name, context: about.app?.context, rollout: request.button?.rollout };

@@ -26,6 +26,20 @@ async function openWithWorker() {
   return { world, worker, recorded };
 }
 
+it("refuses a command that was held up until after an abort", async () => {
+  const world = await openFastWorld();
+  const preflight = holdNext(world, ({ query }) => query.has("dryRun"));
+  const late = world.ask("canary member2 --tag v3");
+  await preflight.arrived;
+  await startCanary(world);
+  await world.click(/Abort/);
+  await world.ends("aborted");
+
+  preflight.release();
+  expect(await late).toMatch(/Rollout \w+ was aborted while this was on its way/);
+  expect([world.cards().length, world.fleetPods()]).toEqual([1, STABLE]);
+});
+
 describe("a worker that is killed", () => {
   it("between a record and its write leaves the write to another, which does not record it again", async () => {
     const { world, worker, recorded } = await openWithWorker();
