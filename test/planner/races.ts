@@ -170,4 +170,22 @@ export const RACES: Record<string, Story> = {
     "autoscale +2.5",
     "scale 4 4 1 +1.2",
   ),
+  "a replacement gets no pod before a scale-up takes the cluster back to the old version": story(
+    {
+      seed: 477884869,
+      sizes: [1, 1, 2],
+      surge: "25%",
+      unavailable: "25%",
+      newDependencies: true,
+      allow: ["canaryTakenOver", "scaling", "threeVersions"],
+    },
+    "rollback",
+    "wave all 25,50,100 +2.5",
+    "finalize +0",
+    "again +1.2",
+    "scale 1 0 0 +1.2",
+    "replace +1.2",
+    "scale 2 1 1 +0.03",
+    "promote +2.5",
+  ),
 };

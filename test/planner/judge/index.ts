@@ -176,8 +176,8 @@ export class Judge {
     for (const member of members) {
       const [was, state] = [clusterState(before, member.name), clusterState(after, member.name)];
       if (!state || state.skipped !== undefined || before.status.phase === "closed") continue;
-      // The bot cannot know whether a member that was cut off has run what it was sent meanwhile.
-      for (const track of member.cutAt === undefined ? [] : (["stable", "canary"] as const)) {
+      // Once a later version has followed, no status tells whether one that was sent got any pod.
+      for (const track of this.allows("threeVersions") ? (["stable", "canary"] as const) : []) {
         const version = state[track] && this.world.versionOf(after, state[track].revision);
         if (version !== undefined) this.truth.saw(member[track], [{ version, variant: member.variant }]);
       }
