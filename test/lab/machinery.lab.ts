@@ -176,10 +176,16 @@ it("a replacement that would outgrow the record's annotation is refused, and abo
   expect(world.pods("member1")).toEqual({ v1: 1 });
 });
 
-it("a wave's limits end with its roll", async () => {
+it("a wave's limits are no wider than the user's own after its roll, and end with the rollout", async () => {
   const world = await openFastWorld({ objects: sixEach({ replicas: 4, clusters: ["member1"], maxSurge: "25%" }) });
   await world.type("wave member1 50,100 --wait 0 --tag v2");
+  const limits = async () => {
+    const { body } = await world.fleet.memberRequest("member1", "GET", pathOf("Deployment", world.ns.name, APP));
+    return body.spec.strategy.rollingUpdate;
+  };
   await world.offered(/Finalize/);
-  const { body } = await world.fleet.memberRequest("member1", "GET", pathOf("Deployment", world.ns.name, APP));
-  expect(body.spec.strategy.rollingUpdate).toEqual({ maxSurge: "25%", maxUnavailable: 0 });
+  expect(await limits()).toEqual({ maxSurge: 1, maxUnavailable: 0 });
+  await world.type("finalize");
+  await world.ends("finalized");
+  expect(await limits()).toEqual({ maxSurge: "25%", maxUnavailable: 0 });
 });
