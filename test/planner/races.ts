@@ -188,4 +188,19 @@ export const RACES: Record<string, Story> = {
     "scale 2 1 1 +0.03",
     "promote +2.5",
   ),
+  "a partitioned wave follows an abort that has not yet undone every pod": story(
+    {
+      seed: 1497922420,
+      sizes: [3, 1, 0],
+      surge: 3,
+      unavailable: 1,
+      partitioned: true,
+      allow: ["lostPods", "skippedCluster"],
+    },
+    "abort",
+    "canary member1 --wait 0",
+    "wave all 25,50,100 +2.5",
+    "abort member1 +0.03",
+    "wave member1,member2 30,60,100 --wait 4 +6",
+  ),
 };

@@ -16,7 +16,9 @@ export function reconcilePartition(context: PlanContext, workloads: Workloads): 
   const wanted = Math.min(cluster.size, newPods(spec.target, cluster, context.fleet.clusters));
   const goal = partitionFor(releases.length, cluster.size, wanted);
   const replaces = paused?.allowsReplacement && desired.revision > 0 && goal.partition === desired.partition;
-  const isBlocked = !cluster.dependenciesArrived && !outcome;
+  // Pods below a partition stay as they are, so an undo has to take the release from them first.
+  const isUndoing = goal.partition !== undefined && desired.revision === 0 && Boolean(desired.rollingFrom);
+  const isBlocked = isUndoing || (!cluster.dependenciesArrived && !outcome);
   if (((!paused || replaces) && !isBlocked) || goal.revision === 0)
     update(context, stable, goal, budgetOf(context.rollout, cluster));
   status.stable = isSent(stable) ? desired : undefined;
