@@ -21,6 +21,8 @@ export interface DesiredWorkload {
   /** Fingerprint of the user overrides that are replayed. */
   overrides: string;
   sentAt: number;
+  /** When the scheduler last gave it more pods, which the bot does not send. */
+  scaledAt?: number;
   /** The revision that pods are being replaced from, until none of them is left. */
   rollingFrom?: number;
   /** Pods are being replaced because the user overrides have changed. */

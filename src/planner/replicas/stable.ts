@@ -5,9 +5,10 @@ import type { DesiredWorkload } from "../model/cluster-status.js";
 import type { FleetCluster } from "../model/fleet.js";
 import { budgetOf, resize, track, unmanaged, type WorkloadState } from "./desired.js";
 
-export function trackStable({ rollout }: PlanContext, { cluster, status }: ActiveCluster): WorkloadState {
+export function trackStable({ rollout, now }: PlanContext, { cluster, status }: ActiveCluster): WorkloadState {
   const desired = status.stable ?? untouched(cluster);
   // The scheduler's count reaches the member by itself, unless it is pinned.
+  if (!desired.pinned && desired.replicas < cluster.size) desired.scaledAt = now;
   if (!desired.pinned && desired.replicas !== cluster.size) resize(desired, cluster.size, budgetOf(rollout, cluster));
   if (desired.pinning) desired.maxReplicas = Math.max(desired.maxReplicas, cluster.size);
   allowForOthersRoll(desired, cluster);

@@ -128,7 +128,7 @@ function setReplicas(context: PlanContext, workload: WorkloadState, replicas: nu
 
 /** One workload rolls at a time, with whatever budget the other leaves it. */
 function roll(context: PlanContext, wave: Wave, workload: WorkloadState, revision: number): void {
-  const { replicas, sentAt, limits } = workload.desired;
+  const { replicas, sentAt, scaledAt = 0, limits } = workload.desired;
   const other = workload === wave.stable ? wave.canary : wave.stable;
   if (!isRolling(workload) && (workload.desired.revision === revision || isRolling(other))) return;
   const budget = {
@@ -137,8 +137,8 @@ function roll(context: PlanContext, wave: Wave, workload: WorkloadState, revisio
   };
   // Pods that are down give no capacity, so a hotfix may take their place even where both workloads are failing.
   const down = workload.arrived ? replicas - workload.ready : 0;
-  if (budget.surge + budget.unavailable === 0 && down > 0 && waitUntil(context, sentAt + TIME_TO_START))
-    budget.unavailable = down;
+  const startedBy = Math.max(sentAt, scaledAt) + TIME_TO_START;
+  if (budget.surge + budget.unavailable === 0 && down > 0 && waitUntil(context, startedBy)) budget.unavailable = down;
   // A roll cannot be given no budget at all, so it keeps one pod of what it had.
   const least =
     resolveAmount(limits?.surge ?? 0, replicas) > 0 ? { surge: 1, unavailable: 0 } : { surge: 0, unavailable: 1 };

@@ -44,10 +44,11 @@ export class Truth {
       this.world.members.filter(({ size }) => size > 0),
     );
     // Once the template has the release, the base has to have every pod, and a copy on its way out comes on top.
-    const { pods } = rollout.spec.outcome?.kind === "finalized" ? member.stable : member;
+    const isOnTop = target.kind === "canary" && !this.world.setup.partitioned;
+    const counted = isOnTop && this.departed.has(member) ? member.canary : member;
+    const { pods } = rollout.spec.outcome?.kind === "finalized" ? member.stable : counted;
     const fresh = pods.filter((pod) => pod.version === version);
     const others = pods.length - fresh.length;
-    const isOnTop = target.kind === "canary" && !this.world.setup.partitioned;
     const keepsSize = member.autoscaled && target.kind === "wave" && target.percent < 100;
     const othersWanted = isOnTop ? others : keepsSize ? member.size : Math.max(0, member.size - wanted);
     if (keepsSize && !target.across) requireShare(member, target.percent, fresh.length);
