@@ -13,7 +13,7 @@ import { postEntries } from "../slack/thread.js";
 import { card } from "../slack/views/card.js";
 import { offersFor } from "../slack/views/offers.js";
 import { replyMessage } from "../slack/views/reply.js";
-import type { Delivery } from "../store/deliveries.js";
+import { cardRefused, type Delivery } from "../store/deliveries.js";
 import type { Stored } from "../store/rollouts.js";
 
 const PROGRESS_EVERY_MS = 1000;
@@ -51,9 +51,8 @@ export async function deliver(services: Services, slack: WebClient, id: string):
       if (!awaitsCard || delivery.card) return REFUSED_RETRY_MS;
       const cause = `The bot cannot post in this channel (${refusal})`;
       const advice = /not_in_channel|channel_not_found/.test(refusal) ? "Invite it with `/invite`" : "Let it post here";
-      if (!stored.rollout.spec.outcome)
-        await callOff(services, slack, stored, delivery, cause, `${advice} and try again.`);
-      await deliveries.update(id, { refused: refusal });
+      if (stored.rollout.spec.outcome) await deliveries.update(id, { refused: refusal });
+      else await callOff(services, slack, stored, delivery, cause, `${advice} and try again.`, refusal);
       return Infinity;
     }
   };
@@ -174,12 +173,14 @@ async function callOff(
   { responseUrl }: Delivery,
   cause: string,
   advice = "Type the command again.",
+  refusal?: string,
 ): Promise<void> {
   const draft = draftOf(stored.rollout, Date.now());
   const reason: Reason = { code: "CardNotPosted", text: cause };
   abortFor(draft, reason);
   const { rollout, events, now } = draft;
-  const result = await rollouts.save(rollout, { before: stored, events, now, due: now });
+  const also = refusal ? [cardRefused(rollout.id, refusal)] : [];
+  const result = await rollouts.save(rollout, { before: stored, events, now, due: now, also });
   if (result !== "done") throw new Error("the rollout changed while it was being called off");
   queues.reconcile.add(rollout.app);
   queues.deliver.add(rollout.id);

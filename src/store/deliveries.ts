@@ -81,6 +81,10 @@ export function answerTo(id: string, responseUrl: string): Operation {
   return ["HSET", key("delivery", id), "responseUrl", responseUrl];
 }
 
+export function cardRefused(id: string, refusal: string): Operation {
+  return ["HSET", key("delivery", id), "refused", refusal];
+}
+
 /** Has the card looked for, from this time on, before one is posted. */
 export function cardMayExist(id: string, since: number): Operation {
   return ["HSET", key("delivery", id), "unsureCard", since];

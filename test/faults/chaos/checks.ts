@@ -77,12 +77,12 @@ export function expectRequestsCountOnce({ slack }: World, entriesBy: (user: stri
       .filter(({ ts }) => isOurs(Number(ts) * 1000))
       .map((message) => textOf(message))
       .join("\n");
-    expect(kinds.length, `entries of ${user} at ${at}`).toBeLessThanOrEqual(1);
+    expect.soft(kinds.length, `entries of ${user} at ${at}`).toBeLessThanOrEqual(1);
     // A redelivery that finds Redis away cannot know that the first delivery counted.
     if (/^(?!🚫|Since).*(Undoing the release|every pod there is replaced)/m.test(answers))
-      expect(kinds, answers).toEqual(["command"]);
+      expect.soft(kinds, answers).toEqual(["command"]);
     else if (/nothing was (changed|started)/i.test(answers) && !wasRedelivered && !answers.includes("/invite"))
-      expect(kinds, `${user} at ${at}: ${answers}`).not.toContain("command");
+      expect.soft(kinds, `${user} at ${at}: ${answers}`).not.toContain("command");
   }
 }
 
@@ -92,12 +92,12 @@ function expectNoFalseGreen({ seen, changed, way, wasPromoted }: Ended, entries:
     Math.max(...changed.map((each) => seen.ready.get(`${member} ${each}`) ?? Infinity));
   for (const { kind, text, at } of entries) {
     const healthy = /(member\d) is healthy/.exec(text)?.[1];
-    if (healthy) expect(readyAt(healthy), `false green in ${healthy}, ${story}`).toBeLessThanOrEqual(at);
-    if (kind === "ending") expect(seen.lastPodChange, `ended before its pods, ${story}`).toBeLessThanOrEqual(at);
+    if (healthy) expect.soft(readyAt(healthy), `false green in ${healthy}, ${story}`).toBeLessThanOrEqual(at);
+    if (kind === "ending") expect.soft(seen.lastPodChange, `ended before its pods, ${story}`).toBeLessThanOrEqual(at);
   }
   const secondStep = Math.min(...changed.map((each) => seen.started.get(`member2 ${each}`) ?? Infinity));
   if (way.steps && !wasPromoted)
-    expect(secondStep, `a step before its turn, ${story}`).toBeGreaterThanOrEqual(readyAt("member1") + SOAK_MS);
+    expect.soft(secondStep, `a step before its turn, ${story}`).toBeGreaterThanOrEqual(readyAt("member1") + SOAK_MS);
 }
 
 export function expectWholeRecords(
@@ -114,13 +114,15 @@ export function expectWholeRecords(
     const { id, outcome, release } = ended;
     const entries = entriesOf(id).filter(({ kind }) => kind !== "refusal");
     const story = `rollout ${id}:\n${entries.map(({ at, kind, text }) => `${at} ${kind} ${text}`).join("\n")}`;
-    expect(entries[0]?.text, story).toMatch(OPENINGS[actor.app.way.by]);
-    expect(
-      entries.filter(({ kind }) => kind === "ending"),
-      story,
-    ).toHaveLength(1);
-    expect(new Set(entries.map((entry) => JSON.stringify(entry))).size, story).toBe(entries.length);
-    expect(story).not.toMatch(/Someone|Paused|Redis lost|is down to/);
+    expect.soft(entries[0]?.text, story).toMatch(OPENINGS[actor.app.way.by]);
+    expect
+      .soft(
+        entries.filter(({ kind }) => kind === "ending"),
+        story,
+      )
+      .toHaveLength(1);
+    expect.soft(new Set(entries.map((entry) => JSON.stringify(entry))).size, story).toBe(entries.length);
+    expect.soft(story).not.toMatch(/Someone|Paused|Redis lost|is down to/);
     expectNoFalseGreen(ended, entries, story);
 
     const [cards, lines] = [true, false].map((isCard) =>
@@ -129,32 +131,30 @@ export function expectWholeRecords(
     const written = writes.get(id);
     // The bot undoes a broken release itself if people are slow.
     if (!outcome?.by && !(release.isBroken && /ImagePullBackOff/.test(story))) {
-      expect([explain(outcome?.reason), cards, written], story).toEqual([
-        expect.stringContaining("is_archived"),
-        [],
-        undefined,
-      ]);
+      expect
+        .soft([explain(outcome?.reason), cards, written], story)
+        .toEqual([expect.stringContaining("is_archived"), [], undefined]);
       continue;
     }
-    expect(entries.filter(({ text }) => text.startsWith("update ")).length, story).toBeGreaterThanOrEqual(
-      written?.updates.size ?? 0,
-    );
-    expect(cards![0]!.time, story).toBeLessThanOrEqual(written?.first ?? Infinity);
+    expect
+      .soft(entries.filter(({ text }) => text.startsWith("update ")).length, story)
+      .toBeGreaterThanOrEqual(written?.updates.size ?? 0);
+    expect.soft(cards![0]!.time, story).toBeLessThanOrEqual(written?.first ?? Infinity);
 
     const deletions = actor.deletedCards.filter((each) => each === id).length;
     const shown = cardsOf(id).map((text) => text.split("\n")[0]);
-    expect(cards!.length, story).toBeLessThanOrEqual(1 + deletions);
+    expect.soft(cards!.length, story).toBeLessThanOrEqual(1 + deletions);
     if (cards!.length > deletions)
-      expect(shown, story).toEqual([
-        expect.stringMatching(`: ${outcome?.by ? outcome.kind : "failed and was undone"}$`),
-      ]);
+      expect
+        .soft(shown, story)
+        .toEqual([expect.stringMatching(`: ${outcome?.by ? outcome.kind : "failed and was undone"}$`)]);
     // A line whose thread went with a deleted card may be posted again under the new one.
     const kept = deletions > 0 ? [...new Map(lines!.map((post) => [post.place, post])).values()] : lines!;
     let told = 0;
     for (const { place, count } of kept) {
-      expect(Number(place), `${story}\n${JSON.stringify(lines)}`).toBe(told);
+      expect.soft(Number(place), `${story}\n${JSON.stringify(lines)}`).toBe(told);
       told += count;
     }
-    expect(told, story).toBe(entries.filter(({ kind }) => kind !== "write").length);
+    expect.soft(told, story).toBe(entries.filter(({ kind }) => kind !== "write").length);
   }
 }
