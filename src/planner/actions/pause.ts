@@ -27,7 +27,9 @@ export function stop(draft: Draft, reason: Reason): void {
 export function lift({ rollout: { spec, status }, now }: Draft): void {
   spec.paused = status.recovered = undefined;
   for (const step of spec.queue) step.askedAt = now;
-  for (const cluster of Object.values(status.clusters)) if (cluster.healthyAt === undefined) cluster.since = now;
+  // The pause held pods and requests back, so it counts against no deadline.
+  for (const cluster of Object.values(status.clusters))
+    if (cluster.healthyAt === undefined || cluster.reachedAt === undefined) cluster.since = now;
 }
 
 export function resume(draft: Draft, text: string, by: string): void {

@@ -89,10 +89,12 @@ export class Truth {
       const fresh = member.pods.filter((pod) => pod.version === version).length;
       const shown = [newReady + newStarting, oldPods + replacedPods];
       const tracks = [member.stable, member.canary];
+      // Where the release came by the template alone, the old version is the third, though it may never have run there.
+      const isByTemplate = !rollout.status.clusters[name] && this.world.karmada.baseline.version === version;
       const isMixed =
         this.departed.has(member) ||
         (this.world.judge.allows("threeVersions") &&
-          tracks.some((track) => (this.templates.get(track)?.size ?? 0) > 2));
+          tracks.some((track) => (this.templates.get(track)?.size ?? 0) + Number(isByTemplate) > 2));
       for (const track of tracks) if (new Set(track.pods.map(templateOf)).size <= 1) this.templates.delete(track);
       if (member.pods.length > 0 && member.pods.every((pod) => pod.version === this.world.karmada.baseline.version))
         this.departed.delete(member);
