@@ -69,10 +69,11 @@ export function countPods(
   for (const [fingerprint, pods] of others) add(fingerprint, pods - (counts[fingerprint] ?? 0));
   const from = desired?.rollingFrom === undefined ? stable : fingerprintOf(desired.rollingFrom);
   const isStarting = desired?.pods && newest === undefined;
-  add(
-    isStarting ? fingerprintOf(desired.revision) : from === newest && desired?.rollingFrom === 0 ? stable : from,
-    left,
-  );
+  // The template that it rolls from has since been given the release.
+  const wasOverwritten =
+    desired?.rollingFrom === 0 &&
+    (from === newest || (desired.revision > 0 && from === fingerprintOf(desired.revision)));
+  add(isStarting ? fingerprintOf(desired.revision) : wasOverwritten ? stable : from, left);
   return counts;
 }
 

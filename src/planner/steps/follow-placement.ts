@@ -1,7 +1,7 @@
 import { abortFor } from "../actions/abort.js";
 import { hold, stop } from "../actions/pause.js";
 import { deactivate } from "../actions/targets.js";
-import { type PlanContext, tell } from "../context.js";
+import { type PlanContext, tell, waitUntil } from "../context.js";
 import type { ClusterStatus } from "../model/cluster-status.js";
 import type { Reason } from "../model/reasons.js";
 import { clustersIn, sequenceOf, targetOf } from "../model/rollout.js";
@@ -9,6 +9,9 @@ import { isBehind } from "../model/targets.js";
 import { namesIn } from "../model/words.js";
 import { workloadContexts } from "../workloads.js";
 import { gatingClusters } from "./gates/health.js";
+
+/** A canary workload that is taken back as soon as it was made may reach a member before any watch has shown it. */
+const TIME_TO_APPEAR = 3000;
 
 /** A cluster that the app leaves drops out, so that it starts from the approved revision if it comes back. */
 export function followPlacement(context: PlanContext): void {
@@ -39,7 +42,9 @@ function followWorkload(context: PlanContext, { rollout, fleet }: PlanContext): 
       const { workloads } = context.rollout.status.clusters[name] ?? {};
       if (workloads) workloads[rollout.workload.name] = { since: status.since };
     } else if (status.canary?.leaving) {
-      const isGone = !fleet.canaries[name] && !fleet.canaryBinding?.clusters.includes(name) && !isRescheduling;
+      const isAbsent = !fleet.canaries[name] && !fleet.canaryBinding?.clusters.includes(name) && !isRescheduling;
+      const isUnseen = !status.canary.pods && sequenceOf(rollout, "canary") > 0;
+      const isGone = isAbsent && (!isUnseen || waitUntil(context, status.canary.sentAt + TIME_TO_APPEAR));
       if (isGone || (spec.skipped !== undefined && rollout.spec.outcome)) status.canary = undefined;
     }
   }
