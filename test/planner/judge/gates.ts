@@ -151,22 +151,25 @@ export class Gates {
   }
 
   private mayOverlap(before: Rollout, step: Step, ask: Ask, member: Member) {
-    const { judge, rules } = this.world;
+    const { judge } = this.world;
     const staysWithinWave =
       step.to.kind === "wave" &&
       step.clusters.includes(member.name) &&
       step.clusters.every((name) => targetOf(before, name).kind === "wave");
-    const isUnwatched = this.soakOf({ ...ask, unasked: true }, false) === 0 && rules.checkInterval === undefined;
+    const isUnwatched = this.soakOf({ ...ask, unasked: true }, false) === 0 && !this.isChecked();
     return judge.allows("overlappingSteps") && staysWithinWave && isUnwatched;
   }
 
+  private isChecked() {
+    return this.world.rules.checkInterval !== undefined && !this.world.judge.ledger.isRollback;
+  }
+
   private requireVouching(member: Member, rollout: Rollout, mayHaveOldPods = false) {
-    const { clock, verdicts, rules, judge } = this.world;
+    const { clock, verdicts, judge } = this.world;
     if (member.cutAt !== undefined && member.cutAt < clock.now - STALE_AFTER)
       throw new Violation("no false green", member, "vouched for the release while it was dead");
     const { verdict = "pass", since = 0 } = verdicts[member.name] ?? {};
-    const isChecked = rules.checkInterval !== undefined && !judge.ledger.isRollback;
-    if (isChecked && verdict !== "pass" && since < clock.now - STALE_AFTER)
+    if (this.isChecked() && verdict !== "pass" && since < clock.now - STALE_AFTER)
       throw new Violation("verdict", member, `vouched for the release although its check says ${verdict}`);
     judge.truth.requireGreen(member, rollout, mayHaveOldPods);
   }

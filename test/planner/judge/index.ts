@@ -142,6 +142,15 @@ export class Judge {
     const news = this.news.get(member);
     for (const { version } of started) {
       if (version === approved || outgoing.has(version)) continue;
+      const { rollout } = bot;
+      // A canary workload in mid-roll is emptied by way of the old version, though someone has written another since.
+      const isEmptied = track === member.canary && rollout && version === this.world.versionOf(rollout, 0);
+      if (
+        isEmptied &&
+        this.capacity.othersRoll.has(member) &&
+        rollout.spec.clusters[member.name]?.target.kind === "stable"
+      )
+        continue;
       if (!named.has(member.name) || !releases.has(version))
         throw new Violation("confined", member, `runs version ${version} unasked`);
       if (
