@@ -1,5 +1,6 @@
 // Races that only one random story in thousands runs into, each with a seed that brings it about.
 import type { Setup } from "./model/world.js";
+import { ones } from "./reading.js";
 import type { Story } from "./stories.js";
 
 /** A line may end in `+SECONDS`, which then pass; otherwise the rollout comes to rest. */
@@ -323,5 +324,13 @@ export const RACES: Record<string, Story> = {
     },
     "abort",
     "wave member1,member2 25,50,100 +0.3",
+  ),
+  "the first of thirteen clusters dies before a step that does not concern it": story(
+    { sizes: ones(13), allow: ["earlierClusters"] },
+    "finalize",
+    "rolling member1",
+    "rolling member2,member3,member4,member5,member6,member7,member8,member9,member10,member11,member12 --wait 1",
+    "cut member1 +25",
+    "rolling member13",
   ),
 };
