@@ -76,7 +76,8 @@ describe("a bad release", () => {
 
 describe("one lost pod", () => {
   it("is no failure", async () => {
-    const world = await openWorld();
+    // A pod that is back within one plan is never seen to be missing.
+    const world = await openWorld({ fleet: { podStartMs: 1000 } });
     await world.type("rolling member1 --tag v2");
     await world.offered(/Promote member2/);
 
