@@ -1,6 +1,6 @@
 // Races that only one random story in thousands runs into, each with a seed that brings it about.
 import type { Setup } from "./model/world.js";
-import { ones } from "./reading.js";
+import { ones, strategy } from "./reading.js";
 import type { Story } from "./stories.js";
 
 /** A line may end in `+SECONDS`, which then pass; otherwise the rollout comes to rest. */
@@ -152,8 +152,7 @@ export const RACES: Record<string, Story> = {
     {
       faults: { "2": { kind: "crash", after: 7000, only: "member1" } },
       sizes: [3, 3, 2],
-      surge: 0,
-      unavailable: 1,
+      ...ONE_DOWN,
       autoscaler: "federated",
       allow: ["scaling", "lostPods", "skippedCluster", "threeVersions", "overlappingSteps"],
     },
@@ -175,8 +174,7 @@ export const RACES: Record<string, Story> = {
     {
       seed: 477884869,
       sizes: [1, 1, 2],
-      surge: "25%",
-      unavailable: "25%",
+      ...QUARTERS,
       newDependencies: true,
       allow: ["canaryTakenOver", "scaling", "threeVersions"],
     },
@@ -207,15 +205,7 @@ export const RACES: Record<string, Story> = {
   "pods of a scale-up are still starting when the stable workload has to roll": story(
     {
       seed: 574867464,
-      rules: {
-        strategy: {
-          mandatoryGroups: [],
-          maxFailures: 1,
-          progressDeadline: 90000,
-          type: "Progressive",
-          maxConcurrency: 2,
-        },
-      },
+      rules: { strategy: strategy("Progressive", { maxFailures: 1, progressDeadline: 90_000, maxConcurrency: 2 }) },
       sizes: [2, 3, 1],
       allow: ["canaryTakenOver", "scaling", "overlappingSteps"],
     },
@@ -233,8 +223,7 @@ export const RACES: Record<string, Story> = {
     {
       seed: 227912545,
       sizes: [4, 1, 3],
-      surge: "25%",
-      unavailable: "25%",
+      ...QUARTERS,
       autoscaler: "federated",
       allow: ["scaling", "lostPods", "skippedCluster"],
     },
@@ -265,10 +254,9 @@ export const RACES: Record<string, Story> = {
   ),
   "a pause that took requests back outlasts the deadline": story(
     {
-      rules: { strategy: { mandatoryGroups: [], maxFailures: 0, progressDeadline: 90000, type: "All" } },
+      rules: { strategy: strategy("All", { progressDeadline: 90_000 }) },
       sizes: [1, 3],
-      surge: "25%",
-      unavailable: "25%",
+      ...QUARTERS,
       routed: true,
       allow: ["lostPods", "skippedCluster", "scaling", "othersRoll", "removedObject"],
     },
@@ -293,7 +281,7 @@ export const RACES: Record<string, Story> = {
     "wave member3 50,100 --wait 0",
   ),
   "a routed finalize is rolled back before its stable workload has reported": story(
-    { seed: 2105343470, sizes: [6], surge: 0, unavailable: 1, routed: true, allow: ["overlappingSteps"] },
+    { seed: 2105343470, sizes: [6], ...ONE_DOWN, routed: true, allow: ["overlappingSteps"] },
     "abort",
     "wave member1 1,10,90,100 --wait 0 +0",
     "late +2.5",
@@ -315,13 +303,7 @@ export const RACES: Record<string, Story> = {
     "override member2 +1.2",
   ),
   "a wave is aborted before any watch has shown its canary workload": story(
-    {
-      seed: 547108060,
-      sizes: [6, 4, 3, 1],
-      surge: "25%",
-      unavailable: "25%",
-      allow: ["canaryTakenOver", "lostPods", "skippedCluster"],
-    },
+    { seed: 547108060, sizes: [6, 4, 3, 1], ...QUARTERS, allow: ["canaryTakenOver", "lostPods", "skippedCluster"] },
     "abort",
     "wave member1,member2 25,50,100 +0.3",
   ),
