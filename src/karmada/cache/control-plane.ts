@@ -2,28 +2,20 @@ import { setMaxListeners } from "node:events";
 import type { Logger } from "pino";
 import type { KarmadaClient } from "../../kube/client.js";
 import { Informer, type Source } from "../../kube/informer.js";
-import { type AnyKind, isClusterScoped, isOfKind, type Kind, kindName, pathOf } from "../../kube/kinds.js";
+import { type AnyKind, isClusterScoped, type Kind, kindName, pathOf } from "../../kube/kinds.js";
 import { joined, type Lister } from "../../kube/lister.js";
 import { referencesOf } from "../../kube/pod-template.js";
-import type {
-  Cluster,
-  ConfigMap,
-  Metadata,
-  OverridePolicy,
-  ResourceBinding,
-  Work,
-  WorkloadObject,
-} from "../../kube/types.js";
+import type { Cluster, ConfigMap, Metadata, OverridePolicy } from "../../kube/types.js";
 import type { Workload } from "../../planner/model/rollout.js";
 import { isBots, NAMESPACE_ANNOTATION, ROLLOUT_LABEL, stemOf } from "../names.js";
-import type { Adapter } from "../workloads/adapter.js";
-import { adapterOf, adaptersOf } from "../workloads/index.js";
+import { adaptersOf } from "../workloads/index.js";
 import { Autoscalers } from "./autoscalers.js";
 import { ConfigMapFilter } from "./config-maps.js";
 import { MemberWatches } from "./member-watches.js";
 import { concernedBy } from "./mentions.js";
 import { RolloutWatches } from "./rollout-watches.js";
 import * as transforms from "./transforms.js";
+import { WorkloadIndex } from "./workload-index.js";
 
 /** Without a name, anything in the namespace may be affected; without a namespace, anything at all. */
 export type ChangeListener = (namespace?: string, name?: string) => void;
@@ -60,7 +52,7 @@ export class ControlPlane {
 
   /** The watches that only some kinds of workload need. */
   private readonly onlyFor = new Map<unknown, (workload: Workload) => boolean>();
-  private readonly named: Map<string, Workload>;
+  private readonly index: WorkloadIndex;
   private readonly usersByNamespace = new Map<string, OverridePolicy[]>();
   private readonly stop = new AbortController();
   private running: Promise<unknown> = Promise.resolve();
@@ -73,8 +65,7 @@ export class ControlPlane {
     workloads: Workload[] = [],
     guarded: Workload[] = [],
   ) {
-    const scopeOf = ({ kind, namespace }: Workload): string => (isClusterScoped(kind) ? "" : namespace);
-    this.named = new Map(workloads.map((workload) => [`${scopeOf(workload)}/${workload.name}`, workload]));
+    this.index = new WorkloadIndex(namespaces, workloads);
     const adapters = adaptersOf(workloads.length > 0 ? workloads : [{ kind: "Deployment" }]);
     const kinds = adapters.map(({ kind }) => kindName(kind));
     const bindingKinds: Kind[] = ["ResourceBinding"];
@@ -113,11 +104,20 @@ export class ControlPlane {
     });
     const usersOf = (kind: Kind): ((workload: Workload) => boolean) | undefined =>
       isClusterScoped(kind) ? (workload) => isClusterScoped(workload.kind) : undefined;
-    this.bindings = joined(...bindingKinds.map((kind) => this.informer(kind, this.bindingIndexing(), usersOf(kind))));
-    this.works = joined(...bindingKinds.map((kind) => this.informer("Work", this.workIndexing(kind), usersOf(kind))));
+    const bindings = { ...this.index.bindings(), onChange: this.bindingChanged.bind(this) };
+    this.bindings = joined(...bindingKinds.map((kind) => this.informer(kind, bindings, usersOf(kind))));
+    this.works = joined(
+      ...bindingKinds.map((kind) =>
+        this.informer("Work", { ...this.index.works(kind), onChange: this.workChanged.bind(this) }, usersOf(kind)),
+      ),
+    );
     this.workloads = joined(
       ...adapters.map((adapter) =>
-        this.informer(adapter.kind, this.workloadIndexing(adapter), ({ kind }) => kind === kindName(adapter.kind)),
+        this.informer(
+          adapter.kind,
+          { ...this.index.workloads(adapter), onChange: this.workloadChanged.bind(this) },
+          ({ kind }) => kind === kindName(adapter.kind),
+        ),
       ),
     );
     const held = new Set(guarded.map(({ namespace, name }) => `${namespace}/${name}`));
@@ -215,12 +215,6 @@ export class ControlPlane {
     for (const each of concernedBy(name, policies, objects)) this.changed(namespace, each);
   }
 
-  /** The workload that a name stands for: an app's own, or a canary workload or Job of the bot's. No other is kept. */
-  private workloadAt(namespace = "", name: string): Workload | undefined {
-    const isOurs = this.namespaces.has(namespace) && /-rollout-\w{6}(-\w{7})?$/.test(name);
-    return this.named.get(`${namespace}/${name}`) ?? (isOurs ? { namespace, name, kind: "Deployment" } : undefined);
-  }
-
   private namespaced<Raw extends { metadata: Metadata }, Value>(transform: (raw: Raw) => Value): Indexing<Raw, Value> {
     return {
       transform: (raw) => {
@@ -231,74 +225,27 @@ export class ControlPlane {
     };
   }
 
-  private workloadIndexing(adapter: Adapter): Indexing<WorkloadObject, transforms.CachedWorkload> {
-    return {
-      transform: (object) => {
-        const workload = this.workloadAt(object.metadata.namespace, object.metadata.name);
-        if (workload?.kind !== kindName(adapter.kind)) return undefined;
-        // Its plural finds it even if `kinds` misspells the kind, but no policy would select it.
-        if (workload.custom && object.kind !== workload.kind) return undefined;
-        return { group: workload.namespace, key: workload.name, value: transforms.transformWorkload(adapter, object) };
-      },
-      onChange: (namespace, name) => {
-        const template = this.workloads.get(namespace, name)?.spec.template;
-        for (const reference of template ? referencesOf(template).values() : [])
-          if (reference.kind === "ConfigMap") void this.configMapFilter.keep(namespace, reference.name);
-        this.changed(namespace, name);
-      },
-    };
+  private workloadChanged(namespace: string, name: string): void {
+    const template = this.workloads.get(namespace, name)?.spec.template;
+    for (const reference of template ? referencesOf(template).values() : [])
+      if (reference.kind === "ConfigMap") void this.configMapFilter.keep(namespace, reference.name);
+    this.changed(namespace, name);
   }
 
-  private bindingIndexing(): Indexing<ResourceBinding, transforms.CachedBinding> {
-    const custom = [...this.named.values()].flatMap(({ custom }) => custom?.kind.toLowerCase() ?? []);
-    const suffixes = new Set(["deployment", "(stateful|daemon|clone|sidecar)set", "(broadcast|cron)?job", ...custom]);
-    const ofWorkload = new RegExp(`^(.*)-(${[...suffixes].join("|")})$`);
-    const ofDependency = /^(.*)-(service|configmap|secret|serviceaccount|persistentvolumeclaim)$/;
-    return {
-      transform: (binding) => {
-        const { namespace, name: key } = binding.metadata;
-        const group = namespace ?? this.workloadAt("", binding.spec.resource.name)?.namespace ?? "";
-        const isWorkload = ofWorkload.test(key);
-        const isNeeded = isWorkload ? this.workloadAt(namespace, binding.spec.resource.name) : ofDependency.test(key);
-        if (!this.namespaces.has(group) || !isNeeded) return undefined;
-        return { group, key, value: transforms.transformBinding(binding, isWorkload) };
-      },
-      onChange: (namespace, key) => {
-        const [, name = "", kind] = ofWorkload.exec(key) ?? ofDependency.exec(key) ?? [];
-        if (ofWorkload.test(key)) this.changed(namespace, name);
-        // No workload names its Service.
-        else if (kind === "service") this.changed(namespace);
-        else this.dependencyChanged(namespace, name);
-      },
-    };
+  private bindingChanged(namespace: string, key: string): void {
+    const { name, of } = this.index.boundBy(key);
+    if (of === "workload") this.changed(namespace, name);
+    // No workload names its Service.
+    else if (of === "service") this.changed(namespace);
+    else this.dependencyChanged(namespace, name);
   }
 
-  private workIndexing(binding: Kind): Indexing<Work, transforms.CachedWork | transforms.CachedJob> {
-    return {
-      labelSelector: `${binding.toLowerCase()}.karmada.io/permanent-id`,
-      transform: (work) => {
-        const manifest = work.spec.workload?.manifests?.[0];
-        const workload = manifest && this.workloadAt(manifest.metadata.namespace, manifest.metadata.name);
-        if (!workload) return undefined;
-        const adapter = adapterOf(workload);
-        const isCheck = manifest.kind.endsWith("Job") && isBots(manifest.metadata);
-        if (!isCheck && !isOfKind(manifest, adapter.kind)) return undefined;
-        return {
-          group: `${workload.namespace}/${workload.name}`,
-          key: (work.metadata.namespace ?? "").replace("karmada-es-", ""),
-          value: isCheck
-            ? transforms.transformJob(work)
-            : transforms.transformWork(adapter, work, manifest as WorkloadObject),
-        };
-      },
-      onChange: (group, cluster) => {
-        for (const watches of this.stop.signal.aborted ? [] : this.members.values()) {
-          if (watches.workloads.some((workload) => this.workOf(workload, cluster))) watches.follow(cluster);
-          else watches.drop(cluster);
-        }
-        this.changed(...(group.split("/") as [string, string]));
-      },
-    };
+  private workChanged(group: string, cluster: string): void {
+    for (const watches of this.stop.signal.aborted ? [] : this.members.values()) {
+      if (watches.workloads.some((workload) => this.workOf(workload, cluster))) watches.follow(cluster);
+      else watches.drop(cluster);
+    }
+    this.changed(...(group.split("/") as [string, string]));
   }
 
   private informer<Raw extends { metadata: Metadata }, Value>(
