@@ -1,7 +1,7 @@
 // A Job that runs in one cluster alone. It is created suspended, so that one from a late worker starts no pod.
 import { hash } from "node:crypto";
 import type { Redactor } from "../../common/redact.js";
-import { hasStatus } from "../../kube/client.js";
+import { alreadyExists, hasStatus } from "../../kube/client.js";
 import { pathOf, typeOf } from "../../kube/kinds.js";
 import type { KubeObject, Metadata } from "../../kube/types.js";
 import type { CheckResult } from "../../planner/model/cluster-status.js";
@@ -80,7 +80,7 @@ export async function createJob(
     client
       .request<KubeObject>({ method: "POST", path: `${path}?fieldValidation=Strict`, body })
       .catch((error: unknown) => {
-        if (!hasStatus(error, 409)) throw error;
+        if (!alreadyExists(error)) throw error;
         return client.find<KubeObject>({ path: `${path}/${name}` });
       });
 
