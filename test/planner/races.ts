@@ -315,4 +315,16 @@ export const RACES: Record<string, Story> = {
     "cut member1 +25",
     "rolling member13",
   ),
+  "a rollback is typed before a member has reported on the template that someone else wrote": story(
+    {
+      seed: 1385797262,
+      sizes: [3, 1, 2],
+      ...QUARTERS,
+      allow: ["canaryTakenOver", "othersRoll", "removedObject", "threeVersions"],
+    },
+    "abort",
+    "wave member2 25,50,100",
+    "template release +1.2",
+    "rollback member1",
+  ),
 };

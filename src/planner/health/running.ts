@@ -48,7 +48,10 @@ export function countPods(
   // The template may have changed since the spec that this status is about.
   const isOutdated =
     desired && release === 0 && (desired.revision !== 0 || observed.observedGeneration < (template?.generation ?? 0));
-  const newest = isOutdated ? stable : release === undefined ? undefined : fingerprintOf(release);
+  // A rollback has another approved revision than the release before it, and a late status may be about either.
+  const outdated = rollout?.spec.releases.findLast(({ approved }) => desired?.pods?.[approved.fingerprint])?.approved;
+  const ofRelease = release === undefined ? undefined : fingerprintOf(release);
+  const newest = isOutdated ? (outdated?.fingerprint ?? stable) : ofRelease;
 
   const counts: Counts = {};
   let left = observed.replicas;
