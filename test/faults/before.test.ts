@@ -35,6 +35,19 @@ it.each(["POST", "PATCH"])("with its worker killed in the middle of the %s of th
   expect(world.ran()).toEqual(ONCE);
 });
 
+it("with its creation refused for a conflict that left no Job", async () => {
+  const world = await openWithJobs({ migrate: "one" });
+  const conflicts = [{ status: 409 }, { status: 409 }];
+  world.fleet.sandbox!.intercept((request) =>
+    onJobs("POST")(request) && !request.path.includes("dryRun") && world.card() ? conflicts.pop() : undefined,
+  );
+  world.outcomes.migrate = "Complete";
+  await world.type("canary member1 --tag v2");
+  await world.offered(/Finalize/);
+  expect(conflicts).toEqual([]);
+  expect(world.ran()).toEqual(ONCE);
+});
+
 it("with Redis lost while it runs, and again when it has completed", async () => {
   const world = await openWithJobs({ migrate: "one", seed: "one" });
   const recover = async () => {
