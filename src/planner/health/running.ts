@@ -46,12 +46,12 @@ export function countPods(
   const ofTemplate = followsTemplate(observed, template) ? 0 : undefined;
   const release = rollout && desired ? observedRevision(rollout, desired, observed) : ofTemplate;
   // The template may have changed since the spec that this status is about.
-  const isOutdated =
-    desired && release === 0 && (desired.revision !== 0 || observed.observedGeneration < (template?.generation ?? 0));
+  const isLate = observed.observedGeneration < (template?.generation ?? 0);
+  const isOutdated = desired && release === 0 && (desired.revision !== 0 || isLate);
   // A rollback has another approved revision than the release before it, and a late status may be about either.
-  const outdated = rollout?.spec.releases.findLast(({ approved }) => desired?.pods?.[approved.fingerprint])?.approved;
+  const counted = rollout?.spec.releases.findLast(({ approved }) => isLate && desired?.pods?.[approved.fingerprint]);
   const ofRelease = release === undefined ? undefined : fingerprintOf(release);
-  const newest = isOutdated ? (outdated?.fingerprint ?? stable) : ofRelease;
+  const newest = isOutdated ? (counted?.approved.fingerprint ?? stable) : ofRelease;
 
   const counts: Counts = {};
   let left = observed.replicas;
