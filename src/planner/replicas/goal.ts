@@ -22,8 +22,8 @@ export function splitFor(
 ): Split {
   const revision = rollout.spec.releases.length;
   const split = (stableRevision: number, canaryPods: number): Split => {
-    // One that is stuck in mid-roll holds the surge that the stable one needs. The approved revision gets it moving.
-    const draining = isRolling(canary) ? 0 : canary.desired.revision;
+    // One that is stuck in mid-roll holds the surge that the stable one needs. That one's revision gets it moving.
+    const draining = isRolling(canary) ? stableRevision : canary.desired.revision;
     return { stableRevision, canaryRevision: canaryPods > 0 ? revision : draining, canaryPods };
   };
   if (isOnTop(target, cluster, fleet.clusters)) return split(0, 0);
