@@ -327,4 +327,26 @@ export const RACES: Record<string, Story> = {
     "template release +1.2",
     "rollback member1",
   ),
+  "someone writes the release to the template while the canary workload rolls for an override": story(
+    { sizes: [5, 4], allow: ["canaryTakenOver", "othersRoll", "removedObject", "threeVersions"] },
+    "abort",
+    "wave member1,member2 30,60,100 --wait 4",
+    "override member1 +2.5",
+    "template release",
+  ),
+  "a hotfix reaches the canary workload long before the stable one, whose pods crash": story(
+    {
+      seed: 635224197,
+      sizes: [6, 1, 3, 1],
+      surge: 3,
+      unavailable: 1,
+      newDependencies: true,
+      allow: ["canaryTakenOver", "lostPods"],
+    },
+    "abort",
+    "wave all 30,60,100 --wait 4 +0",
+    "reconnect member1",
+    "crash member1 +0.3",
+    "replace",
+  ),
 };

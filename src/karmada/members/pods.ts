@@ -2,8 +2,9 @@
 import { hasStatus } from "../../kube/client.js";
 import { type Kind, pathOf } from "../../kube/kinds.js";
 import type { ContainerStatus, List, Metadata, Pod, WorkloadObject } from "../../kube/types.js";
+import { probedWorkloads } from "../../planner/health/probed.js";
 import type { LabelSelector } from "../../planner/model/labels.js";
-import { type Rollout, targetOf } from "../../planner/model/rollout.js";
+import type { Rollout } from "../../planner/model/rollout.js";
 import { isInvolved, viewOf } from "../../planner/model/workloads.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import { generationOf } from "../cache/transforms.js";
@@ -90,28 +91,25 @@ export async function probePods(plane: ControlPlane, rollout: Rollout, cluster: 
       pods: [],
       isBehind: generationOf(object) !== plane.workOf(rollout.workload, cluster)?.dispatchedGeneration,
     };
-  const { stable, canary } = rollout.status.clusters[cluster] ?? {};
-  const stableCounts =
-    rollout.status.phase === "closed" ||
-    (stable && (stable.revision > 0 || targetOf(rollout, cluster).kind === "stable"));
+  const probed = probedWorkloads(rollout, cluster);
   const isOfCanary = ({ metadata }: Pod): boolean => metadata.labels?.[CANARY_LABEL] === rollout.id;
   const live = (await list<Pod>("Pod")).filter(
     (pod) =>
       !pod.metadata.deletionTimestamp && pod.status?.phase !== "Failed" && (isOfCanary(pod) || isOf(rollout, pod)),
   );
-  const pods = live.filter((pod) => (isOfCanary(pod) ? canary && !canary.leaving : stableCounts));
+  const pods = live.filter((pod) => (isOfCanary(pod) ? probed.canary : probed.stable));
   if (!object || !adapter.newest) {
     const areWell = pods.every((pod) => isReady(pod) && !containersIn(pod).some(({ restartCount }) => restartCount));
     return {
       pods: areWell ? pods : ofNewestReplicaSets(rollout, pods, await list("ReplicaSet")),
-      stable: stableCounts ? undefined : live.filter((pod) => !isOfCanary(pod)),
+      stable: probed.stable ? undefined : live.filter((pod) => !isOfCanary(pod)),
     };
   }
   const isNewest = await adapter.newest({ object, list });
   return {
     object,
     pods: pods.filter(isNewest),
-    outdated: pods.filter((pod) => !isNewest(pod)),
+    outdated: live.filter((pod) => !isNewest(pod)),
     isBehind: !hasObserved(adapter, object.status ?? {}, object.metadata.generation),
   };
 }

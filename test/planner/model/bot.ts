@@ -1,4 +1,5 @@
 // The reconcile and inspect jobs: observe, plan, record, write.
+import { probedWorkloads } from "../../../src/planner/health/probed.js";
 import type { Plan, Write } from "../../../src/planner/context.js";
 import type { DesiredWorkload, Probe } from "../../../src/planner/model/cluster-status.js";
 import type { Fleet, FleetCluster, ObservedWorkload } from "../../../src/planner/model/fleet.js";
@@ -175,15 +176,14 @@ export class Bot {
     this.looking.add(name);
     this.looks.push({ at: clock.now, cluster: name });
     const reach = setup.proxy === false ? "denied" : member.cutAt === undefined ? "ok" : "unreachable";
-    const { stable, canary } = this.rollout?.status.clusters[name] ?? {};
-    const target = this.rollout?.spec.clusters[name]?.target;
+    const probed = this.rollout && probedWorkloads(this.rollout, name);
     const newest = ({ pods, deployment }: Track) =>
       pods.filter(
         ({ version, variant }) => version === deployment?.spec.version && variant === deployment.spec.variant,
       );
     const unready = [
-      ...(stable && (stable.revision > 0 || target?.kind === "stable") ? newest(member.stable) : []),
-      ...(canary && !canary.leaving ? newest(member.canary) : []),
+      ...(probed?.stable ? newest(member.stable) : []),
+      ...(probed?.canary ? newest(member.canary) : []),
     ].filter(({ ready }) => !ready && reach === "ok");
     const terminal = unready.some((pod) => pod.terminal);
     const verdict = verdicts[name]?.verdict ?? "pass";
