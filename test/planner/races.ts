@@ -349,4 +349,11 @@ export const RACES: Record<string, Story> = {
     "crash member1 +0.3",
     "replace",
   ),
+  "a paused stable workload rolls while its override is deleted": story(
+    { sizes: [6, 3], surge: 3, unavailable: 1, routed: true, allow: ["othersRoll", "removedObject", "threeVersions"] },
+    "abort",
+    "wave member2 5,50,100 +2.8",
+    "template release +0.03",
+    "remove stableOverride",
+  ),
 };

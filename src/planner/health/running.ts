@@ -37,7 +37,9 @@ export function countPods(
   observed: ObservedWorkload,
   template: Template,
 ): Counts {
-  const [only, ...more] = desired?.paused ? Object.keys(desired.pods ?? {}) : [];
+  // Without its override it is not paused, and may have begun to roll.
+  const isMixed = observed.updated > 0 && observed.updated < observed.replicas;
+  const [only, ...more] = desired?.paused && !isMixed ? Object.keys(desired.pods ?? {}) : [];
   // Whatever its template has become, a paused workload has the pods that it had.
   if (only !== undefined && more.length === 0 && observed.replicas > 0) return { [only]: observed.replicas };
   const stable = rollout ? currentRelease(rollout).approved.fingerprint : EARLIER;
