@@ -5,7 +5,7 @@ import { openWithJobs } from "../support/before.js";
 import { APP } from "../support/fleet-objects.js";
 import { notice, push } from "../support/guard.js";
 import { end } from "../support/programs.js";
-import { holdNext, type KarmadaRequest, runCli, STABLE, startProcess } from "./support.js";
+import { holdNext, isWrite, type KarmadaRequest, runCli, STABLE, startProcess } from "./support.js";
 
 const ONCE = ["migrate member1 v2"];
 const onJobs =
@@ -39,7 +39,7 @@ it("with its creation refused for a conflict that left no Job", async () => {
   const world = await openWithJobs({ migrate: "one" });
   const conflicts = [{ status: 409 }, { status: 409 }];
   world.fleet.sandbox!.intercept((request) =>
-    onJobs("POST")(request) && !request.path.includes("dryRun") && world.card() ? conflicts.pop() : undefined,
+    onJobs("POST")(request) && isWrite(request) ? conflicts.pop() : undefined,
   );
   world.outcomes.migrate = "Complete";
   await world.type("canary member1 --tag v2");
