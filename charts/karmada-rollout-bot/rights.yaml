@@ -42,7 +42,7 @@ secrets:
 # For a release that changes a ConfigMap: its copies, and the ConfigMap itself at finalize.
 configMaps:
   namespace:
-    - { group: "", resources: [configmaps], verbs: [create, patch, delete] }
+    - { group: "", resources: [configmaps], verbs: [list, create, patch, delete] }
 
 guard:
   cluster:

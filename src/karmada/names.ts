@@ -7,6 +7,8 @@ import type { BotObject } from "../planner/model/status.js";
 
 /** On each object of the bot's: the id of its rollout. */
 export const ROLLOUT_LABEL = "rollout-bot/rollout";
+/** On what outlives any rollout. The label has it watched. */
+export const KEPT_LABELS = { [ROLLOUT_LABEL]: "none" };
 /** On the canary workload's pods, and the one way in which they differ from the stable workload's. */
 export const CANARY_LABEL = "rollout-bot/copy";
 /** On a policy of the bot's that has no namespace: that of its app. */
@@ -19,6 +21,9 @@ export const RECORD_ANNOTATION = "rollout-bot/record";
 /** On a guard, with its record. */
 export const GUARD_LABEL = "rollout-bot/guard";
 export const GUARD_ANNOTATION = "rollout-bot/guard";
+
+/** On a copy of a ConfigMap: the `guardName` of the workload whose pods read it. */
+export const READER_LABEL = "rollout-bot/reader";
 
 export const FIELD_MANAGER = "rollout-bot";
 

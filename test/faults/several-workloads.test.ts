@@ -1,9 +1,12 @@
 // What can go wrong between the writes of several workloads.
 import { randomBytes } from "node:crypto";
+import { writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { expect, it } from "vitest";
 import { yamlOf } from "../lab/pipeline.js";
 import { APP } from "../support/fleet-objects.js";
 import { everywhere, notice, openGuarded } from "../support/guard.js";
+import { end } from "../support/programs.js";
 import { at, shop, watchReads, WEB_AND_WORKER } from "../support/shop.js";
 import type { World } from "../support/world.js";
 import {
@@ -17,6 +20,8 @@ import {
 } from "./support.js";
 
 const writesWorker = (request: KarmadaRequest) => isWrite(request) && request.path.endsWith("/deployments/worker");
+
+const createsConfigMap = (request: KarmadaRequest) => isWrite(request) && request.path.endsWith("/configmaps");
 
 const tagsInKarmada = ({ ns }: World) =>
   Promise.all(
@@ -112,13 +117,43 @@ it("makes the copy of a ConfigMap again after a conflict that left none", async 
   const world = await openFastWorld({ objects: shop(), config: { ...WEB_AND_WORKER, manifest: "shop.yaml" }, files });
   const reads = await watchReads(world);
   const conflicts = [{ status: 409 }];
-  world.fleet.sandbox!.intercept(({ method, path }) =>
-    method === "POST" && path.endsWith("/configmaps") && world.card() ? conflicts.pop() : undefined,
-  );
+  world.fleet.sandbox!.intercept((request) => (createsConfigMap(request) ? conflicts.pop() : undefined));
   await world.type("rolling all --wait 0");
   await world.offered(/Finalize/);
   expect(conflicts).toEqual([]);
   expect(reads.running()).toEqual(everywhere(at("v2 wild")));
+});
+
+it("removes a copy of a ConfigMap that a dead worker made after its rollout, along with the next one", async () => {
+  const manifest = (mode: string) => yamlOf(shop({ tag: "v2", mode }).slice(2));
+  const world = await openFastWorld({
+    objects: shop(),
+    config: { ...WEB_AND_WORKER, manifest: "shop.yaml" },
+    files: { "shop.yaml": manifest("wild") },
+    noBot: true,
+  });
+  const copies = async () =>
+    (await world.ns.list("ConfigMap")).filter(({ metadata }) => /-revision-/.test(metadata.name));
+  const abortedCanary = async (meanwhile = async () => {}) => {
+    await world.type("canary member1");
+    await meanwhile();
+    await world.offered(/Finalize/);
+    await world.click(/Abort/);
+    await world.ends("aborted");
+    await expect.poll(copies).toEqual([]);
+  };
+  const [worker] = await Promise.all([startProcess(world.env, "worker"), world.runBot("slack")]);
+  const write = holdNext(world, createsConfigMap);
+  await abortedCanary(async () => {
+    await write.arrived;
+    await end(worker.child);
+    await world.runBot("worker");
+  });
+  write.release();
+  await expect.poll(copies).toHaveLength(1);
+
+  writeFileSync(join(dirname(world.env.ROLLOUT_CONFIG!), "shop.yaml"), manifest("tame"));
+  await abortedCanary(() => expect.poll(() => world.cards()).toHaveLength(2));
 });
 
 it("aborts several workloads from the command line, and finds them again after Redis is lost", async () => {

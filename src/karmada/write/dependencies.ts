@@ -1,7 +1,7 @@
 // Keeps in the members what a workload's pods read: copies of ConfigMaps, and the user's objects with their data held.
 // An object's PropagationPolicy is made first and removed last, so after a crash it tells what may have been done.
-import { alreadyExists, type KarmadaRequest } from "../../kube/client.js";
-import { dataOf, isCopy } from "../../kube/config-map.js";
+import type { KarmadaRequest } from "../../kube/client.js";
+import { isCopy } from "../../kube/config-map.js";
 import { pathOf, typeOf } from "../../kube/kinds.js";
 import type { Lister } from "../../kube/lister.js";
 import { fingerprintOf, referencesOf } from "../../kube/pod-template.js";
@@ -11,7 +11,7 @@ import type { Rollout, Workload } from "../../planner/model/rollout.js";
 import { viewOf } from "../../planner/model/workloads.js";
 import type { ControlPlane } from "../cache/control-plane.js";
 import { namedByPods } from "../members/readers.js";
-import { bindingName, ROLLOUT_LABEL } from "../names.js";
+import { bindingName, KEPT_LABELS } from "../names.js";
 import {
   affinityFor,
   idOf,
@@ -24,12 +24,10 @@ import {
   SETTLED_ANNOTATION,
 } from "../observe/dependencies.js";
 import { guardPolicyOf } from "../observe/guard.js";
+import { createCopy, sweepCopies } from "./copies.js";
 import { readMetadata, setFinalizer } from "./finalizer.js";
 import { annotate, testUid } from "./patch.js";
 import { set } from "./rules.js";
-
-/** These outlive any rollout, and the label has them watched. */
-const LABELS = { [ROLLOUT_LABEL]: "none" };
 
 type PolicyKind = "PropagationPolicy" | "OverridePolicy";
 
@@ -102,7 +100,7 @@ function keeping(plane: ControlPlane, workload: Workload, need: Need, affinity: 
     if (content && (!isCopy(need) || content.overrides?.length)) await hold(plane, workload, need, content);
     else if (!isCopy(need)) await removeHold(plane, workload, need);
     if (!isCopy(need)) await setFinalizer(plane, workload, need, withFinalizer);
-    else if (content && !found) await createCopy(plane, namespace, name, content);
+    else if (content && !found) await createCopy(plane, workload, name, content);
     await writeKeeper(digest());
   };
   return { run };
@@ -145,26 +143,13 @@ function releasing(plane: ControlPlane, workload: Workload, stale: Dependency[])
       else await setFinalizer(plane, workload, kept, false);
       await removePolicy(plane, "PropagationPolicy", namespace, keeperName(workload, kept));
     };
+    // First, since nothing calls for it again once the last policy has gone.
+    if (named && stale.some(isCopy))
+      await sweepCopies(plane, workload, (copy) => named.has(idOf(copy)) || isInTemplate(copy), record);
     await Promise.all(unread.map(release));
     return unread.length < stale.length ? "later" : undefined;
   };
   return { run, removes: true };
-}
-
-export function copyRequest(namespace: string, name: string, content: ConfigMapContent): KarmadaRequest {
-  const body = { ...typeOf("ConfigMap"), metadata: { name, namespace, labels: LABELS }, ...dataOf(content) };
-  return { method: "POST", path: pathOf("ConfigMap", namespace), body };
-}
-
-async function createCopy(
-  { client }: ControlPlane,
-  namespace: string,
-  name: string,
-  content: ConfigMapContent,
-): Promise<void> {
-  await client.request(copyRequest(namespace, name, content)).catch((error: unknown) => {
-    if (!alreadyExists(error)) throw error;
-  });
 }
 
 /** Replaces the data with the revision's, then replays the user's overrides as the revision has them. */
@@ -206,7 +191,7 @@ async function writePolicy(
     : {
         method: "POST",
         path: pathOf(kind, namespace),
-        body: { ...typeOf(kind), metadata: { ...metadata, labels: LABELS }, spec },
+        body: { ...typeOf(kind), metadata: { ...metadata, labels: KEPT_LABELS }, spec },
       };
   listerFor(plane, kind).put(await plane.client.request<KubeObject>(request));
 }

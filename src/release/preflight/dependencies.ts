@@ -5,7 +5,7 @@ import { bindingName, proxied } from "../../karmada/names.js";
 import { copiesIn } from "../../karmada/observe/config-maps.js";
 import { render } from "../../karmada/observe/placement.js";
 import { adapterOf } from "../../karmada/workloads/index.js";
-import { copyRequest } from "../../karmada/write/dependencies.js";
+import { copyRequest } from "../../karmada/write/copies.js";
 import { hasStatus, METADATA_ONLY } from "../../kube/client.js";
 import { type Kind, pathOf } from "../../kube/kinds.js";
 import { type Reference, referencesOf } from "../../kube/pod-template.js";
@@ -29,7 +29,7 @@ export function droppedBy({ plane, app: { workload } }: PlacedApp, release: Rele
 export async function checkCopies({ plane, app }: PlacedApp, { configMaps = {}, approved }: Release): Promise<void> {
   const create = async ([name, content]: [string, ConfigMapContent]): Promise<void> => {
     if (!content.copy || content.copy === approved.configMaps?.[name]?.copy) return;
-    const request = copyRequest(app.workload.namespace, content.copy, content);
+    const request = copyRequest(app.workload, content.copy, content);
     await plane.client.request({ ...request, path: `${request.path}?dryRun=All` }).catch((error: unknown) => {
       if (hasStatus(error, 409)) return;
       if (!hasStatus(error, 400, 403, 413, 422)) throw error;
