@@ -58,7 +58,11 @@ export async function expectNothingLeft({ fleet }: World, { app: { ns, name, way
           /-rollout-\w{6}/.test(text) || (/-revision-/.test(text) && !inUse.some((each) => text.includes(each))),
       );
   };
-  await expect.poll(leftovers, { message: `left by ${name}` }).toEqual([]);
+  // A run takes long, so the checks after this one should be heard too.
+  await expect
+    .poll(leftovers)
+    .toEqual([])
+    .catch((error: unknown) => expect.soft(error, `left by ${name}`).toBeUndefined());
   await ns.settled();
   for (const workload of workloadsOf(way))
     expect(tagIn((await ns.get("Deployment", workload)).spec.template), name).toBe(stable.tags[workload]);
