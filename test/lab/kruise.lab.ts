@@ -110,25 +110,21 @@ describe.skipIf(!hasKruise)(`Kruise${hasKruise ? "" : " (skipped: needs kruise-m
     await expect.poll(world.thread).toMatch(/container main has crashed .* so its soak starts again/);
   });
 
-  scenario(
-    ["AdvancedStatefulSet"],
-    "goes no further while the kubelet has yet to restart a container",
-    async (kind) => {
-      const world = await openInPlace(kind, {}, true);
-      const probed = async () => (await new Rollouts(world.redis).open(APP))?.rollout.status.clusters.member1?.probe;
-      await world.type("canary member1 --tag v2");
+  scenario(["AdvancedStatefulSet"], "is not healthy while the kubelet has yet to restart a container", async (kind) => {
+    const world = await openInPlace(kind, {}, true);
+    const probed = async () => (await new Rollouts(world.redis).open(APP))?.rollout.status.clusters.member1?.probe;
+    await world.type("canary member1 --tag v2");
 
-      // Kruise counts such a pod as updated and available.
-      await world.click(/Promote member1/);
+    // Kruise counts such a pod as updated and available.
+    await expect.poll(() => world.inMember("member1")).toHaveProperty("status.updatedReplicas", 1);
+    await expect.poll(probed).toMatchObject({ problem: { text: `pod ${APP}-3 is not ready yet` } });
+    expect((await world.audit()).map(({ text }) => text).join()).not.toContain("is healthy");
 
-      await world.shows("Checking member1 again");
-      await expect.poll(probed).toMatchObject({ problem: { text: `pod ${APP}-3 is not ready yet` } });
-      expect((await world.inMember("member1")).spec.updateStrategy.rollingUpdate.partition).toBe(3);
-      await restartInPlace(world, "member1");
-      await world.offered(/Promote member2/);
-      expect(world.bothPods()).toEqual([{ v2: 4 }, { v1: 4 }]);
-    },
-  );
+    await restartInPlace(world, "member1");
+    await world.click(/Promote member1/);
+    await world.offered(/Promote member2/);
+    expect(world.bothPods()).toEqual([{ v2: 4 }, { v1: 4 }]);
+  });
 
   scenario(
     ["AdvancedStatefulSet"],

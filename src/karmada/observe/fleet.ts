@@ -67,7 +67,7 @@ export function clustersOf(
   targetClusters = targetClustersOf(plane, workload),
 ): FleetCluster[] {
   const { namespace, name } = workload;
-  const { hasCanaryWorkload, partition, podless } = adapterOf(workload);
+  const { hasCanaryWorkload, partition, podless, updatesInPlace } = adapterOf(workload);
   // Karmada heeds the label on a Deployment alone.
   const memberOwnsCount = hasCanaryWorkload && retainsReplicas(plane.workloads.get(namespace, name)?.metadata);
   // A partition follows the count and sets none.
@@ -86,6 +86,7 @@ export function clustersOf(
       partitioned: partition !== undefined,
       autoscaled,
       podless,
+      updatesInPlace,
       surge: userOverrides.surge,
       unavailable: userOverrides.unavailable,
       overrides: userOverrides.fingerprint,

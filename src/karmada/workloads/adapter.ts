@@ -32,6 +32,8 @@ export interface Adapter {
   hasCanaryWorkload?: true;
   /** Its pods come and go by a schedule, so it has a release as soon as the member has its spec. */
   podless?: true;
+  /** It may restart a pod's containers with a new image, and keep the pod. */
+  updatesInPlace?: true;
   /** The field that says how many pods stay old. */
   partition?: string;
   /** Why that field would not keep the number of pods that it says. */

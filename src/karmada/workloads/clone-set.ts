@@ -9,6 +9,7 @@ import {
 
 export const cloneSet: Adapter = {
   kind: "CloneSet",
+  updatesInPlace: true,
   title: "CloneSet",
   partition: "/spec/updateStrategy/partition",
   template: POD_TEMPLATE,

@@ -43,6 +43,7 @@ export const daemonSet: Adapter = {
 export const advancedDaemonSet: Adapter = {
   ...daemonSet,
   kind: "AdvancedDaemonSet",
+  updatesInPlace: true,
   title: "Advanced DaemonSet",
   partition: "/spec/updateStrategy/rollingUpdate/partition",
   limitFields: undefined,

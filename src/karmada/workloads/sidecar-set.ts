@@ -3,6 +3,7 @@ import { type Adapter, isImage, strategyObstacle } from "./adapter.js";
 
 export const sidecarSet: Adapter = {
   kind: "SidecarSet",
+  updatesInPlace: true,
   title: "SidecarSet",
   partition: "/spec/updateStrategy/partition",
   template: {

@@ -32,6 +32,7 @@ export const statefulSet: Adapter = {
 export const advancedStatefulSet: Adapter = {
   ...statefulSet,
   kind: "AdvancedStatefulSet",
+  updatesInPlace: true,
   title: "Advanced StatefulSet",
   // Up to Kruise 1.7 the partition is an ordinal, and since then a count, so no one value suits both.
   refuseSplit: ({ reserveOrdinals = [], updateStrategy }) =>

@@ -18,6 +18,7 @@ import {
   scheduleProbe,
   TERMINAL_GRACE,
   underFailover,
+  URGENT_PROBE,
 } from "./pod-failures.js";
 
 export function restartClock(status: ClusterStatus, now: number): void {
@@ -81,6 +82,11 @@ function assessReached(context: PlanContext, member: ActiveCluster, { ready, wan
   // A pod that is back may have been evicted, or be crashing in a loop. Only the member knows which.
   if (status.lostPod && (status.probe?.at ?? 0) < status.reachedAt) return requestProbe(context, cluster.name);
   status.lostPod = undefined;
+  if (mayRunOldContainers(member)) {
+    const probedAt = status.probe?.at ?? 0;
+    if (probedAt < status.reachedAt || waitUntil(context, probedAt + URGENT_PROBE)) requestProbe(context, cluster.name);
+    return enforceDeadline(context, member);
+  }
   const verdict = assessChecks(context, member, wanted);
   if (verdict !== "pass") return verdict;
   const { followed } = trafficIn(status) ?? {};
@@ -91,6 +97,14 @@ function assessReached(context: PlanContext, member: ActiveCluster, { ready, wan
     tell(context, "decision", `${cluster.name} ${news}.`);
   status.healthyAt ??= context.now;
   status.alerted = undefined;
+}
+
+/** Only the pods themselves show that an update in place has restarted their containers. */
+function mayRunOldContainers(member: ActiveCluster): boolean {
+  const { probe, reachedAt = 0, healthyAt } = member.status;
+  if (healthyAt !== undefined || member.spec.target.kind === "stable" || probe?.reach === "denied") return false;
+  const isConfirmed = probe !== undefined && probe.at >= reachedAt && !probe.problem;
+  return !isConfirmed && activeWorkloads(member).some(({ cluster, status }) => cluster.updatesInPlace && status.stable);
 }
 
 function noteSetback(context: PlanContext, { cluster, status }: ActiveCluster, { ready, wanted }: Progress): void {

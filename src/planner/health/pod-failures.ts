@@ -7,7 +7,7 @@ import { activeWorkloads } from "../workloads.js";
 /** Long enough for a registry's hiccup, or a ConfigMap that is a moment behind its pod. */
 export const TERMINAL_GRACE = 15_000;
 export const FIRST_PROBE = 3000;
-const URGENT_PROBE = 500;
+export const URGENT_PROBE = 500;
 const SLOWEST_PROBE = 10_000;
 /** A container that has restarted so often is in a loop, though it may come back each time. */
 export const MOST_RESTARTS = 3;

@@ -51,6 +51,8 @@ export interface FleetCluster extends Sized {
   traffic?: ObservedTraffic;
   /** A CronJob: it has no pods of its own to count. */
   podless?: boolean;
+  /** Its status may count a pod as updated and available while the old container still runs. */
+  updatesInPlace?: boolean;
   dependenciesArrived: boolean;
   probe?: Probe;
 }

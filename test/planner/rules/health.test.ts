@@ -66,6 +66,21 @@ describe("a cluster whose pods are there", () => {
     ]);
   });
 
+  test("is healthy after an update in place only once a probe has found every container restarted", () => {
+    const inPlace = { cluster: { updatesInPlace: true }, stable: stable(), reachedAt: NOW - 900 };
+    const problem = { text: "pod a-3 is not ready yet", terminal: false };
+    const after = (more: object) => assessed({ ...inPlace, ...more }, REACHED);
+    expect(after({})).toMatchObject({ healthy: false, probes: false });
+    expect(after({ probe: probe(NOW - 901) })).toMatchObject({ healthy: false, probes: false });
+    expect(after({ probe: probe(NOW - 100, { problem }) })).toMatchObject({ probes: undefined, wakeIn: 400 });
+    expect(after({ probe: probe(NOW - 500, { problem }) })).toMatchObject({ healthy: false, probes: false });
+    expect(after({ probe: probe(NOW, { problem }), since: 0 }).code).toBe("ProgressDeadlineExceeded");
+    expect(after({ probe: probe(NOW - 900) }).healthy).toBe(true);
+    expect(after({ probe: probe(0, { reach: "denied" }) }).healthy).toBe(true);
+    expect(after({ target: { kind: "stable" } }).healthy).toBe(true);
+    expect(after({ healthyAt: NOW - 1 }).probes).toBeUndefined();
+  });
+
   test("is probed after it has lost a pod", () => {
     expect(assessed({ lostPod: true, reachedAt: NOW - 5, probe: probe(NOW - 6) }, REACHED)).toMatchObject({
       healthy: false,
