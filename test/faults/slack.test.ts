@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { textOf } from "../../src/sandbox/slack/index.js";
+import { Deliveries } from "../../src/store/deliveries.js";
 import { CHANNEL, CLOSED_CHANNEL, DEPLOYER, SECOND, type World } from "../support/world.js";
 import {
   CANARY,
@@ -187,6 +188,18 @@ describe("the card", () => {
     await world.type("abort");
     await world.ends("aborted");
     await expectWholeThread(world);
+  });
+
+  it("does not appear after its rollout was called off, though the bot has been invited since", async () => {
+    const world = await openFastWorld();
+    const refusals = [{ error: "not_in_channel" }];
+    world.slack.intercept(({ method }) => (method === "chat.postMessage" ? refusals.shift() : undefined));
+
+    await world.type("canary member1 --tag v2");
+
+    await expect.poll(hasEnded(world)).toBe(true);
+    await expect.poll(() => new Deliveries(world.redis).backlog()).toBe(0);
+    expect(world.cards()).toEqual([]);
   });
 
   it("cannot be posted where the bot is no member, so nothing is written and the sender is told", async () => {
