@@ -82,10 +82,12 @@ export function expectRequestsCountOnce({ slack }: World, entriesBy: (user: stri
       .map((message) => textOf(message))
       .join("\n");
     expect.soft(kinds.length, `entries of ${user} at ${at}`).toBeLessThanOrEqual(1);
+    // Its command is on record, and `expectWholeRecords` sees to it that nothing was written.
+    const wasCalledOff = answers.includes("cannot post in this channel");
     // A redelivery that finds Redis away cannot know that the first delivery counted.
     if (/^(?!🚫|Since).*(Undoing the release|every pod there is replaced)/m.test(answers))
       expect.soft(kinds, answers).toEqual(["command"]);
-    else if (/nothing was (changed|started)/i.test(answers) && !wasRedelivered && !answers.includes("/invite"))
+    else if (/nothing was (changed|started)/i.test(answers) && !wasRedelivered && !wasCalledOff)
       expect.soft(kinds, `${user} at ${at}: ${answers}`).not.toContain("command");
   }
 }
