@@ -25,9 +25,6 @@ export function templateWrites(context: PlanContext, own = context): Write[] {
 
 /** A verdict goes to the guards that an approval of the same revision would write, and so clear. */
 function keepsVerdict({ rollout, fleet }: PlanContext, own: PlanContext): boolean {
-  return (
-    fleet.guard !== undefined &&
-    isInvolved(rollout, own.rollout.workload) &&
-    newlyRejected(fleet.guard.record, rollout).length > 0
-  );
+  // The app has a guard as soon as one of its workloads has.
+  return isInvolved(rollout, own.rollout.workload) && newlyRejected(fleet.guard!.record, rollout).length > 0;
 }

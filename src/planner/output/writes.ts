@@ -20,8 +20,8 @@ export function planWrites(context: PlanContext): void {
     return { own, changes, owed: templateWrites(context, own) };
   });
   const all = wanted.flatMap(({ changes }) => changes);
-  const mayWait =
-    wanted.every(({ owed }) => owed.length === 0) && all.every(({ action, batched }) => batched.includes(action));
+  const isAnyOwed = wanted.flatMap(({ owed }) => owed).length > 0;
+  const mayWait = !isAnyOwed && all.every(({ action, batched }) => batched.includes(action));
   if (mayWait && all.length > 0 && holdForBatch(context)) return;
 
   const { workloads, status } = context.rollout;

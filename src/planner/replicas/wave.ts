@@ -83,7 +83,7 @@ function hasRoomBesideLeavingPods({ stable, canary, maxReplicas }: Wave): boolea
 function rollStable(context: PlanContext, wave: Wave): void {
   const { cluster, stable, canary, goal } = wave;
   const areInPlace = canary.ready >= goal.canaryPods && stable.desired.minAvailable >= cluster.size - goal.canaryPods;
-  const mayRoll = areInPlace && (goal.stableRevision === 0 || hasRoomBesideLeavingPods(wave));
+  const mayRoll = areInPlace && hasRoomBesideLeavingPods(wave);
   roll(context, wave, stable, mayRoll || hasReplacedRelease(wave) ? goal.stableRevision : stable.desired.revision);
 }
 

@@ -122,6 +122,9 @@ describe("approval", () => {
   test.each([
     ["a step past a canary", {}, {}, "member1", true],
     ["a canary", { to: CANARY }, {}, "member1", false],
+    ["a canary with half of the requests", { to: { ...CANARY, share: { weight: 50 } } }, {}, "member1", false],
+    ["a canary with more", { to: { ...CANARY, share: { weight: 51 } } }, {}, "member1", true],
+    ["a wave, however small", { to: { kind: "wave" as const, percent: 1 } }, {}, "member1", true],
     ["an approver's own request", { selfApproved: true }, {}, "member1", false],
     ["that, where two are needed", { selfApproved: true }, { approvals: 2 }, "member1", true],
     ["a cluster outside the groups that ask", {}, { groups }, "member1", false],

@@ -35,6 +35,13 @@ function assessed(member: object, progress: Progress, made: Given = {}) {
   };
 }
 
+test("a cluster notes since when its new pods are ready, while it waits for the old ones alone", () => {
+  const since = (member: object, progress: Progress) => assessed(member, progress).status.newPodsReadyAt;
+  const [ahead, before] = [{ ...MOVING, newPodsReady: true }, { newPodsReadyAt: 5 }];
+  expect([since({}, ahead), since(before, ahead)]).toEqual([NOW, 5]);
+  expect([since(before, MOVING), since(before, { ...REACHED, newPodsReady: true })]).toEqual([undefined, undefined]);
+});
+
 describe("a cluster whose pods are there", () => {
   test("is healthy from then on, which is said once", () => {
     const stale = { terminalSince: 1, shortSince: 1, unhealthySince: 1, alerted: true };
@@ -75,7 +82,10 @@ describe("a cluster whose pods are there", () => {
     expect(after({ probe: probe(NOW - 100, { problem }) })).toMatchObject({ probes: undefined, wakeIn: 400 });
     expect(after({ probe: probe(NOW - 500, { problem }) })).toMatchObject({ healthy: false, probes: false });
     expect(after({ probe: probe(NOW, { problem }), since: 0 }).code).toBe("ProgressDeadlineExceeded");
+    expect(after({ reachedAt: NOW, probe: probe(NOW - 1) }).probes).toBe(false);
+    expect(after({ reachedAt: NOW, probe: probe(NOW, { problem }) })).toMatchObject({ probes: undefined, wakeIn: 500 });
     expect(after({ probe: probe(NOW - 900) }).healthy).toBe(true);
+    expect([after({ cluster: {} }).healthy, after({ stable: undefined }).healthy]).toEqual([true, true]);
     expect(after({ probe: probe(0, { reach: "denied" }) }).healthy).toBe(true);
     expect(after({ target: { kind: "stable" } }).healthy).toBe(true);
     expect(after({ healthyAt: NOW - 1 }).probes).toBeUndefined();

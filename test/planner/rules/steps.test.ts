@@ -136,6 +136,21 @@ describe("a step", () => {
     expect([picked({}), ...others.map(picked)]).toEqual(["b", "", "", "", ""]);
   });
 
+  test("takes no pod back where a higher percentage of the fleet is a smaller share of the cluster", () => {
+    const ofFleet = { kind: "wave" as const, percent: 30, across: ["a", "b"] };
+    const after = (target: Target, to: Target) => {
+      const members = { a: { ...ALIVE, target, cluster: { size: 5 } }, b: { ...IDLE, cluster: { size: 15 } } };
+      return advanced({ kind: "wave", to, clusters: ["a"] }, { members }).spec.clusters.a?.target;
+    };
+    const [quarter, canary] = [{ kind: "wave", percent: 25 } as const, { kind: "canary", replicas: 3 } as const];
+    const routed = { ...ofFleet, routed: true };
+    expect([after(quarter, ofFleet), after(canary, ofFleet), after(quarter, routed)]).toEqual([
+      quarter,
+      ofFleet,
+      routed,
+    ]);
+  });
+
   test("starts a soak anew only where it changes the pods", () => {
     const wave = (percent: number) => ({ kind: "wave" as const, percent });
     const from = (to: Target, target: Target) =>
@@ -342,6 +357,19 @@ describe("a wave's next percentage, while old pods are leaving,", () => {
     ],
   ])("%s", (_, more, made, code) => {
     expect(advanced({ ...NEXT, ...more }, made).code).toBe(code);
+  });
+
+  test("keeps its own step in the queue until the new pods are ready", () => {
+    const queue = [step({ ...NEXT, id: 1, to: wave(25), clusters: ["a"] }), step({ ...NEXT, clusters: ["a"] })];
+    const { spec, code } = advanced({}, { ...ready({ newPodsReadyAt: undefined }), spec: { queue } });
+    expect([spec.queue.map(({ id }) => id), code]).toEqual([[1, 7], "PodsNotReady"]);
+  });
+
+  test("calls no cluster healthy that only has its new pods ready", () => {
+    const members = { a: READY, b: { ...ALIVE, target: wave(25) } };
+    expect(advanced({ ...NEXT, together: true }, { members }).context.events.at(-1)?.text).toMatch(
+      /every new pod ready/,
+    );
   });
 
   test("follows its own step at once, and says that the clusters are not healthy yet", () => {

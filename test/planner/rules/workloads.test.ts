@@ -14,6 +14,7 @@ import { combinedClusters, combinedFleet } from "../../../src/planner/model/work
 import { planWrites } from "../../../src/planner/output/writes.js";
 import { unmanaged } from "../../../src/planner/replicas/desired.js";
 import { reconcileCluster } from "../../../src/planner/replicas/reconcile.js";
+import { advanceQueue } from "../../../src/planner/steps/advance.js";
 import { verifyAlive } from "../../../src/planner/steps/gates/liveness.js";
 import { cluster, given, NOW, release, step } from "./context.js";
 
@@ -90,6 +91,14 @@ describe("a cluster's target", () => {
     expect([reached({}), reached({ available: 3 }), reached({ observedGeneration: 0 })]).toEqual([true, false, false]);
   });
 
+  test("is picked by the scheduler for the first Deployment that changes", () => {
+    const bound = { canaryBinding: { clusters: ["a"], scheduled: true }, objects: { placement: 0 } };
+    const { context } = several({ same: { unchanged: true }, web: { fleet: bound } }, STABLE);
+    context.rollout.spec.queue = [step({ pick: 1, clusters: ["a", "b"] })];
+    advanceQueue(context);
+    expect(context.rollout.spec.queue).toMatchObject([{ pick: undefined, clusters: ["a"] }]);
+  });
+
   test.each([{}, { partitioned: true }])("sends no workload (%j) a release whose ConfigMap has not arrived", (own) => {
     const { context, member } = several({
       web: { cluster: { ...own, dependenciesArrived: false } },
@@ -112,6 +121,13 @@ describe("the health of several workloads", () => {
     };
     expect(verdict({ stable: { partition: 2 }, cluster: failover }, {})).toEqual({ code: "PartitionUnderFailover" });
     expect(verdict({ stable: { partition: 2 } }, { cluster: failover })).toBeUndefined();
+  });
+
+  test("waits for a probe where one of them was updated in place", () => {
+    const { context, member } = several({ web: { stable: {} }, db: { stable: {}, cluster: { updatesInPlace: true } } });
+    member.status.since = NOW;
+    assess(context, member, { ...MOVING, reached: true, ready: 8 });
+    expect([member.status.healthyAt, [...context.probes.keys()]]).toEqual([undefined, ["a"]]);
   });
 
   test("races the failover of the workload that is unhealthy with the release, by the shortest toleration", () => {
@@ -174,6 +190,11 @@ describe("the writes for several workloads", () => {
         "committing",
       ),
     ).toEqual(["commit worker", "approve agent"]);
+  });
+
+  test("give up the bot's fields in a template that has the release", () => {
+    const fleet = { template: { ...has("new").template, hasBotsFields: true } };
+    expect(writes({ web: { fleet }, worker: {} }, "settling", "finalized")).toEqual(["disown web"]);
   });
 
   test("reject a release on the guards of the workloads that it changed", () => {

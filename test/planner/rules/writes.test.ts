@@ -106,6 +106,15 @@ describe("a write", () => {
     ]);
   });
 
+  test("of ConfigMaps is on record as that, and not as one of the workload", () => {
+    const { context } = planned({
+      spec: { outcome: { kind: "finalized" } },
+      status: { phase: "settling" },
+      fleet: { hasUnsavedConfigMaps: true },
+    });
+    expect(context.events.map(({ text }) => text)).toEqual(["save the ConfigMaps"]);
+  });
+
   test("waits for the other clusters of its step only if all that is due may wait", () => {
     const members = { a: { stable: desired({ unwritten: true }) }, b: { stable: desired() } };
     const status = { writtenAt: 1, batchingSince: NOW };
