@@ -18,6 +18,9 @@ import type { Reply } from "./reply.js";
 
 const ATTEMPTS = 30;
 
+/** Slack's last retry comes after about six minutes. */
+const LATEST_REDELIVERY_MS = 600_000;
+
 /** Slack delivered the request before, and it was answered then. */
 export class Redelivered extends Error {}
 
@@ -91,14 +94,17 @@ async function requireCurrentButton(
 
 /** A request that was held up must not start again what was aborted meanwhile, or move the rollout that came next. */
 async function requireNoEndingSince({ app, request, rollouts }: AppContext, open: Rollout | undefined): Promise<void> {
-  const { receivedAt, undoes } = request;
-  if (receivedAt === undefined || undoes || (open && open.createdAt <= receivedAt)) return;
+  const { receivedAt, isRedelivery, undoes } = request;
+  if (receivedAt === undefined || undoes) return;
+  // Its first delivery left no record if it was lost, or found Redis away.
+  const sentAt = receivedAt - (isRedelivery ? LATEST_REDELIVERY_MS : 0);
+  if (open && open.createdAt <= sentAt) return;
   const [last] = await rollouts.history(app.name, 0, 1);
-  if (last && last.at > receivedAt && !last.isOutside)
-    throw new Refusal(
-      "stale",
-      `Rollout ${last.id} was ${last.outcome} while this was on its way, so nothing was changed. If you still want it, ask again.`,
-    );
+  if (!last || last.at <= sentAt || last.isOutside) return;
+  const cause = isRedelivery
+    ? `Slack delivered this again, and it may be from before rollout ${last.id} was ${last.outcome}`
+    : `Rollout ${last.id} was ${last.outcome} while this was on its way`;
+  throw new Refusal("stale", `${cause}, so nothing was changed. If you still want it, ask again.`);
 }
 
 export function staleButton(rollout: Rollout | undefined): Refusal {

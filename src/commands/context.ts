@@ -29,6 +29,8 @@ export interface Request {
   undoes?: boolean;
   /** When it reached the bot. */
   receivedAt?: number;
+  /** Slack has sent it before, and does not say when. */
+  isRedelivery?: boolean;
   /** What the person has seen and agreed to. */
   agreed?: string;
 }

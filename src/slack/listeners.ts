@@ -47,22 +47,29 @@ export function listen(bolt: Bolt, services: Services, slack: WebClient, directo
     /^\//,
     async ({
       ack,
+      context: { retryNum },
       command: { text, user_id: user, channel_id: channel, trigger_id: id, response_url: responseUrl },
     }) => {
       await ack();
       const typed = asRecorded(text.slice(0, COMMAND_LIMITS.length));
-      await handle(
-        { user, channel, id, responseUrl, line: typed, act: `typed \`${`/rollout ${typed}`.trim()}\`` },
-        id,
-        () => parseCommand(text),
-      );
+      const act = `typed \`${`/rollout ${typed}`.trim()}\``;
+      const request = { user, channel, id, responseUrl, line: typed, act, isRedelivery: Boolean(retryNum) };
+      await handle(request, id, () => parseCommand(text));
     },
   );
 
-  bolt.action<BlockButtonAction>(/./, async ({ ack, body, action }) => {
+  bolt.action<BlockButtonAction>(/./, async ({ ack, body, action, context: { retryNum } }) => {
     await ack();
     const { user, channel, trigger_id: id, response_url: responseUrl, container } = body;
-    const request = { user: user.id, channel: channel?.id ?? "", id, responseUrl, act: `clicked ${action.text.text}` };
+    const act = `clicked ${action.text.text}`;
+    const request = {
+      user: user.id,
+      channel: channel?.id ?? "",
+      id,
+      responseUrl,
+      act,
+      isRedelivery: Boolean(retryNum),
+    };
     await handle(
       request,
       id,
@@ -71,7 +78,7 @@ export function listen(bolt: Bolt, services: Services, slack: WebClient, directo
     );
   });
 
-  bolt.view(FORM_ID, async ({ ack, body, view }) => {
+  bolt.view(FORM_ID, async ({ ack, body, view, context: { retryNum } }) => {
     const fields = Object.entries(view.state.values).map(([name, { [name]: input }]) => [
       name,
       input?.selected_option?.value ?? input?.value ?? undefined,
@@ -90,6 +97,7 @@ export function listen(bolt: Bolt, services: Services, slack: WebClient, directo
       id: trigger,
       responseUrl,
       act: `${act} and filled in \`${filled.told}\``,
+      isRedelivery: Boolean(retryNum),
     };
     let acking: Promise<void> | undefined;
     const patience = setTimeout(() => void (acking = ack()).catch(() => {}), FORM_PATIENCE_MS);

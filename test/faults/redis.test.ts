@@ -5,9 +5,11 @@ import { join } from "node:path";
 import { Redis } from "ioredis";
 import { pino } from "pino";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { textOf } from "../../src/sandbox/slack/index.js";
 import { commit, UnsureError } from "../../src/store/commit.js";
 import { connect } from "../../src/store/redis.js";
 import { end, freePort, printed, REDIS_SERVER, startRedisServer } from "../support/programs.js";
+import { DEPLOYER } from "../support/world.js";
 import {
   AOF,
   CANARY,
@@ -57,6 +59,27 @@ describe.skipIf(!REDIS_SERVER)(`Redis${WITHOUT_REDIS}`, () => {
     await expect.poll(world.fleetPods).toEqual(CANARY);
     expect(world.cards()).toHaveLength(1);
     expect(await readiness(world.bot.port)).toMatchObject({ status: 200 });
+  });
+
+  it("cannot note a command while it is away, whose redelivery still moves no later rollout", async () => {
+    const store = await server(...AOF);
+    const world = await openFastWorld({ env: { REDIS_URL: store.url } });
+    await startCanary(world);
+    await store.stop();
+    await expect.poll(() => readiness(world.bot.port)).toMatchObject({ status: 503 });
+    let first!: Awaited<ReturnType<typeof world.type>>;
+    await world.answerTo(DEPLOYER, async () => (first = await world.type("finalize --wait 0")));
+    await store.start();
+    await expect.poll(() => readiness(world.bot.port)).toMatchObject({ status: 200 });
+    await world.type("abort");
+    await world.ends("aborted");
+    await world.type("canary member1 --tag v3");
+    await world.offered(/Promote member1/);
+
+    const answer = await world.answerTo(DEPLOYER, () => first.redeliver());
+
+    expect(textOf(answer)).toMatch(/may be from before rollout \w+ was aborted, so nothing was changed/);
+    expect(await world.pods("member1")).toEqual({ v1: 2, v3: 1 });
   });
 
   it("does not run a change that waited in its socket, while it was stopped, until it was given up", async () => {
