@@ -127,10 +127,12 @@ function teamOf({ slack }: World, rollouts: Rollouts, name: string, ns: TestName
       const where = `${name} in ${member} after ${command} of ${tag}`;
       // A canary's pod may outlast its Deployment by a moment.
       await expect.poll(() => ns.pods(member).map(tagOf), { message: where }).toEqual(Array(SIZE).fill(approved));
-      const { started, mostPods } = own.report()[member]!;
+      const { started, mostPods, mostLastingPods } = own.report()[member]!;
       const strays = started.map(tagOf).filter((each) => !clusters.includes(member) || !known.includes(each));
       expect(strays, where).toEqual([]);
-      expect(mostPods, where).toBeLessThanOrEqual(SIZE + extra);
+      expect(mostLastingPods, where).toBeLessThanOrEqual(SIZE + extra);
+      // In Kubernetes's own roll two ReplicaSets act at once, so on a busy machine a new pod may come just before an old one goes.
+      expect(mostPods, where).toBeLessThanOrEqual(SIZE + extra + 1);
     }
   }
 

@@ -1,5 +1,7 @@
 import { pathOf, type Api } from "./fleet-api.js";
 
+const MOMENT_MS = 250;
+
 export interface TestPod {
   name: string;
   ready: boolean;
@@ -16,6 +18,8 @@ export interface TestPod {
 export interface Sighting {
   fewestReady: number;
   mostPods: number;
+  /** As `mostPods`, without a peak that was over within `MOMENT_MS`. */
+  mostLastingPods: number;
   started: TestPod[];
   removed: TestPod[];
 }
@@ -46,6 +50,8 @@ export async function followPods(member: Api, namespace: string) {
   const pods = new Map<string, TestPod>();
   const sightings: Sighting[] = [];
   const readyCount = () => [...pods.values()].filter(({ ready }) => ready).length;
+  let resizedAt = 0;
+  const lastingCount = () => (Date.now() - resizedAt >= MOMENT_MS ? pods.size : 0);
 
   const watch = await member.watch(`${pathOf("Pod", namespace)}?watch=true&resourceVersion=0&timeoutSeconds=3600`);
   watch.onEvent = ({ type, object }) => {
@@ -53,6 +59,8 @@ export async function followPods(member: Api, namespace: string) {
     const { uid, deletionTimestamp } = object.metadata;
     const known = pods.get(uid);
     const pod = type === "DELETED" || deletionTimestamp ? undefined : describePod(object);
+    const lasting = lastingCount();
+    if (Boolean(pod) !== Boolean(known)) resizedAt = Date.now();
     if (pod) pods.set(uid, pod);
     else pods.delete(uid);
     for (const sighting of sightings) {
@@ -60,6 +68,7 @@ export async function followPods(member: Api, namespace: string) {
       if (known && !pod) sighting.removed.push(known);
       sighting.fewestReady = Math.min(sighting.fewestReady, readyCount());
       sighting.mostPods = Math.max(sighting.mostPods, pods.size);
+      sighting.mostLastingPods = Math.max(sighting.mostLastingPods, lasting);
     }
   };
 
@@ -75,7 +84,8 @@ export async function followPods(member: Api, namespace: string) {
     },
     /** Starts recording, and returns a function that tells what was seen so far. */
     record() {
-      const sighting: Sighting = { fewestReady: readyCount(), mostPods: pods.size, started: [], removed: [] };
+      const counts = { fewestReady: readyCount(), mostPods: pods.size, mostLastingPods: pods.size };
+      const sighting: Sighting = { ...counts, started: [], removed: [] };
       sightings.push(sighting);
       return () => {
         checkOpen();
