@@ -79,7 +79,7 @@ describe.skipIf(!REDIS_SERVER)(`Redis${WITHOUT_REDIS}`, () => {
     const answer = await world.answerTo(DEPLOYER, () => first.redeliver());
 
     expect(textOf(answer)).toMatch(/may be from before rollout \w+ was aborted, so nothing was changed/);
-    expect(await world.pods("member1")).toEqual({ v1: 2, v3: 1 });
+    expect(world.pods("member1")).toEqual({ v1: 2, v3: 1 });
   });
 
   it("does not run a change that waited in its socket, while it was stopped, until it was given up", async () => {
