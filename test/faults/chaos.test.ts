@@ -81,7 +81,7 @@ async function rollOutUnderFaults(stage: Stage, stop: AbortController) {
 
 async function expectNothingLost(stage: Stage, stop: AbortController) {
   const { world, redis, actors, replicas } = stage;
-  const [writes, posts] = [followWrites(world), followPosts(world)];
+  const [writes, posts] = [followWrites(world), followPosts(world, stage.thaws)];
   const reached = await rollOutUnderFaults(stage, stop);
 
   expect(replicas.crashes).toEqual([]);

@@ -29,8 +29,9 @@ interface Release {
   clusters: string[];
   /** Pods on top of SIZE: the surge, and any canary. */
   extra: number;
-  /** Typed once the release has a ready pod. */
+  /** Typed once the release has `readyPods`, or else one. */
   decision?: string;
+  readyPods?: number;
   ending: "finalized" | "aborted" | "failed and was undone";
 }
 
@@ -46,7 +47,8 @@ const APPS: Record<string, { config?: object; releases: Release[] }> = {
   canaries: {
     releases: [
       { command: "canary member2", extra: 2, ...FINALIZE },
-      { command: "rolling member3", clusters: ["member3"], extra: 1, ...ABORT },
+      // Turned back in mid-roll, a busy Deployment controller may count a deleted pod as available, and go one short.
+      { command: "rolling member3", clusters: ["member3"], extra: 1, readyPods: SIZE, ...ABORT },
     ],
   },
   guarded: {
@@ -94,7 +96,7 @@ function teamOf({ slack }: World, rollouts: Rollouts, name: string, ns: TestName
     }
   }
 
-  async function rollOut({ command, clusters, extra, decision, ending }: Release) {
+  async function rollOut({ command, clusters, extra, decision, readyPods = 1, ending }: Release) {
     const tag = `${ending === "failed and was undone" ? "missing" : "v"}${ended.length + 2}`;
     const own = ns.witness();
     if (command === "start") {
@@ -111,7 +113,8 @@ function teamOf({ slack }: World, rollouts: Rollouts, name: string, ns: TestName
 
     if (decision) {
       const ready = () => MEMBERS.flatMap((member) => ns.pods(member).filter((pod) => pod.ready)).map(tagOf);
-      await vi.waitFor(() => expect(ready(), card()).toContain(tag), STUCK);
+      const readyNow = () => ready().filter((each) => each === tag).length;
+      await vi.waitFor(() => expect(readyNow(), card()).toBeGreaterThanOrEqual(readyPods), STUCK);
       await insist(decision, async () => {
         const { spec } = (await rollouts.get(id))!.rollout;
         return spec.outcome ?? spec.queue.some(({ kind }) => kind === "finalize");

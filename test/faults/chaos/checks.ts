@@ -131,8 +131,9 @@ export function expectWholeRecords(
     expect.soft(story).not.toMatch(/Someone|Paused|Redis lost|is down to/);
     expectNoFalseGreen(ended, entries, story);
 
+    const tried = posts.get(id) ?? [];
     const [cards, lines] = [true, false].map((isCard) =>
-      (posts.get(id) ?? []).filter(({ place }) => (place === "card") === isCard),
+      tried.filter(({ place, wasRefused }) => !wasRefused && (place === "card") === isCard),
     );
     const written = writes.get(id);
     // The bot undoes a broken release itself if people are slow.
@@ -140,6 +141,12 @@ export function expectWholeRecords(
       expect
         .soft([explain(outcome?.reason), cards, written], story)
         .toEqual([expect.stringContaining("is_archived"), [], undefined]);
+      continue;
+    }
+    // Someone may abort it before Slack has refused its card.
+    if (cards!.length === 0) {
+      const isRefused = tried.some(({ wasRefused }) => wasRefused);
+      expect.soft([outcome?.kind, isRefused, lines, written], story).toEqual(["aborted", true, [], undefined]);
       continue;
     }
     expect

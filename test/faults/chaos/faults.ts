@@ -17,6 +17,8 @@ export interface Target {
   random: () => number;
   configuration: Configuration;
   recoveries: Recoveries;
+  /** When each frozen replica was let go on. */
+  thaws: number[];
 }
 
 /** How long a fault lies in wait for a request. */
@@ -25,7 +27,7 @@ const AMBUSH_MS = 4000;
 export type Faults = ReturnType<typeof faultsOf>;
 export type FaultKind = keyof Faults;
 
-export function faultsOf({ world, store, replicas, actors, random, configuration, recoveries }: Target) {
+export function faultsOf({ world, store, replicas, actors, random, configuration, recoveries, thaws }: Target) {
   const karmada = world.fleet.sandbox!;
   const pick = <T>(items: T[]) => items[Math.floor(random() * items.length)]!;
   const between = (least: number, most: number) => sleep(least + random() * (most - least));
@@ -60,6 +62,7 @@ export function faultsOf({ world, store, replicas, actors, random, configuration
     replica.run.child.kill("SIGSTOP");
     const thawed = between(3500, 6000).then(() => {
       onWaking();
+      thaws.push(Date.now());
       replica.run.child.kill("SIGCONT");
       replica.busy = false;
     });

@@ -8,17 +8,26 @@ export interface Post {
   place: string;
   count: number;
   time: number;
+  /** The channel was archived. */
+  wasRefused: boolean;
 }
 
+/** A replica that was frozen as it sent a post finishes that so soon after it thaws. */
+const THAW_MS = 500;
+
 /** Returns a function that gives the posts so far, by rollout. */
-export function followPosts({ slack, fleet }: World) {
+export function followPosts({ slack, fleet }: World, thaws: number[]) {
   const posts = new Map<string, Post[]>();
   function drain() {
-    for (const { method, ok, args, time } of slack.calls.splice(0)) {
-      if (!ok || method !== "chat.postMessage") continue;
+    for (const { method, ok, error, args, time } of slack.calls.splice(0)) {
+      if (method !== "chat.postMessage" || !(ok || error === "is_archived")) continue;
       const { key, count } = JSON.parse(args.metadata as string).event_payload;
       const [id, place] = key.split("/");
-      posts.set(id, [...(posts.get(id) ?? []), { place, count, time }]);
+      const earlier = posts.get(id) ?? [];
+      // Slack has no idempotency key, so nothing can stop that post once another replica has made up for it.
+      const isRepeated = place !== "card" && earlier.some((post) => post.place === place && !post.wasRefused);
+      if (isRepeated && thaws.some((thaw) => time >= thaw && time < thaw + THAW_MS)) continue;
+      posts.set(id, [...earlier, { place, count, time, wasRefused: !ok }]);
     }
     fleet.sandbox!.requests.length = fleet.sandbox!.watches.length = 0;
     return posts;

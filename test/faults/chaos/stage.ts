@@ -55,5 +55,6 @@ export async function openStage(ways: Way[], seed: number, breach: (text: string
   await configuration.write();
   const replicas = (configuration.replicas = await startReplicas(world, 3));
   const recoveries = new Recoveries(replicas);
-  return { world, store, redis, actors, replicas, configuration, recoveries, random: seededRandom(seed) };
+  const thaws: number[] = [];
+  return { world, store, redis, actors, replicas, configuration, recoveries, thaws, random: seededRandom(seed) };
 }
