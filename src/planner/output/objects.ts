@@ -53,23 +53,24 @@ export function desiredObjects(context: PlanContext): DesiredObject[] {
   const isRestored = generationIsRestored(rollout);
   // Pods outlive a deleted PropagationPolicy, so the canary workload goes first.
   const isBound = fleet.canaryBinding !== undefined;
-  // Karmada takes the Works of a terminating binding away, whatever becomes of its policies.
+  // Karmada takes the Works of a terminating binding away, whatever becomes of its PropagationPolicy.
   const isGoing = fleet.canaryBinding?.terminating === true && rollout.spec.outcome?.kind === "finalized";
   const hasPods = isBound || Object.values(rollout.status.clusters).some((each) => each.canary);
-  const canaryRemains = fleet.objects.canary !== undefined || (hasPods && !isGoing);
+  const exists = fleet.objects.canary !== undefined;
   return [
     {
       key: "placement",
       content: hasCanary ? `${revision} ${pick} ${clusters.join()}${routeOf(rollout) ? " routed" : ""}` : undefined,
       // One that names no cluster would mean all of them.
-      blocked: [canaryRemains && "delete", !hasCanary && "update"],
+      blocked: [(exists || (hasPods && !isGoing)) && "delete", !hasCanary && "update"],
       batched: ["update"],
       describe: () => listOf(clusters, 20),
     },
     {
       key: "canaryOverride",
       content: hasCanary ? generationsOf(canary) : undefined,
-      blocked: [canaryRemains && "delete"],
+      // Karmada may still be writing Works, and one without this override would start a pod.
+      blocked: [(exists || hasPods) && "delete"],
       batched: ["update"],
       describe: () => replicasOf(canary),
     },

@@ -41,7 +41,7 @@ describe("the bot's objects", () => {
     expect(left({ placement: 1, canaryOverride: 2 })).toEqual(["delete placement", "delete canaryOverride"]);
   });
 
-  test("are deleted once, and at a finalize their policies go while the canary workload's binding does", () => {
+  test("are deleted once, and at a finalize the placement goes with the canary workload's binding, but no override", () => {
     const going = { canaryBinding: { ...BOUND.canaryBinding, terminating: true } };
     const left = (kind: "finalized" | "aborted", fleet: Partial<Fleet>) =>
       writes({
@@ -49,8 +49,8 @@ describe("the bot's objects", () => {
         status: written(CANARY),
         fleet: { objects: { placement: 1, canaryOverride: 2 }, ...fleet },
       });
-    expect(left("finalized", going)).toEqual(["delete placement", "delete canaryOverride"]);
-    expect(left("finalized", { ...going, terminating: ["placement"] })).toEqual(["delete canaryOverride"]);
+    expect(left("finalized", going)).toEqual(["delete placement"]);
+    expect(left("finalized", { terminating: ["placement"] })).toEqual(["delete canaryOverride"]);
     expect([left("finalized", BOUND), left("aborted", going)]).toEqual([[], []]);
   });
 
