@@ -19,7 +19,10 @@ export interface Ended {
   way: App["way"];
   release: Release;
   fingerprint: string;
+  /** Of the release. */
   outcome: Rollout["spec"]["outcome"];
+  /** Abort came once finalize had begun to write the template. */
+  wasRolledBack: boolean;
   /** The workloads that the release changes. */
   changed: string[];
   /** Somebody clicked to go on. */
@@ -78,7 +81,9 @@ export class Actor {
       const { spec, status } = (await this.rollouts.get(id))!.rollout;
       throw new Error(`${error.message}: ${JSON.stringify([{ ...spec, releases: [] }, status])}`, { cause: error });
     });
-    const { outcome, releases } = rollout.spec;
+    const { releases, rollbackOf, outcome: own } = rollout.spec;
+    const wasRolledBack = rollbackOf !== undefined && own?.kind === "finalized";
+    const outcome = wasRolledBack ? { ...own, kind: "aborted" as const } : own;
     this.current = undefined;
     if (outcome?.kind === "finalized") this.stable = release.revision;
     this.ended.push({
@@ -87,6 +92,7 @@ export class Actor {
       release,
       fingerprint: releases[0].fingerprint,
       outcome,
+      wasRolledBack,
       changed: workloadsOf(app.way).filter((each) => versionOf(release.revision, each) !== versionOf(stable, each)),
       seen: witness.close(this.stable, where),
     });

@@ -157,10 +157,8 @@ export function expectWholeRecords(
     const deletions = actor.deletedCards.filter((each) => each === id).length;
     const shown = cardsOf(id).map((text) => text.split("\n")[0]);
     expect.soft(cards!.length, story).toBeLessThanOrEqual(1 + deletions);
-    if (cards!.length > deletions)
-      expect
-        .soft(shown, story)
-        .toEqual([expect.stringMatching(`: ${outcome?.by ? outcome.kind : "failed and was undone"}$`)]);
+    const title = ended.wasRolledBack ? "rolled back" : outcome?.by ? outcome.kind : "failed and was undone";
+    if (cards!.length > deletions) expect.soft(shown, story).toEqual([expect.stringMatching(`: ${title}$`)]);
     // A line whose thread went with a deleted card may be posted again under the new one.
     const kept = deletions > 0 ? [...new Map(lines!.map((post) => [post.place, post])).values()] : lines!;
     let told = 0;
